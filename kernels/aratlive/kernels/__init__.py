@@ -1,0 +1,1 @@
+"""Array operations on the per-frame path."""

@@ -1,0 +1,1 @@
+"""What is computed, from pixels to scores."""

@@ -1,0 +1,1 @@
+"""The test itself: its items, phases and scoring rules."""

@@ -1,0 +1,67 @@
+"""Weighted triangulation that also gives an answer, with its uncertainty, from a single view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, Mask, length, lengths
+
+UNKNOWN_DEPTH_SIGMA_M = 0.25
+_FIXED_SIGMA_M = 0.08
+_OUTLIER_SIGMAS = 2.5
+_REWEIGHTINGS = 3
+_IDENTITY = np.eye(3)
+
+
+@dataclass(frozen=True)
+class Points:
+    position_m: Floats  # n x 3
+    covariance_m2: Floats  # n x 3 x 3
+
+    @property
+    def fixed(self) -> Mask:
+        """Whether a point is known along every axis, rather than only across one line of sight."""
+        result: Mask = np.trace(self.covariance_m2, axis1=1, axis2=2) < _FIXED_SIGMA_M**2
+        return result
+
+
+def triangulate(
+    origins_m: Floats,
+    rays: Floats,
+    sigma_m: Floats,
+    anchors_m: Floats,
+    anchor_sigma_m: float = UNKNOWN_DEPTH_SIGMA_M,
+) -> Points:
+    """The points nearest to their lines of sight, by weighted least squares.
+
+    `origins_m` is views x 3, `rays` views x n x 3 (unit), and `sigma_m` views x n: each view's error
+    across its ray, infinite where it does not see the point. A weak pull to `anchors_m` settles what
+    the rays leave open. With three views or more, one that disagrees with the rest loses its weight.
+    """
+    across = _IDENTITY - rays[..., :, None] * rays[..., None, :]
+    across_origin = (across @ origins_m[:, None, :, None])[..., 0]
+    given = weights = sigma_m**-2.0
+    for _ in range(1 + _REWEIGHTINGS * (len(origins_m) > 2)):
+        information = (weights[..., None, None] * across).sum(0) + _IDENTITY / anchor_sigma_m**2
+        pull = (weights[..., None] * across_origin).sum(0) + anchors_m / anchor_sigma_m**2
+        covariance = np.linalg.inv(information)
+        position = (covariance @ pull[..., None])[..., 0]
+        miss_m = lengths((across @ position[..., None])[..., 0] - across_origin)
+        misfit_m2 = (weights * miss_m**2).sum(0) / np.maximum(weights.sum(0), 1e-9)
+        weights = given / (1 + given * (miss_m / _OUTLIER_SIGMAS) ** 2) ** 2
+    return Points(position, covariance + misfit_m2[:, None, None] * _IDENTITY)
+
+
+def ray_gaps(origin_a_m: Floats, rays_a: Floats, origin_b_m: Floats, rays_b: Floats) -> Floats:
+    """How closely paired rays pass. Rays that would meet behind a camera are far apart."""
+    baseline = origin_b_m - origin_a_m
+    cosine, along_a, along_b = (rays_a * rays_b).sum(-1), rays_a @ baseline, rays_b @ baseline
+    sine2 = np.maximum(1 - cosine**2, 1e-9)
+    depth_a = np.maximum((along_a - cosine * along_b) / sine2, 0)[..., None]
+    depth_b = np.maximum((cosine * along_a - along_b) / sine2, 0)[..., None]
+    return lengths(depth_a * rays_a - depth_b * rays_b - baseline)
+
+
+def distance_to_ray(point_m: Floats, origin_m: Floats, ray: Floats) -> float:
+    offset = point_m - origin_m
+    return length(offset - (offset @ ray) * ray)

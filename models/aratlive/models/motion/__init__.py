@@ -1,0 +1,1 @@
+"""From each view's observations to one movement, in metres, at a steady rate."""

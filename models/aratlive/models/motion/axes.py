@@ -1,0 +1,64 @@
+"""Which way is up, and which way the patient faces. A calibration's own axes are arbitrary."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.models.arat.items import Side
+from aratlive.models.arrays import Floats, unit
+from aratlive.models.landmarks import SHOULDERS, Body
+from aratlive.models.trial_setup import TrialSetup
+
+# How far from level each cue is expected to be, in degrees.
+_CAMERA_ROLL, _TRUNK_TILT, _SHOULDER_SLOPE, _OVERHEAD_TILT, _CAMERA_PITCH = 3, 9, 9, 15, 15
+_LEVEL_CAMERA_COSINE = math.cos(math.radians(15))
+
+
+@dataclass(frozen=True)
+class PatientAxes:
+    rows: Floats  # forward, towards the tested side, up: a left arm is measured as a right one's mirror
+    tilt_covariance: Floats  # of `up`, in radians squared
+
+    @property
+    def forward(self) -> Floats:
+        return np.asarray(self.rows[0])
+
+    @property
+    def up(self) -> Floats:
+        return np.asarray(self.rows[2])
+
+
+def estimate_axes(setup: TrialSetup, bodies: Mapping[int, Body]) -> PatientAxes:
+    """Up is the direction most nearly at right angles to everything that should be level."""
+    level: list[tuple[Floats, float]] = []
+    trunk, to_left = np.zeros(3), np.zeros(3)
+    for view, body in bodies.items():
+        rotation = setup.cameras[view].rotation
+        shoulders = unit(body.shape_m[SHOULDERS[0]] - body.shape_m[SHOULDERS[1]]) @ rotation
+        trunk, to_left = trunk + body.trunk_direction @ rotation, to_left + shoulders
+        level.append((shoulders, _SHOULDER_SLOPE))
+        if body.seen_from_above:
+            level += [(rotation[0], _OVERHEAD_TILT), (rotation[1], _OVERHEAD_TILT)]
+        else:
+            across_trunk = unit(np.cross(body.trunk_direction, [0.0, 0.0, 1.0])) @ rotation
+            level += [(across_trunk, _TRUNK_TILT), (rotation[2], _CAMERA_PITCH)]
+    rough_up, _ = _most_upright(level)
+    for view, camera in enumerate(setup.cameras):
+        if setup.calibrated or view in bodies:
+            slopes = np.abs(camera.rotation @ rough_up)
+            # Seen from the side, one image axis is level if the other is close to the picture's vertical.
+            if slopes[2] < 0.7 and slopes[:2].max() > _LEVEL_CAMERA_COSINE * np.hypot(*slopes[:2]):
+                level.append((camera.rotation[slopes[:2].argmin()], _CAMERA_ROLL))
+    up, tilt_covariance = _most_upright(level)
+    up = up * math.copysign(1, up @ trunk)
+    to_left = unit(to_left - (to_left @ up) * up)
+    outward = to_left if setup.side is Side.LEFT else -to_left
+    return PatientAxes(np.array([np.cross(to_left, up), outward, up]), tilt_covariance)
+
+
+def _most_upright(level: list[tuple[Floats, float]]) -> tuple[Floats, Floats]:
+    scaled = np.array([direction / math.radians(sigma_deg) for direction, sigma_deg in level])
+    precisions, directions = np.linalg.eigh(scaled.T @ scaled)
+    return directions[:, 0], (directions[:, 1:] / precisions[1:]) @ directions[:, 1:].T

@@ -1,0 +1,176 @@
+"""The patient's body and tested hand in the world, from whichever views see them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, Mask, lengths, unit
+from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, triangulate
+from aratlive.models.landmarks import (
+    BODY_POINTS,
+    EARS,
+    HAND_POINTS,
+    HIPS,
+    INDEX_TIP,
+    MIDDLE_TIP,
+    PALM,
+    SHOULDERS,
+    THUMB_TIP,
+    WRIST,
+    Body,
+    Hand,
+    ViewLandmarks,
+)
+from aratlive.models.motion.axes import PatientAxes, estimate_axes
+from aratlive.models.trial_setup import TrialSetup
+
+_BODY_LIFETIME_S = 0.25
+_MIN_VISIBILITY = 0.5
+_FACE = slice(0, 11)
+_BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
+_HAND_DEPTH_SIGMA_M = 0.04  # of a joint about the wrist, when a single view sees the hand
+# Where the hand works, from the shoulders' midpoint: forward, outward, up. Gives one view its depth.
+_TABLE_WORKSPACE_M, _HEAD_WORKSPACE_M = np.array([0.35, 0.15, -0.15]), np.array([0.1, 0.0, 0.2])
+
+
+@dataclass(frozen=True)
+class Pose:
+    axes: PatientAxes
+    bodies: Mapping[int, Body]  # by view: the recent landmarks that `body` was made from
+    hands: Mapping[int, Hand]  # by view, on this frame
+    body: Points
+    body_seen: Mask
+    hand: Points  # without `hands`, the last shape seen, carried by the body's wrist
+    arm_seen: bool
+    depth_known: bool  # whether the hand's position comes from two views or more
+
+    @property
+    def palm_m(self) -> Floats:
+        return np.asarray(self.hand.position_m[PALM].mean(axis=0))
+
+    @property
+    def grip_m(self) -> Floats:
+        """Between the thumb and the fingers, where an object is held."""
+        return np.asarray(self.hand.position_m[[THUMB_TIP, THUMB_TIP, INDEX_TIP, MIDDLE_TIP]].mean(axis=0))
+
+
+class Reconstruction:
+    """One trial's state. A point seen by one view stays at the depth where two last fixed it."""
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup = setup
+        self._bodies: dict[int, tuple[float, Body]] = {}
+        self._pose: Pose | None = None
+        self._body_anchors_m = np.zeros((BODY_POINTS, 3))
+        self._wrist_anchor_m: Floats = np.zeros(3)
+        self._joints_from_wrist_m: Floats = np.zeros((HAND_POINTS, 3))
+        self._joints_from_body_hand_m: Floats | None = None
+
+    def step(self, time_s: float, views: Sequence[ViewLandmarks]) -> Pose | None:
+        """None until a body has been seen."""
+        fresh = {view: seen.body for view, seen in enumerate(views) if seen.body is not None}
+        if fresh:
+            self._bodies = {view: (time_s, body) for view, body in fresh.items()}
+        bodies = {
+            view: body for view, (at_s, body) in self._bodies.items() if time_s - at_s < _BODY_LIFETIME_S
+        }
+        if self._pose is None and not bodies:
+            return None
+        axes = self._pose.axes if self._pose else self._begin(bodies)
+        body = self._triangulate_body(fresh) if fresh or self._pose is None else self._pose.body
+        visibility = np.max([np.zeros(BODY_POINTS), *(seen.visibility for seen in bodies.values())], axis=0)
+        body_seen = visibility >= _MIN_VISIBILITY
+        hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
+        hand, depth_known = self._triangulate_hand(hands, bodies) if hands else self._carry_hand(body)
+        if hands and fresh:
+            self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
+        arm_seen = bool(hands) or bool(body_seen[self._setup.arm.wrist])
+        self._pose = Pose(axes, bodies, hands, body, body_seen, hand, arm_seen, depth_known)
+        return self._pose
+
+    def _begin(self, bodies: Mapping[int, Body]) -> PatientAxes:
+        """Places the patient by their apparent size in one view."""
+        axes = estimate_axes(self._setup, bodies)
+        view, body = min(bodies.items(), key=lambda entry: entry[1].seen_from_above)
+        camera = self._setup.cameras[view]
+        depths_m = np.full(BODY_POINTS, camera.focal_px / body.px_per_m)
+        for pair in (EARS, SHOULDERS, HIPS):
+            depths_m[pair] += body.shape_m[pair, 2] - body.shape_m[pair, 2].mean()
+        self._body_anchors_m[:] = camera.to_world(camera.normalise(body.points_px) * depths_m[:, None])
+        workspace_m = _TABLE_WORKSPACE_M if self._setup.item.has_object else _HEAD_WORKSPACE_M
+        self._wrist_anchor_m = self._body_anchors_m[SHOULDERS].mean(axis=0) + workspace_m @ axes.rows
+        self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
+        return axes
+
+    def _triangulate_body(self, bodies: Mapping[int, Body]) -> Points:
+        cameras = [self._setup.cameras[view] for view in bodies]
+        points = triangulate(
+            np.array([camera.position_m for camera in cameras]),
+            np.array([camera.rays(b.points_px) for camera, b in zip(cameras, bodies.values(), strict=True)]),
+            np.array([_body_sigma_m(body) for body in bodies.values()]),
+            self._body_anchors_m,
+        )
+        self._body_anchors_m[points.fixed] = points.position_m[points.fixed]
+        return points
+
+    def _triangulate_hand(self, hands: Mapping[int, Hand], bodies: Mapping[int, Body]) -> tuple[Points, bool]:
+        cameras = self._setup.cameras
+        origins = np.array([cameras[view].position_m for view in hands])
+        rays = np.array([cameras[view].rays(hand.points_px) for view, hand in hands.items()])
+        sigma_m = np.array(
+            [
+                _hand_sigma_m(hand, cameras[view].px_per_m(self._wrist_anchor_m))
+                for view, hand in hands.items()
+            ]
+        )
+        # The wrist goes first, because the body's views can give it the depth that one hand view cannot.
+        wrist = self._setup.arm.wrist
+        others = {view: body for view, body in bodies.items() if view not in hands}
+        wrist_point = triangulate(
+            np.array([*origins, *(cameras[view].position_m for view in others)]),
+            np.array([*rays[:, :1], *(cameras[v].rays(b.points_px[[wrist]]) for v, b in others.items())]),
+            np.array([*sigma_m[:, :1], *(_body_sigma_m(body)[[wrist]] for body in others.values())]),
+            self._wrist_anchor_m[None],
+        )
+        depth_known = bool(wrist_point.fixed[0])
+        if depth_known:
+            self._wrist_anchor_m = wrist_point.position_m[0]
+            self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
+        anchor_sigma_m = _HAND_DEPTH_SIGMA_M if depth_known and len(hands) == 1 else UNKNOWN_DEPTH_SIGMA_M
+        anchors_m = self._wrist_anchor_m + self._joints_from_wrist_m
+        points = triangulate(origins, rays, sigma_m, anchors_m, anchor_sigma_m)
+        if len(hands) > 1:
+            self._joints_from_wrist_m = points.position_m - points.position_m[WRIST]
+        return points, depth_known
+
+    def _body_hand_m(self, body: Points) -> Floats:
+        return np.asarray(body.position_m[list(self._setup.arm[2:])].mean(axis=0))
+
+    def _carry_hand(self, body: Points) -> tuple[Points, bool]:
+        arm = self._setup.arm
+        joints_m = self._joints_from_body_hand_m
+        if joints_m is None:
+            # A flat hand along the forearm, until the real one has been seen.
+            forearm = unit(body.position_m[arm.wrist] - body.position_m[arm.elbow])
+            joints_m = np.outer([-0.04, *[0.02, 0.04, 0.06, 0.07] * 5], forearm)
+        covariance_m2 = np.broadcast_to(body.covariance_m2[arm.wrist], (HAND_POINTS, 3, 3))
+        if body.fixed[arm.wrist]:
+            self._wrist_anchor_m = body.position_m[arm.wrist]
+        return Points(self._body_hand_m(body) + joints_m, covariance_m2), bool(body.fixed[arm.wrist])
+
+
+def _body_sigma_m(body: Body) -> Floats:
+    sigma_m: Floats = _BODY_SIGMA_M / np.maximum(body.visibility, 0.3) ** 2
+    if body.seen_from_above:
+        # The network reports these as visible although the head and shoulders hide them.
+        sigma_m[_FACE] *= 4
+        sigma_m[HIPS] *= 3
+    return sigma_m
+
+
+def _hand_sigma_m(hand: Hand, px_per_m: float) -> Floats:
+    """The network gives no visibility, so a joint counts for less where the rest of the hand hides it."""
+    offsets_m = hand.shape_m[:, None] - hand.shape_m
+    hidden = ((offsets_m[..., 2] > 0.025) & (lengths(offsets_m[..., :2]) < 0.02)).any(axis=1)
+    return (0.002 + 2 / px_per_m) * np.where(hidden, 4.0, 1.0)

@@ -1,0 +1,1 @@
+"""Evidence that the test object stayed, moved or was hidden."""

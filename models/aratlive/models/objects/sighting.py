@@ -1,0 +1,14 @@
+"""What the views show of the test object on one frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from aratlive.models.arrays import Floats
+
+
+@dataclass(frozen=True)
+class ObjectSighting:
+    home_px: Mapping[int, Floats]  # by view: where it stood when the trial began
+    now_px: Mapping[int, Floats]  # by view; empty while it is hidden
+    at_home: bool  # seen, and not moved
+    right_size: bool  # two views agree on it, and it is as large as the item's object

@@ -1,0 +1,1 @@
+"""Cutting a movement into phases while it happens."""

@@ -1,0 +1,1 @@
+"""Running ONNX networks on a CPU or GPU."""

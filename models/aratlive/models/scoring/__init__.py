@@ -1,0 +1,1 @@
+"""From a movement and its phases to scores."""

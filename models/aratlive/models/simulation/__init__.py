@@ -1,0 +1,1 @@
+"""Simulated patients, as the detectors would report them."""

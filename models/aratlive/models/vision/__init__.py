@@ -1,0 +1,1 @@
+"""From pictures to the patient's body and hand landmarks in each view."""

@@ -1,0 +1,150 @@
+"""Follows the tested hand in the two views that show most of it."""
+
+import itertools
+from collections import Counter
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from aratlive.models.arrays import Floats, Pixels, length, unit
+from aratlive.models.geometry.triangulation import ray_gaps
+from aratlive.models.landmarks import WRIST, Arm, Hand
+from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.trial_setup import TrialSetup
+from aratlive.models.vision.batching import Steps, together
+from aratlive.models.vision.crops import IMAGE_UP, Crop, hand_crop
+from aratlive.models.vision.looks import find_palms, in_picture, look_at_hand
+from aratlive.models.vision.retry import Retry
+
+_WANTED_VIEWS = 2
+_SEARCH_SIDE_M, _HAND_CROP_SIDE_M = 0.7, 0.3
+_MAX_WRIST_OFFSET_M = 0.2
+_OTHER_WRIST_MARGIN_M = 0.04
+_MAX_RAY_GAP_M = 0.04
+_MAX_STRIKES = 3  # the body's wrist lags and glitches, so one mismatch does not end a track
+_BETTER_VIEW_RATIO = 1.6
+
+
+class HandTracker:
+    """One trial's state. A hand is the tested one if it is at the body's wrist on that side.
+
+    The network's own left or right is not used: it flips with mirroring and with the viewpoint.
+    """
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup = setup
+        self._crops: dict[int, Crop] = {}
+        self._strikes: Counter[int] = Counter()
+        self._retries = [Retry() for _ in setup.cameras]
+        self.disagreements = 0  # looks in which two views did not put the hand in the same place
+
+    def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose | None) -> Steps[dict[int, Hand]]:
+        if pose is None:
+            return {}
+        tracked = [view for view in self._crops if view in images]
+        searched = self._views_to_search(time_s, images, tracked, pose)
+        results = yield from together(
+            [self._follow(view, images[view], pose) for view in tracked]
+            + [self._search(view, images[view], pose) for view in searched]
+        )
+        looks = zip(tracked + searched, results, strict=True)
+        kept = self._choose({view: hand for view, hand in looks if hand is not None}, pose)
+        for view in tracked + searched:
+            if view in kept:
+                self._crops[view] = hand_crop(kept[view].points_px)
+                self._retries[view].succeeded()
+            else:
+                self._crops.pop(view, None)
+                self._retries[view].failed(time_s)
+                del self._strikes[view]
+        return kept
+
+    def _views_to_search(
+        self, time_s: float, images: Mapping[int, Pixels], tracked: list[int], pose: Pose
+    ) -> list[int]:
+        """At most one a frame: while views are lacking, or when another would show much more."""
+        areas_px2 = {
+            view: _area_px2(self._setup.cameras[view].project(pose.hand.position_m))
+            for view in images
+            if self._setup.calibrated or view in pose.bodies
+        }
+        enough = len(tracked) >= _WANTED_VIEWS
+        floor_px2 = _BETTER_VIEW_RATIO * min(areas_px2[view] for view in tracked) if enough else 0
+        due = [
+            view
+            for view, area_px2 in areas_px2.items()
+            if view not in tracked and self._retries[view].due_s <= time_s and area_px2 >= floor_px2
+            if self._may_show_hand(view, images[view], pose)
+        ]
+        return sorted(due, key=lambda view: (self._retries[view].failures, view not in pose.bodies))[:1]
+
+    def _may_show_hand(self, view: int, image: Pixels, pose: Pose) -> bool:
+        palm_px = self._setup.cameras[view].project(pose.palm_m[None])
+        return bool(pose.bodies) and (view in pose.bodies or bool(in_picture(palm_px, image)[0]))
+
+    def _follow(self, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
+        hand = yield from look_at_hand(image, self._crops[view])
+        if hand is None:
+            return None
+        self._strikes[view] = 0 if self._is_tested(view, hand.points_px, pose) else self._strikes[view] + 1
+        return hand if self._strikes[view] < _MAX_STRIKES else None
+
+    def _search(self, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
+        """Looks where the hand should be, and only if that fails runs the costlier palm detector."""
+        expected = self._expected_crop(view, pose)
+        hand = yield from look_at_hand(image, expected)
+        if hand is None or not self._is_tested(view, hand.points_px, pose):
+            side_px = _SEARCH_SIDE_M * self._setup.cameras[view].px_per_m(pose.palm_m)
+            palms = yield from find_palms(image, Crop(expected.centre_px, side_px, expected.up))
+            if not palms:
+                return None
+            nearest = min(palms, key=lambda palm: length(palm.centre_px - expected.centre_px))
+            hand = yield from look_at_hand(image, nearest)
+        # A second look, through the crop that tracking would use, rejects most things that are not hands.
+        hand = hand and (yield from look_at_hand(image, hand_crop(hand.points_px)))
+        return hand if hand is not None and self._is_tested(view, hand.points_px, pose) else None
+
+    def _expected_crop(self, view: int, pose: Pose) -> Crop:
+        camera, arm = self._setup.cameras[view], self._setup.arm
+        if len(pose.hands) > 1:
+            return hand_crop(camera.project(pose.hand.position_m))
+        _, _, wrist_px, little_px, index_px = self._arm_px(view, arm, pose)
+        knuckles_px = (2 * index_px + little_px) / 3
+        up = unit(knuckles_px - wrist_px) if length(knuckles_px - wrist_px) > 1 else IMAGE_UP
+        return Crop(knuckles_px, _HAND_CROP_SIDE_M * camera.px_per_m(pose.palm_m), up)
+
+    def _arm_px(self, view: int, arm: Arm, pose: Pose) -> Floats:
+        if view in pose.bodies:
+            return pose.bodies[view].points_px[list(arm)]
+        return self._setup.cameras[view].project(pose.body.position_m[list(arm)])
+
+    def _wrist_offset_m(self, view: int, hand_px: Floats, arm: Arm, pose: Pose) -> float:
+        offset_px = length(hand_px[WRIST] - self._arm_px(view, arm, pose)[2])
+        return offset_px / self._setup.cameras[view].px_per_m(pose.palm_m)
+
+    def _is_tested(self, view: int, hand_px: Floats, pose: Pose) -> bool:
+        own_m = self._wrist_offset_m(view, hand_px, self._setup.arm, pose)
+        other_m = self._wrist_offset_m(view, hand_px, self._setup.other_arm, pose)
+        return own_m < min(_MAX_WRIST_OFFSET_M, other_m + _OTHER_WRIST_MARGIN_M)
+
+    def _choose(self, hands: dict[int, Hand], pose: Pose) -> dict[int, Hand]:
+        """The agreeing pair that shows most of the hand, or failing that the view nearest the wrist."""
+        if len(hands) < 2:
+            return hands
+        pairs = [pair for pair in itertools.combinations(hands, 2) if self._agree(hands, *pair)]
+        if pairs:
+            best = max(pairs, key=lambda pair: sum(_area_px2(hands[view].points_px) for view in pair))
+            return {view: hands[view] for view in sorted(best)}
+        self.disagreements += 1
+        view = min(hands, key=lambda v: self._wrist_offset_m(v, hands[v].points_px, self._setup.arm, pose))
+        return {view: hands[view]}
+
+    def _agree(self, hands: dict[int, Hand], view_a: int, view_b: int) -> bool:
+        a, b = self._setup.cameras[view_a], self._setup.cameras[view_b]
+        rays_a, rays_b = a.rays(hands[view_a].points_px), b.rays(hands[view_b].points_px)
+        return bool(np.median(ray_gaps(a.position_m, rays_a, b.position_m, rays_b)) < _MAX_RAY_GAP_M)
+
+
+def _area_px2(points_px: Floats) -> float:
+    return float(cv2.contourArea(cv2.convexHull(points_px.astype(np.float32))))

@@ -1,0 +1,95 @@
+"""One look by one network: asks for a crop, and decodes the answer into the picture's pixels."""
+
+import numpy as np
+
+from aratlive.kernels.heatmaps import refine_landmarks, sigmoid
+from aratlive.models.arrays import Floats, Pixels, lengths
+from aratlive.models.landmarks import BODY_POINTS, Body, Hand
+from aratlive.models.vision.batching import Request, Steps
+from aratlive.models.vision.crops import Crop, body_crop, palm_crop
+from aratlive.models.vision.detector_store import BODY, HAND, PALM, PERSON, Detector
+
+_MIN_PRESENCE = 0.5
+_MIN_CROP_PX = 12
+_SAME_BOX_OVERLAP = 0.3
+
+
+def _anchors(size_px: int, layers: list[tuple[int, int]]) -> Floats:
+    """Cell centres, from 0 to 1, for each (stride, anchors in a cell)."""
+    grids = []
+    for stride, per_cell in layers:
+        centres = (np.arange(size_px // stride) + 0.5) * stride / size_px
+        grids.append(np.stack(np.meshgrid(centres, centres), -1).reshape(-1, 2).repeat(per_cell, axis=0))
+    return np.concatenate(grids)
+
+
+_ANCHORS = {
+    PERSON.name: _anchors(PERSON.size_px, [(8, 2), (16, 2), (32, 6)]),
+    PALM.name: _anchors(PALM.size_px, [(8, 2), (16, 6)]),
+}
+
+
+def _detect(detector: Detector, image: Pixels, crop: Crop) -> Steps[list[tuple[float, Floats]]]:
+    """Each detection's box side, and its centre followed by its key points, in pixels. Best first."""
+    (outputs,) = yield [Request(detector, image, crop)]
+    scores = sigmoid(outputs["logits"][:, 0])
+    kept = np.flatnonzero(scores >= _MIN_PRESENCE)
+    kept = kept[np.argsort(-scores[kept], kind="stable")]
+    pairs = outputs["boxes"].reshape(len(scores), -1, 2)[kept] / detector.size_px
+    points = np.delete(pairs, 1, axis=1) + _ANCHORS[detector.name][kept, None]
+    sides, scores = np.maximum(pairs[:, 1].max(axis=1), 1e-3), scores[kept]
+    found = []
+    while len(scores):
+        gaps = np.abs(points[:, 0] - points[0, 0])
+        shared = (
+            ((sides + sides[0])[:, None] / 2 - gaps).clip(0, np.minimum(sides, sides[0])[:, None]).prod(1)
+        )
+        same = shared / (sides**2 + sides[0] ** 2 - shared) > _SAME_BOX_OVERLAP
+        side = float(np.average(sides[same], weights=scores[same]))
+        found.append((side * crop.side_px, crop.to_image(np.average(points[same], 0, scores[same]))))
+        points, sides, scores = points[~same], sides[~same], scores[~same]
+    return found
+
+
+def find_people(image: Pixels, region: Crop) -> Steps[list[Crop]]:
+    return [body_crop(points[1], points[2]) for _, points in (yield from _detect(PERSON, image, region))]
+
+
+def find_palms(image: Pixels, region: Crop) -> Steps[list[Crop]]:
+    found = yield from _detect(PALM, image, region)
+    return [palm_crop(points[0], side_px, points[1], points[3]) for side_px, points in found]
+
+
+def look_at_body(image: Pixels, crop: Crop) -> Steps[tuple[Body, Crop] | None]:
+    """The body in the crop, and the crop for the next frame."""
+    if crop.side_px < _MIN_CROP_PX:
+        return None
+    (outputs,) = yield [Request(BODY, image, crop)]
+    if outputs["presence"][0] < _MIN_PRESENCE:
+        return None
+    raw = outputs["points"].reshape(-1, 5)
+    points_px = crop.to_image(refine_landmarks(raw[:, :2] / BODY.size_px, outputs["heatmaps"]))
+    visibility = sigmoid(raw[:, 3]) * in_picture(points_px, image)
+    shape_m = _to_camera_axes(outputs["world"], crop)
+    body = Body(points_px[:BODY_POINTS], visibility[:BODY_POINTS], shape_m[:BODY_POINTS])
+    return body, body_crop(points_px[BODY_POINTS], points_px[BODY_POINTS + 1])
+
+
+def look_at_hand(image: Pixels, crop: Crop) -> Steps[Hand | None]:
+    if crop.side_px < _MIN_CROP_PX:
+        return None
+    (outputs,) = yield [Request(HAND, image, crop)]
+    points_px = crop.to_image(outputs["points"].reshape(-1, 3)[:, :2] / HAND.size_px)
+    collapsed = lengths(points_px - points_px[0]).max() < _MIN_CROP_PX / 2
+    if outputs["presence"][0] < _MIN_PRESENCE or collapsed or in_picture(points_px, image).mean() < 0.5:
+        return None
+    return Hand(points_px, _to_camera_axes(outputs["world"], crop))
+
+
+def in_picture(points_px: Floats, image: Pixels) -> Floats:
+    return np.all((points_px >= 0) & (points_px < image.shape[1::-1]), axis=-1).astype(np.float64)
+
+
+def _to_camera_axes(world: Floats, crop: Crop) -> Floats:
+    points = world.reshape(-1, 3)
+    return np.column_stack([points[:, :2] @ crop.axes, points[:, 2]])
