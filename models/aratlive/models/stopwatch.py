@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class Stopwatch:
-    """Time spent in a nested stage counts for that stage alone. For one thread."""
+    """Time spent in a nested stage counts for that stage alone. For one thread at a time."""
 
     def __init__(self) -> None:
         self.seconds: defaultdict[str, float] = defaultdict(float)
@@ -20,7 +20,9 @@ class Stopwatch:
         try:
             yield
         finally:
-            elapsed_s = time.perf_counter() - started_s
-            self.seconds[self._running.pop()] += elapsed_s
-            if self._running:
-                self.seconds[self._running[-1]] -= elapsed_s
+            self.add(self._running.pop(), time.perf_counter() - started_s)
+
+    def add(self, stage: str, elapsed_s: float) -> None:
+        self.seconds[stage] += elapsed_s
+        if self._running:
+            self.seconds[self._running[-1]] -= elapsed_s

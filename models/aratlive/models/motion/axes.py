@@ -33,7 +33,8 @@ class PatientAxes:
 def estimate_axes(setup: TrialSetup, bodies: Mapping[int, Body]) -> PatientAxes:
     """Up is the direction most nearly at right angles to everything that should be level."""
     level: list[tuple[Floats, float]] = []
-    trunk, to_left = np.zeros(3), np.zeros(3)
+    trunk: Floats = np.zeros(3)
+    to_left: Floats = np.zeros(3)
     for view, body in bodies.items():
         rotation = setup.cameras[view].rotation
         shoulders = unit(body.shape_m[SHOULDERS[0]] - body.shape_m[SHOULDERS[1]]) @ rotation

@@ -16,11 +16,11 @@ _DEEPEST_SHADOW = 0.6
 
 
 def colours(image: Pixels) -> Floats:
-    return np.asarray(cv2.transform(cv2.LUT(np.ascontiguousarray(image), _LOG), _MIX), np.float32)
+    return np.asarray(cv2.transform(cv2.LUT(image, _LOG), _MIX), np.float32)
 
 
-def _squared(scaled: Floats) -> Floats:
-    return np.asarray(np.einsum("...i,...i->...", scaled, scaled))
+def _squared_length(values: Floats, spread: Floats) -> Floats:
+    return np.asarray(np.square(values).reshape(-1, 3) @ spread**-2).reshape(values.shape[:-1])
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Surface:
 
     def misfit(self, pixels: Floats) -> Floats:
         """Squared distance, in spreads."""
-        return _squared((pixels - self.centre) / self.spread)
+        return _squared_length(pixels - self.centre, self.spread)
 
 
 def change(before: Floats, after: Floats) -> Floats:
     """Squared change of each pixel, in spreads, where a shadow falling or lifting is no change."""
     difference = after - before
     difference[..., 2] = np.maximum(np.abs(difference[..., 2] + 0.1) - _DEEPEST_SHADOW / 2, 0)
-    return _squared(difference / _STILL_SPREAD)
+    return _squared_length(difference, _STILL_SPREAD)

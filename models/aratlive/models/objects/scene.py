@@ -35,7 +35,7 @@ class Blob:
 
 class Scene:
     def __init__(self, setup: TrialSetup, view: int, image: Pixels, pose: Pose) -> None:
-        self.camera = setup.cameras[view]
+        self.setup, self.view, self.camera = setup, view, setup.cameras[view]
         px_per_m = self.camera.px_per_m(pose.palm_m)
         self.stride = max(1, int(px_per_m / _WORKING_PX_PER_M + 0.3))
         self._cells_per_m = px_per_m / self.stride

@@ -12,7 +12,6 @@ from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.follower import BlobFollower, Glimpse
 from aratlive.models.objects.scene import Blob, Scene
 from aratlive.models.objects.sighting import ObjectSighting
-from aratlive.models.objects.silhouette import Silhouette
 from aratlive.models.trial_setup import TrialSetup
 
 _SETTLE_S = 0.25  # how long to wait for the hand before the scene is recorded without it
@@ -61,10 +60,7 @@ class _Candidate:
         }
         glimpses = {}
         for view, follower in self._followers.items():
-            grip_px = self._setup.cameras[view].project(pose.grip_m[None])[0]
-            if view in images and (
-                seen := follower.look(images[view], grip_px, Silhouette(self._setup, view, pose))
-            ):
+            if view in images and (seen := follower.look(images[view], pose)):
                 glimpses[view] = seen
         if not any(follower.vacated for follower in self._followers.values()):
             glimpses = {view: seen for view, seen in glimpses.items() if seen.at_home}

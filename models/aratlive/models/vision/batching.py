@@ -3,16 +3,21 @@
 Tracking code is a generator: it yields the crops that it wants looked at and is sent their outputs.
 """
 
+import logging
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from aratlive.kernels.crop import warp_crop
 from aratlive.models.arrays import Pixels
+from aratlive.models.errors import SetupError
+from aratlive.models.runtime.backends import candidates, open_backend
 from aratlive.models.runtime.network import Backend, Network, Outputs
 from aratlive.models.stopwatch import Stopwatch
 from aratlive.models.vision.crops import Crop
 from aratlive.models.vision.detector_store import DETECTORS, Detector, detector_graph
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,17 @@ class Detectors:
             detector.name: backend.load(detector_graph(detector, backend.half_precision))
             for detector in DETECTORS
         }
+
+    @staticmethod
+    def on(backend_name: str) -> "Detectors":
+        """Loads the networks on the named back end, or for `auto` on the first that works."""
+        *preferred, last = candidates(backend_name)
+        for name in preferred:
+            try:
+                return Detectors(open_backend(name))
+            except SetupError as error:
+                log.info("%s", error)
+        return Detectors(open_backend(last))
 
     def run(self, task: Steps[T], stopwatch: Stopwatch) -> T:
         outputs: Any = None

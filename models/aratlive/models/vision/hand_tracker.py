@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Pixels, length, unit
+from aratlive.models.arrays import Floats, Pixels, length, lengths, unit
 from aratlive.models.geometry.triangulation import ray_gaps
 from aratlive.models.landmarks import WRIST, Arm, Hand
 from aratlive.models.motion.reconstruction import Pose
@@ -19,7 +19,9 @@ from aratlive.models.vision.retry import Retry
 
 _WANTED_VIEWS = 2
 _SEARCH_SIDE_M, _HAND_CROP_SIDE_M = 0.7, 0.3
-_MAX_WRIST_OFFSET_M = 0.2
+_MAX_WRIST_OFFSET_M = 0.15
+_MAX_HAND_LENGTH_M, _MAX_REACH_M = 0.24, 0.55
+_WAIT_WITHOUT_HAND_S, _WAIT_FOR_ANOTHER_VIEW_S = 0.09, 0.5
 _OTHER_WRIST_MARGIN_M = 0.04
 _MAX_RAY_GAP_M = 0.04
 _MAX_STRIKES = 3  # the body's wrist lags and glitches, so one mismatch does not end a track
@@ -56,7 +58,7 @@ class HandTracker:
                 self._retries[view].succeeded()
             else:
                 self._crops.pop(view, None)
-                self._retries[view].failed(time_s)
+                self._retries[view].failed(time_s, _WAIT_FOR_ANOTHER_VIEW_S if kept else _WAIT_WITHOUT_HAND_S)
                 del self._strikes[view]
         return kept
 
@@ -124,6 +126,11 @@ class HandTracker:
         return offset_px / self._setup.cameras[view].px_per_m(pose.palm_m)
 
     def _is_tested(self, view: int, hand_px: Floats, pose: Pose) -> bool:
+        # A track can swell until it takes the forearm for a hand.
+        camera = self._setup.cameras[view]
+        nearest_m = camera.to_camera(pose.body.position_m[self._setup.arm.shoulder])[2] - _MAX_REACH_M
+        if lengths(hand_px - hand_px[WRIST]).max() * nearest_m > _MAX_HAND_LENGTH_M * camera.focal_px:
+            return False
         own_m = self._wrist_offset_m(view, hand_px, self._setup.arm, pose)
         other_m = self._wrist_offset_m(view, hand_px, self._setup.other_arm, pose)
         return own_m < min(_MAX_WRIST_OFFSET_M, other_m + _OTHER_WRIST_MARGIN_M)

@@ -87,7 +87,7 @@ def look_at_hand(image: Pixels, crop: Crop) -> Steps[Hand | None]:
 
 
 def in_picture(points_px: Floats, image: Pixels) -> Floats:
-    return np.all((points_px >= 0) & (points_px < image.shape[1::-1]), axis=-1).astype(np.float64)
+    return np.asarray(((points_px >= 0) & (points_px < image.shape[1::-1])).all(axis=-1), np.float64)
 
 
 def _to_camera_axes(world: Floats, crop: Crop) -> Floats:

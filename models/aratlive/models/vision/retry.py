@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 _QUICK_TRIES = 3
-_BACKOFF_S, _MAX_WAIT_S = 0.1, 0.5
+_BACKOFF_S = 0.05
 
 
 @dataclass
@@ -11,9 +11,9 @@ class Retry:
     failures: int = 0
     due_s: float = 0.0
 
-    def failed(self, time_s: float) -> None:
+    def failed(self, time_s: float, max_wait_s: float = 0.5) -> None:
         self.failures += 1
-        self.due_s = time_s + min(_BACKOFF_S * max(self.failures - _QUICK_TRIES, 0), _MAX_WAIT_S)
+        self.due_s = time_s + min(_BACKOFF_S * max(self.failures - _QUICK_TRIES, 0), max_wait_s)
 
     def succeeded(self) -> None:
         self.failures, self.due_s = 0, 0.0

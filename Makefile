@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := proto kernels models server edge_client
+STUBS_TO ?= proto
+
+.PHONY: demo test lint stubs bundle
+
+demo: .venv/.plain
+	$(BIN)/aratlive demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(SOURCES)
+	$(BIN)/lint-imports
+
+stubs: .venv/.dev
+	PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I proto --python_out=$(STUBS_TO) \
+		--grpc_python_out=$(STUBS_TO) --mypy_out=$(STUBS_TO) --mypy_grpc_out=$(STUBS_TO) \
+		proto/aratlive/v1/assessment.proto
+
+bundle: .venv/.dev
+	$(BIN)/aratlive train --out models/aratlive/models/bundle
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.plain: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.plain

@@ -1,0 +1,116 @@
+"""Landmark parity with stock MediaPipe, and the server's cost beside MediaPipe Holistic's, in one run.
+
+python benchmarks/against_mediapipe.py MEDIAPIPE_PYTHON FOOTAGE_FOLDER > results.json
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from aratlive.edge_client.bench import measure
+from aratlive.edge_client.commands import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
+from aratlive.edge_client.local_server import local_server
+from aratlive.models.arat.items import Side, find_item
+from aratlive.models.geometry.camera import Camera
+from aratlive.models.motion.reconstruction import Reconstruction
+from aratlive.models.stopwatch import Stopwatch
+from aratlive.models.trial_setup import TrialSetup
+from aratlive.models.vision.batching import Detectors
+from aratlive.models.vision.crops import Crop, hand_crop
+from aratlive.models.vision.looks import find_palms, look_at_hand
+from aratlive.models.vision.patient_tracker import PatientTracker
+
+PEOPLE = [
+    "hand-to-face-upper-body/eat.mkv",
+    "hand-to-face-upper-body/yes.mkv",
+    "hand-to-face-upper-body/hungry.mkv",
+    "corsmal-seated-cup-NONCOMMERCIAL/c1.mp4",
+    "hand-to-face-portrait/finger_to_lips.avi",
+]
+HAND_ALONE = "hand-reference-landmarks/asl_hand.25fps.mp4"
+
+
+def read(path: Path) -> np.ndarray:
+    with av.open(str(path)) as container:
+        return np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+
+
+def stock(python: str, solution: str, frames: np.ndarray) -> dict[str, np.ndarray]:
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(f"{scratch}/frames.npy", frames)
+        script = Path(__file__).with_name("stock_mediapipe.py")
+        command = [python, str(script), solution, f"{scratch}/frames.npy", f"{scratch}/out.npz"]
+        subprocess.run(command, check=True, capture_output=True)
+        return dict(np.load(f"{scratch}/out.npz"))
+
+
+def track_patient(detectors: Detectors, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    setup = TrialSetup(
+        find_item("hand-to-mouth"), Side.RIGHT, (Camera.uncalibrated("", frames.shape[2:0:-1]),)
+    )
+    tracker, reconstruction, pose = PatientTracker(setup), Reconstruction(setup), None
+    bodies, hands = np.full((len(frames), 33, 2), np.nan), np.full((len(frames), 21, 2), np.nan)
+    for index, frame in enumerate(frames):
+        (seen,) = views = detectors.run(tracker.step(index / 30, {0: frame}, pose), Stopwatch())
+        pose = reconstruction.step(index / 30, views)
+        if seen.body:
+            bodies[index] = seen.body.points_px
+        if seen.hand:
+            hands[index] = seen.hand.points_px
+    return bodies, hands
+
+
+def track_hand(detectors: Detectors, frames: np.ndarray) -> np.ndarray:
+    crops, hands = [], np.full((len(frames), 21, 2), np.nan)
+    for index, frame in enumerate(frames):
+        crops = crops or detectors.run(find_palms(frame, Crop.whole(frame.shape[1::-1])), Stopwatch())
+        hand = crops and detectors.run(look_at_hand(frame, crops[0]), Stopwatch())
+        crops = [hand_crop(hand.points_px)] if hand else []
+        hands[index] = hand.points_px if hand else np.nan
+    return hands
+
+
+def difference(ours: np.ndarray, theirs: np.ndarray, frames: np.ndarray) -> dict[str, Any]:
+    """Over the points that stock MediaPipe puts inside the picture, on frames where both found them."""
+    distances_px = np.linalg.norm(ours - theirs, axis=-1)
+    compared = ((theirs >= 0) & (theirs < frames.shape[2:0:-1])).all(axis=-1) & np.isfinite(distances_px)
+    median_px = round(float(np.median(distances_px[compared])), 2) if compared.any() else None
+    return {"median_px": median_px, "frames": int(compared.any(axis=1).sum()), "of": len(frames)}
+
+
+def main(python: str, footage: str) -> None:
+    with local_server("cpu") as running:
+        server = measure(running, DEMO_TRIAL, DEMO_ITEM, DEMO_SIDE, runs=5)
+    views = [read(path) for path in DEMO_TRIAL.glob("*.mp4")]
+    holistic_ms = sum(
+        1000 * float(stock(python, "holistic", frames)["cpu_s"]) / len(frames) for frames in views
+    )
+
+    detectors, parity = Detectors.on("cpu"), {}
+    for clip in PEOPLE:
+        frames = read(Path(footage, clip))
+        bodies, hands = track_patient(detectors, frames)
+        parity[clip] = {
+            "body": difference(bodies, stock(python, "pose", frames)["points_px"], frames),
+            "hand": difference(hands, stock(python, "hands", frames)["points_px"], frames),
+        }
+    frames = read(Path(footage, HAND_ALONE))
+    reference = stock(python, "hands", frames)["points_px"]
+    parity[HAND_ALONE] = {"hand": difference(track_hand(detectors, frames), reference, frames)}
+    report = {
+        "server": server,
+        "holistic_cpu_ms_per_frame_set": round(holistic_ms, 1),
+        "cpu_share_of_holistic": round(server["server_cpu_ms_per_frame_set"] / holistic_ms, 2),
+        "landmark_difference": parity,
+    }
+    print(json.dumps(report, indent=1))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,3 @@
+from aratlive.edge_client.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""The `aratlive` command. Each part owns its commands, which are imported only when they are run."""
+
+import importlib
+import logging
+import os
+import sys
+
+import click
+
+from aratlive.models.errors import AratliveError
+
+# Name: module, summary, and the extra that it needs.
+_COMMANDS = {
+    "demo": ("aratlive.edge_client.commands", "Watch a rendered trial being scored.", None),
+    "assess": ("aratlive.edge_client.commands", "Score a video, or a folder of views.", None),
+    "capture": ("aratlive.edge_client.commands", "Score a trial from live cameras.", None),
+    "bench": ("aratlive.edge_client.bench", "Measure latency, CPU time and memory.", None),
+    "serve": ("aratlive.server.commands", "Run the scoring server.", None),
+    "fetch": ("aratlive.server.commands", "Fetch the body and hand networks.", None),
+    "train": ("aratlive.models.training.commands", "Rebuild the learned models.", "train"),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary, _) in _COMMANDS.items()])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, extra = _COMMANDS[cmd_name]
+        try:
+            command: click.Command = getattr(importlib.import_module(module), cmd_name)
+        except ModuleNotFoundError as error:
+            if extra is None:
+                raise
+            raise click.ClickException(
+                f"`{cmd_name}` needs {error.name}: install aratlive's `{extra}` extra."
+            ) from error
+        return command
+
+
+@click.group(cls=_LazyGroup)
+@click.version_option(package_name="aratlive")
+def _root() -> None:
+    """Scores the Action Research Arm Test from video, phase by phase."""
+
+
+def main() -> None:
+    # Read when the libraries load. Idle BLAS threads would spin, and native logs can quote camera passwords.
+    for name, value in (
+        ("OPENBLAS_NUM_THREADS", "1"),
+        ("GRPC_VERBOSITY", "NONE"),
+        ("OPENCV_LOG_LEVEL", "SILENT"),
+        ("OPENCV_FFMPEG_LOGLEVEL", "-8"),
+    ):
+        os.environ.setdefault(name, value)
+    logger = logging.getLogger("aratlive")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    try:
+        _root(prog_name="aratlive")
+    except (AratliveError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Showing a trial to a person."""

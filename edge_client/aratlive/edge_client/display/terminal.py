@@ -1,0 +1,88 @@
+"""A trial's progress and result in a terminal, or its events as JSON Lines."""
+
+import json
+from collections.abc import Iterable
+
+from google.protobuf.json_format import MessageToDict
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from aratlive.v1 import assessment_pb2 as pb
+
+PHASE_TITLES = {
+    pb.PHASE_IP: "IP  reach",
+    pb.PHASE_T: "T   grasp",
+    pb.PHASE_MTR: "MTR transport",
+    pb.PHASE_PR: "PR  release or touch",
+}
+
+
+def print_json_lines(events: Iterable[pb.AssessResponse]) -> None:
+    for event in events:
+        fields = MessageToDict(
+            event, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        )
+        print(json.dumps(fields), flush=True)
+
+
+def show_trial(events: Iterable[pb.AssessResponse]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    doing = "at rest"
+    with console.status("Waiting for frames") as status:
+        for event in events:
+            match event.WhichOneof("event"):
+                case "ack":
+                    status.update(Text(f"{event.ack.time_s:5.1f} s  {doing}"))
+                case "phase_started":
+                    doing = PHASE_TITLES[event.phase_started.phase]
+                case "phase_scored":
+                    phase = event.phase_scored
+                    doing = "" if doing == PHASE_TITLES[phase.phase] else doing
+                    console.print(
+                        f"{phase.end_s:5.1f} s  {PHASE_TITLES[phase.phase]:21} "
+                        f"score {score_text(phase.estimate)}  entropy {phase.estimate.entropy:.2f}"
+                        + ("  (revised)" if phase.revision else "")
+                    )
+                case "completed":
+                    doing = "time is up" if event.completed.timed_out else "task completed"
+                case "assessment":
+                    status.stop()
+                    _show_assessment(console, event.assessment)
+
+
+def score_text(estimate: pb.Estimate) -> str:
+    return str(estimate.score) if estimate.HasField("score") else "-"
+
+
+def headline(assessment: pb.Assessment) -> str:
+    return f"Score {assessment.task.score}" if assessment.task.HasField("score") else "Deferred: no score"
+
+
+def _show_assessment(console: Console, assessment: pb.Assessment) -> None:
+    side = pb.Side.Name(assessment.side).removeprefix("SIDE_").lower()
+    colour = "green" if assessment.status == pb.STATUS_REPORTED else "yellow"
+    console.print(f"\n{headline(assessment)}  ({assessment.item}, {side} arm)", style=f"bold {colour}")
+    for reason in assessment.reasons:
+        console.print(f"  {reason.text}")
+    table = Table("", "Seconds", "Score", "P(0) P(1) P(2) P(3)", "Entropy", box=box.SIMPLE)
+    rows = [("Task", "", assessment.task)] + [
+        (PHASE_TITLES[p.phase], f"{p.start_s:.2f}-{p.end_s:.2f}" if p.occurrence else "not seen", p.estimate)
+        for p in assessment.phases
+    ]
+    for title, span, estimate in rows:
+        probabilities = " ".join(f"{probability:.2f}" for probability in estimate.probabilities)
+        table.add_row(title, span, score_text(estimate), probabilities, f"{estimate.entropy:.2f}")
+    console.print(table)
+    for measure in assessment.measures:
+        name = measure.name.replace("_", " ").capitalize()
+        console.print(f"  {name:20} {measure.value:.2f} +/- {measure.sigma:.2f} {measure.unit}")
+    for question in assessment.questions:
+        console.print(f"Confirm: {question.text} Yes: {question.score_if_yes}. No: {question.score_if_no}.")
+    source = assessment.provenance
+    console.print(
+        f"\nA proposal for a clinician to confirm. Time rule: {source.time_rule}.\n"
+        f"Trained on: {source.trained_on}\nChecked on: {source.checked_on}",
+        style="dim",
+    )

@@ -1,0 +1,27 @@
+"""What the client needs from cameras or a recording."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import simplejpeg
+
+from aratlive.models.arrays import Pixels
+from aratlive.models.geometry.camera import Camera
+from aratlive.v1 import assessment_pb2 as pb
+
+_JPEG_QUALITY = 90
+
+
+class Source(Protocol):
+    @property
+    def cameras(self) -> Sequence[Camera]: ...
+
+    def steps(self) -> Iterator[pb.FrameSet | pb.End]:
+        """Frame sets in order of time, then one end."""
+
+    def task_completed(self) -> None:
+        """Called from another thread when the server has seen enough. A live source should then end."""
+
+
+def encode_jpeg(image: Pixels, colour_order: str) -> bytes:
+    return bytes(simplejpeg.encode_jpeg(image, _JPEG_QUALITY, colour_order, "420"))

@@ -1,0 +1,122 @@
+"""Measures one frame of a movement from the pose and the object's sighting."""
+
+import math
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, length, unit
+from aratlive.models.landmarks import INDEX_TIP, THUMB_TIP
+from aratlive.models.motion.head_target import target_gap
+from aratlive.models.motion.object_position import ObjectLocator
+from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.motion.record import Motion
+from aratlive.models.motion.trunk import TrunkGauge, looks_standing
+from aratlive.models.objects.sighting import ObjectSighting
+from aratlive.models.trial_setup import TrialSetup
+
+UNSEEN_SIGMA_M = 0.3
+_REST_S = 0.2
+_CALIBRATED_SCALE_SIGMA, _GUESSED_SCALE_SIGMA = 0.02, 0.12
+_HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each metre seen across it
+
+
+class MotionGauge:
+    """One trial's state. Whatever is not seen keeps its last value, with its flag at 0."""
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup = setup
+        self._trunk, self._object = TrunkGauge(setup), ObjectLocator(setup)
+        self._last = Motion.blank()
+        self._last.trunk_sigma_m = self._last.target_gap_m = self._last.object_gap_m = UNSEEN_SIGMA_M
+        self._first_s = math.inf
+        self._rest_m: Floats | None = None
+        self._other_rest_m: Floats | None = None
+        self._had_depth = self._had_fingers = False
+
+    def step(self, time_s: float, pose: Pose | None, sighting: ObjectSighting | None) -> Motion:
+        frame = self._last = Motion(self._last.values.copy())
+        frame.object_seen = frame.object_at_home = 0
+        if pose is None:
+            return frame
+        self._first_s = min(self._first_s, time_s)
+        frame.body_seen, frame.arm_seen = bool(pose.bodies), pose.arm_seen
+        frame.hand_seen, frame.depth_known = bool(pose.hands), pose.depth_known
+        self._measure_hand(frame, time_s, pose)
+        self._measure_body(frame, time_s, pose)
+        if not self._setup.item.has_object:
+            frame.target_gap_m, frame.target_sigma_m = target_gap(self._setup, pose)
+        elif sighting is not None:
+            self._measure_object(frame, pose, sighting)
+        return frame
+
+    def _measure_hand(self, frame: Motion, time_s: float, pose: Pose) -> None:
+        palm_m, rows = pose.palm_m, pose.axes.rows
+        settling = time_s - self._first_s < _REST_S and length(frame.palm_m) < 0.04
+        # The first sight of the fingers, or of their depth, moves the estimate and not the hand.
+        improved = (pose.depth_known and not self._had_depth) or (bool(pose.hands) and not self._had_fingers)
+        if self._rest_m is None or (
+            improved and (settling or length(frame.palm_m) < 0.04 or pose.depth_known)
+        ):
+            self._rest_m = palm_m - frame.palm_m @ rows
+        if settling:
+            self._rest_m = (self._rest_m + palm_m) / 2
+        self._had_depth |= pose.depth_known
+        self._had_fingers |= bool(pose.hands)
+        frame.palm_m = rows @ (palm_m - self._rest_m)
+        frame.palm_height_sigma_m = self._height_sigma_m(
+            palm_m - self._rest_m, palm_m, pose.depth_known, pose
+        )
+        if len(pose.hands) > 1:
+            frame.aperture_m = length(pose.hand.position_m[THUMB_TIP] - pose.hand.position_m[INDEX_TIP])
+        elif pose.hands:
+            shape_m = next(iter(pose.hands.values())).shape_m
+            frame.aperture_m = length(shape_m[THUMB_TIP] - shape_m[INDEX_TIP])
+
+    def _measure_body(self, frame: Motion, time_s: float, pose: Pose) -> None:
+        reading = self._trunk.step(time_s, pose)
+        frame.trunk_sigma_m = reading.sigma_m if reading else UNSEEN_SIGMA_M
+        if reading:
+            frame.trunk_travel_m, frame.head_travel_m = reading.travel_m, reading.head_travel_m
+        if not pose.bodies:
+            return
+        joints = list(self._setup.arm[:3])
+        best = next(iter(pose.bodies.values()))
+        shoulder, elbow, wrist = (pose.body.position_m if pose.body.fixed[joints].all() else best.shape_m)[
+            joints
+        ]
+        frame.elbow_deg = math.degrees(
+            math.acos(np.clip(unit(shoulder - elbow) @ unit(wrist - elbow), -1, 1))
+        )
+        frame.standing = any(looks_standing(body) for body in pose.bodies.values())
+        other = self._setup.other_arm.wrist
+        if pose.body_seen[other]:
+            other_m = pose.body.position_m[other]
+            if self._other_rest_m is None or time_s - self._first_s < _REST_S:
+                self._other_rest_m = other_m
+            frame.other_hand_rise_m = (other_m - self._other_rest_m) @ pose.axes.up
+
+    def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting) -> None:
+        located = self._object.step(sighting, pose)
+        frame.object_known, frame.object_right_size = 1, sighting.right_size
+        frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home
+        frame.object_m = pose.axes.rows @ located.displacement_m
+        frame.object_gap_m = length(located.position_m - pose.grip_m)
+        sigma_m = self._height_sigma_m(located.displacement_m, located.position_m, located.depth_known, pose)
+        # Fingers hide part of the object, which shifts the centre of what is left.
+        frame.object_height_sigma_m = math.hypot(sigma_m, 0.15 * self._setup.item.object_size_m)
+
+    def _height_sigma_m(
+        self, displacement_m: Floats, point_m: Floats, depth_known: bool, pose: Pose
+    ) -> float:
+        up = pose.axes.up
+        scale_sigma = _CALIBRATED_SCALE_SIGMA if depth_known else _GUESSED_SCALE_SIGMA
+        variance_m2 = 0.003**2 + (scale_sigma * (displacement_m @ up)) ** 2
+        if depth_known:
+            return math.sqrt(variance_m2 + displacement_m @ pose.axes.tilt_covariance @ displacement_m)
+        cameras = [self._setup.cameras[view] for view in pose.bodies]
+        steepness = min((abs(unit(point_m - camera.position_m) @ up) for camera in cameras), default=1.0)
+        if steepness > 0.7:
+            return UNSEEN_SIGMA_M
+        across_m = length(displacement_m - (displacement_m @ up) * up)
+        hidden_m = _HIDDEN_DEPTH_SHARE * length(displacement_m) * math.hypot(steepness, 0.1)
+        return math.sqrt(variance_m2 + (0.06 * across_m) ** 2 + hidden_m**2)

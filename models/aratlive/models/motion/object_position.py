@@ -1,0 +1,55 @@
+"""The object's displacement in metres, from its sightings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, length
+from aratlive.models.geometry.triangulation import Points, distance_to_ray, triangulate
+from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.objects.sighting import ObjectSighting
+from aratlive.models.trial_setup import TrialSetup
+
+_SIGHTING_SIGMA_M = 0.006
+_STILL_M = 0.012
+
+
+@dataclass(frozen=True)
+class ObjectPosition:
+    position_m: Floats
+    displacement_m: Floats
+    depth_known: bool
+
+
+class ObjectLocator:
+    """Where one view alone sees it, the object is given the depth of the hand that moves it."""
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup = setup
+        self._home_m: Floats | None = None
+        self._last: ObjectPosition | None = None
+
+    def step(self, sighting: ObjectSighting, pose: Pose) -> ObjectPosition:
+        if self._last is None or self._home_m is None or sighting.at_home:
+            home = self._locate(sighting.home_px, pose.grip_m)
+            self._home_m = home.position_m[0]
+            self._last = ObjectPosition(self._home_m, np.zeros(3), bool(home.fixed[0]) or pose.depth_known)
+        if sighting.now_px and not sighting.at_home:
+            view, now_px = next(iter(sighting.now_px.items()))
+            camera, last_m = self._setup.cameras[view], self._last.position_m
+            still = distance_to_ray(last_m, camera.position_m, camera.rays(now_px[None])[0]) < _STILL_M
+            left_behind = still and length(last_m - pose.grip_m) > self._setup.item.object_size_m
+            now = self._locate(sighting.now_px, last_m if left_behind else pose.grip_m)
+            depth_known = bool(now.fixed[0]) or (self._last.depth_known if left_behind else pose.depth_known)
+            self._last = ObjectPosition(now.position_m[0], now.position_m[0] - self._home_m, depth_known)
+        return self._last
+
+    def _locate(self, points_px: Mapping[int, Floats], anchor_m: Floats) -> Points:
+        cameras = self._setup.cameras
+        return triangulate(
+            np.array([cameras[view].position_m for view in points_px]),
+            np.array([cameras[view].rays(point_px[None]) for view, point_px in points_px.items()]),
+            np.full((len(points_px), 1), _SIGHTING_SIGMA_M),
+            anchor_m[None],
+        )

@@ -1,0 +1,76 @@
+"""A movement as named columns of one array, so that resampling and filtering treat them all at once."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from aratlive.models.arrays import Floats
+
+RATE_HZ = 30
+
+
+def frames(duration_s: float) -> int:
+    return round(duration_s * RATE_HZ)
+
+
+class _Column:
+    widths: ClassVar[list[int]] = []
+    smoothing: ClassVar[list[bool]] = []
+
+    def __init__(self, width: int = 1, smoothed: bool = False) -> None:
+        start = sum(self.widths)
+        self.index: int | slice = start if width == 1 else slice(start, start + width)
+        self.widths.append(width)
+        self.smoothing.extend([smoothed] * width)
+
+    def __get__(self, motion: "Motion", _: object) -> Floats:
+        return motion.values[..., self.index]
+
+    def __set__(self, motion: "Motion", value: Any) -> None:
+        motion.values[..., self.index] = value
+
+
+@dataclass
+class Motion:
+    """One frame, or a run of frames at 30 Hz. Vectors are forward, outward, up. Flags are 0 or 1."""
+
+    values: Floats
+
+    body_seen = _Column()
+    arm_seen = _Column()  # the tested hand, or at least its wrist
+    hand_seen = _Column()  # its fingers
+    depth_known = _Column()  # the hand was placed by two views or more
+    palm_m = _Column(3, smoothed=True)  # from where it rested at the start
+    palm_height_sigma_m = _Column()
+    other_hand_rise_m = _Column(smoothed=True)
+    aperture_m = _Column(smoothed=True)  # thumb tip to index tip
+    elbow_deg = _Column(smoothed=True)  # 180 is straight
+    trunk_travel_m = _Column(smoothed=True)  # of the shoulders' midpoint
+    trunk_sigma_m = _Column()
+    head_travel_m = _Column(smoothed=True)  # relative to the shoulders
+    standing = _Column()
+
+    target_gap_m = _Column(smoothed=True)  # gross items: from the hand to its target on the head
+    target_sigma_m = _Column()
+
+    object_known = _Column()  # something that could be the object has been found
+    object_right_size = _Column()
+    object_seen = _Column()
+    object_at_home = _Column()
+    object_m = _Column(3, smoothed=True)  # from where it stood; the last known value while it is hidden
+    object_height_sigma_m = _Column()
+    object_gap_m = _Column(smoothed=True)  # from the grip to the object
+
+    @staticmethod
+    def blank(*shape: int) -> "Motion":
+        return Motion(np.zeros((*shape, sum(_Column.widths))))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, span: slice) -> "Motion":
+        return Motion(self.values[span])
+
+
+SMOOTHED = np.array(_Column.smoothing)

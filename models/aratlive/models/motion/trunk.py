@@ -1,0 +1,96 @@
+"""How far the shoulders and head have moved.
+
+Each view is compared with its own first frames. The body network's error is mostly a fixed offset
+in a given view, so differences are far better than triangulated positions, and they do not jump
+when a view is gained or lost.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, length, unit
+from aratlive.models.landmarks import EARS, HIPS, KNEES, NOSE, SHOULDERS, Body
+from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.trial_setup import TrialSetup
+
+_BASELINE_S = 0.3
+_SIDE_VIEW_SIGMA_M, _OVERHEAD_SIGMA_M = 0.012, 0.025
+_RELATIVE_SIGMA = 0.1
+_WIDTH_SIGMA = 0.05  # of the shoulders' apparent width, which also changes as an arm rises
+# Forward travel to expect where no view shows it, as mean and deviation. Leaning helps a hand to
+# a shelf, but not to the head.
+_PRIOR_WITH_OBJECT_M, _PRIOR_GROSS_M = (0.08, 0.1), (0.0, 0.035)
+
+
+@dataclass(frozen=True)
+class TrunkReading:
+    travel_m: float
+    sigma_m: float
+    head_travel_m: float
+
+
+class TrunkGauge:
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup = setup
+        self._first_s: float | None = None
+        self._baselines: dict[int, list[Floats]] = {}
+
+    def step(self, time_s: float, pose: Pose) -> TrunkReading | None:
+        """None if no view that saw the start sees the shoulders now."""
+        self._first_s = time_s if self._first_s is None else self._first_s
+        information, pull, head_travels_m = np.zeros((3, 3)), np.zeros(3), [0.0]
+        shoulders_m = pose.body.position_m[SHOULDERS].mean(axis=0)
+        for view, body in pose.bodies.items():
+            camera = self._setup.cameras[view]
+            if body.visibility[SHOULDERS].min() < 0.3:
+                continue
+            now = camera.normalise(body.points_px[[*SHOULDERS, *EARS, NOSE]])
+            if time_s - self._first_s <= _BASELINE_S:
+                self._baselines.setdefault(view, []).append(now)
+            if view not in self._baselines:
+                continue
+            start = np.mean(self._baselines[view], axis=0)
+            depth_m = float(camera.to_camera(shoulders_m)[2])
+            shifts_m = (now - start) * depth_m
+            ray = unit(now[:2].mean(axis=0)) @ camera.rotation
+            across = np.eye(3) - np.outer(ray, ray)
+            weight = (_OVERHEAD_SIGMA_M if body.seen_from_above else _SIDE_VIEW_SIGMA_M) ** -2
+            information += weight * across
+            pull += weight * across @ (shifts_m[:2].mean(axis=0) @ camera.rotation)
+            if not body.seen_from_above:
+                head_travels_m.append(length(shifts_m[2:].mean(axis=0) - shifts_m[:2].mean(axis=0)))
+                # Face on, coming closer shows only as the shoulders growing wider.
+                face_on = max(-float(ray @ pose.axes.forward), 0.0) ** 4
+                weight = face_on / (_WIDTH_SIGMA * depth_m) ** 2
+                growth = length(now[0] - now[1]) / max(length(start[0] - start[1]), 1e-6)
+                information += weight * np.outer(ray, ray)
+                pull -= weight * ray * depth_m * max(1 - 1 / max(growth, 1e-6), 0)
+        if not information.any():
+            return None
+        mean_m, sigma_m = _PRIOR_WITH_OBJECT_M if self._setup.item.has_object else _PRIOR_GROSS_M
+        precisions, directions = np.linalg.eigh(information)
+        weakest, weight = directions[:, 0], max(sigma_m**-2 - precisions[0], 0.0)
+        information += weight * np.outer(weakest, weakest)
+        pull += weight * weakest * mean_m * (weakest @ pose.axes.forward)
+        covariance_m2 = np.linalg.inv(information)
+        travel_m = length(covariance_m2 @ pull)
+        forward_m2 = float(pose.axes.forward @ covariance_m2 @ pose.axes.forward)
+        return TrunkReading(
+            travel_m, (forward_m2 + (_RELATIVE_SIGMA * travel_m) ** 2) ** 0.5, max(head_travels_m)
+        )
+
+
+def looks_standing(body: Body) -> bool:
+    """Thighs in line with the trunk. The network guesses hidden legs as straight, so where the knees
+    are out of the picture an arm must also hang to the hips, as it cannot over a lap or a table."""
+    down = -body.trunk_direction
+    hips_m = body.shape_m[HIPS].mean(axis=0)
+    if body.seen_from_above or unit(body.shape_m[KNEES].mean(axis=0) - hips_m) @ down < 0.6:
+        return False
+    if body.visibility[KNEES].min() > 0.5:
+        return True
+    shoulders_px, hips_px = body.points_px[SHOULDERS].mean(axis=0), body.points_px[HIPS].mean(axis=0)
+    trunk_px = hips_px - shoulders_px
+    drop = (body.points_px[[15, 16]] - shoulders_px) @ trunk_px / (trunk_px @ trunk_px)
+    return bool(body.visibility[KNEES].max() < 0.05 and drop.max() > 0.92)

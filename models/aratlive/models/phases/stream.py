@@ -1,0 +1,63 @@
+"""Runs the MMTA segmenter on a growing sequence, keeping only a bounded tail of it.
+
+Windows are aligned to the trial's start and positions are relative to the window, so the network
+gives the same answer on a tail that starts at a multiple of the stride as on the whole sequence,
+for every frame whose receptive field lies inside that tail.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.models.arrays import Floats
+
+
+@dataclass(frozen=True)
+class WindowLayout:
+    stride: int = 8  # frames between the starts of windows
+    memberships: int = 3  # windows that each frame belongs to
+    layers: int = 3
+
+    @property
+    def window(self) -> int:
+        return self.stride * self.memberships
+
+    @property
+    def reach(self) -> int:
+        """Frames on either side of a stride's worth of frames that can affect them."""
+        return self.stride * (self.memberships - 1) * self.layers
+
+
+# Takes frames x features, padded to a multiple of the stride, and which frames are real. Gives logits.
+SegmenterNetwork = Callable[[Floats, Floats], Floats]
+
+
+def run_offline(network: SegmenterNetwork, layout: WindowLayout, features: Floats) -> Floats:
+    padded = np.pad(features, ((0, -len(features) % layout.stride), (0, 0)))
+    valid = (np.arange(len(padded)) < len(features)).astype(np.float32)
+    return network(padded, valid)[: len(features)]
+
+
+@dataclass(frozen=True)
+class Update:
+    first_frame: int  # every earlier frame's logits are final
+    logits: Floats  # from that frame to the newest; they replace what was given before
+
+
+class StreamingSegmenter:
+    def __init__(self, network: SegmenterNetwork, layout: WindowLayout) -> None:
+        self._network, self._layout = network, layout
+        self.tail: Floats | None = None
+        self._tail_start = 0
+        self._final_frames = 0
+
+    def push(self, features: Floats) -> Update:
+        tail = features if self.tail is None else np.concatenate([self.tail, features])
+        logits = run_offline(self._network, self._layout, tail)
+        update = Update(self._final_frames, logits[self._final_frames - self._tail_start :])
+        stride, reach = self._layout.stride, self._layout.reach
+        self._final_frames = max((self._tail_start + len(tail)) // stride * stride - reach, 0)
+        tail_start = max(self._final_frames - reach, 0)
+        self.tail, self._tail_start = tail[tail_start - self._tail_start :].copy(), tail_start
+        return update

@@ -1,0 +1,98 @@
+"""The one computation, from pictures to scores, that serving, benchmarks and evaluation all run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from aratlive.models.arat.rules import TRIAL_LIMIT_S
+from aratlive.models.arrays import Pixels
+from aratlive.models.landmarks import ViewLandmarks
+from aratlive.models.motion.gauge import MotionGauge
+from aratlive.models.motion.reconstruction import Pose, Reconstruction
+from aratlive.models.motion.resampler import Resampler
+from aratlive.models.objects.sighting import ObjectSighting
+from aratlive.models.objects.tracker import ObjectTracker
+from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.scoring.live import LiveScorer
+from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, Reason, ReasonCode
+from aratlive.models.scoring.rig_check import RigCheck
+from aratlive.models.stopwatch import Stopwatch
+from aratlive.models.trial_setup import TrialSetup
+from aratlive.models.vision.batching import Detectors, Steps, together
+from aratlive.models.vision.patient_tracker import PatientTracker
+
+_MIN_FRAME_INTERVAL_S = 0.022  # motion is measured at 30 Hz, so a faster camera's extra frames add nothing
+
+
+@dataclass(frozen=True)
+class FrameSet:
+    time_s: float  # since the trial's first frame set
+    images: Mapping[int, Pixels]  # by camera index; a view may be missing
+
+
+@dataclass(frozen=True)
+class FrameResult:
+    events: list[Event] = field(default_factory=list)
+    views: list[ViewLandmarks] = field(default_factory=list)  # empty for a frame that was not looked at
+    sighting: ObjectSighting | None = None
+
+
+class Trial:
+    """All the state of one trial. The networks' weights are not here."""
+
+    def __init__(self, setup: TrialSetup, bundle: Bundle) -> None:
+        self.setup = setup
+        self.stopwatch = Stopwatch()
+        self.resampler = Resampler()
+        self.scorer = LiveScorer(setup.item, bundle, self.stopwatch)
+        self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup)
+        self._reconstruction, self._gauge = Reconstruction(setup), MotionGauge(setup)
+        self._rig = RigCheck(setup)
+        self._pose: Pose | None = None
+        self._due_s = 0.0
+
+    def step(self, frames: FrameSet) -> Steps[FrameResult]:
+        time_s = frames.time_s
+        if time_s > TRIAL_LIMIT_S and not self.scorer.completed:
+            self.scorer.completed = True
+            return FrameResult([*self.scorer.close_phases(), Completed(TRIAL_LIMIT_S, timed_out=True)])
+        if not self._due_s <= time_s <= TRIAL_LIMIT_S:
+            return FrameResult()
+        self._due_s = time_s + _MIN_FRAME_INTERVAL_S
+        views = yield from self._patient.step(time_s, frames.images, self._pose)
+        with self.stopwatch.timing("motion"):
+            pose = self._pose = self._reconstruction.step(time_s, views)
+            self._rig.observe(pose)
+        sighting = None
+        if pose is not None and self.setup.item.has_object:
+            with self.stopwatch.timing("object"):
+                sighting = self._objects.step(time_s, frames.images, pose)
+        with self.stopwatch.timing("motion"):
+            self.resampler.push(time_s, self._gauge.step(time_s, pose, sighting))
+        return FrameResult(self.scorer.step(self.resampler.motion), views, sighting)
+
+    def finish(self, interrupted: bool) -> tuple[list[PhaseScore], Assessment]:
+        """The last phase events, and the assessment."""
+        faults = self._rig.faults(self._patient.disagreements)
+        if interrupted:
+            return [], self.scorer.assess(
+                [Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."), *faults]
+            )
+        return self.scorer.close_phases(), self.scorer.assess(faults)
+
+
+def step_trials(
+    detectors: Detectors, batch: Sequence[tuple[Trial, FrameSet]]
+) -> list[FrameResult | Exception]:
+    """Advances each trial by one frame set, batching their crops. One trial's failure is its own."""
+
+    def guarded(trial: Trial, frames: FrameSet) -> Steps[FrameResult | Exception]:
+        try:
+            return (yield from trial.step(frames))
+        except Exception as error:
+            return error
+
+    shared = Stopwatch()
+    results = detectors.run(together([guarded(*entry) for entry in batch]), shared)
+    for trial, _ in batch:
+        trial.stopwatch.add("networks", shared.seconds["networks"])
+    return results

@@ -1,0 +1,43 @@
+"""Measured quantities with their uncertainty, and distributions over the four scores."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from aratlive.models.arat.rules import SCORES
+from aratlive.models.arrays import Floats
+
+UNIFORM = np.full(SCORES, 1 / SCORES)
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: float
+    sigma: float
+
+    def above(self, threshold: float) -> float:
+        """The probability that the true value is above the threshold."""
+        return 0.5 * math.erfc((threshold - self.value) / (self.sigma * math.sqrt(2)))
+
+    def below(self, threshold: float) -> float:
+        return 1 - self.above(threshold)
+
+
+def sustained(values: Floats, count: int) -> Floats:
+    """At each frame, the lowest of the last `count` values, so that a brief glitch is no peak."""
+    padded = np.concatenate([np.full(count - 1, values.min()), values])
+    return np.asarray(sliding_window_view(padded, count).min(axis=1))
+
+
+def ladder(begun: float, finished: float, flawless: float) -> Floats:
+    """Scores 0 to 3, from the chance of each step given the one before."""
+    reached = np.cumprod([1.0, begun, finished, flawless, 0.0])
+    return -np.diff(reached)
+
+
+def normalised_entropy(probabilities: Floats) -> float:
+    """0 when one score is certain, 1 when all are equally likely."""
+    positive = probabilities[probabilities > 0]
+    return abs(float((positive * np.log(positive)).sum() / math.log(len(probabilities))))

@@ -1,0 +1,133 @@
+"""Follows one trial's movement as it grows, and says when each phase starts and what it scored."""
+
+from dataclasses import replace
+
+from aratlive.models.arat.items import Item, Phase
+from aratlive.models.motion.record import RATE_HZ, Motion, frames
+from aratlive.models.phases.features import frame_features
+from aratlive.models.phases.segments import PhaseDecoder, Segment
+from aratlive.models.phases.stream import StreamingSegmenter
+from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.scoring import protocol
+from aratlive.models.scoring.attempts import Attempt, split_attempts
+from aratlive.models.scoring.decision import decide, phase_estimate
+from aratlive.models.scoring.experts import PROTOCOL, Experts
+from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, PhaseStarted, Reason
+from aratlive.models.stopwatch import Stopwatch
+
+# How long a boundary must have stood before it is announced. The newest labels are provisional.
+_CONFIRM_FRAMES = 5
+_OUTCOME_FRAMES = 11  # how long a score waits for the lift or touch that shows its phase finished
+_SECOND_LOOK_FRAMES = frames(0.8)
+_HELD_TOUCH_FRAMES = frames(1.0)
+_COMPLETION_PERIOD_FRAMES = 5
+_MOVED_BOUNDARY_S = 0.15
+
+Key = tuple[Phase, int]
+
+
+class LiveScorer:
+    def __init__(self, item: Item, bundle: Bundle, stopwatch: Stopwatch) -> None:
+        self._item, self._experts, self._stopwatch = item, Experts(bundle), stopwatch
+        self._segmenter = StreamingSegmenter(bundle.segment, bundle.card.layout)
+        self._decoder = PhaseDecoder(item.phases)
+        self._motion = Motion.blank(0)
+        self.segments: list[Segment] = []
+        self._started: set[Key] = set()
+        self._sent: dict[Key, PhaseScore] = {}
+        self._looked_again: set[Key] = set()
+        self.completed = False
+
+    def step(self, motion: Motion) -> list[Event]:
+        """`motion` is the whole movement so far."""
+        known, self._motion = len(self._motion), motion
+        if len(motion) == known:
+            return []
+        with self._stopwatch.timing("phases"):
+            update = self._segmenter.push(frame_features(self._item, motion)[known:])
+            self.segments = self._decoder.update(update.first_frame, update.logits)
+        with self._stopwatch.timing("scoring"):
+            events = [event for segment in self.segments for event in self._news(segment)]
+            due = (
+                bool(events) or len(motion) // _COMPLETION_PERIOD_FRAMES > known // _COMPLETION_PERIOD_FRAMES
+            )
+            if due and not self.completed and self._task_is_over():
+                self.completed = True
+                events += [*self.close_phases(), Completed(len(motion) / RATE_HZ, timed_out=False)]
+        return events
+
+    def close_phases(self) -> list[PhaseScore]:
+        """Scores the phase in progress, and revises any score that no longer stands."""
+        return [score for segment in self.segments for score in self._score(segment)]
+
+    def assess(self, faults: list[Reason]) -> Assessment:
+        motion = self._motion if len(self._motion) else Motion.blank(1)
+        attempt = protocol.best_attempt(split_attempts(self._item, motion, self.segments))
+        phases = [self._final_score(attempt, phase) for phase in self._item.phases]
+        return decide(motion, attempt, self._experts.task(attempt), phases, faults)
+
+    def _news(self, segment: Segment) -> list[Event]:
+        key, now = (segment.phase, segment.occurrence), len(self._motion)
+        events: list[Event] = []
+        if key not in self._started and now - segment.start >= _CONFIRM_FRAMES:
+            self._started.add(key)
+            events.append(PhaseStarted(*key, segment.start_s))
+        sent, age = self._sent.get(key), now - segment.stop
+        outdated = sent is None or abs(sent.end_s - segment.end_s) > _MOVED_BOUNDARY_S
+        if age >= _SECOND_LOOK_FRAMES and key not in self._looked_again:
+            self._looked_again.add(key)
+            events += self._score(segment)
+        elif (
+            age >= _CONFIRM_FRAMES and outdated and (age >= _OUTCOME_FRAMES or self._seen_to_finish(segment))
+        ):
+            events += self._score(segment)
+        return events
+
+    def _seen_to_finish(self, segment: Segment) -> bool:
+        return bool(
+            protocol.phase_opinion(self._attempt_with(segment), segment, hopeful=False)[2:].sum() > 0.8
+        )
+
+    def _score(self, segment: Segment) -> list[PhaseScore]:
+        """Nothing, if the client already has this score."""
+        key = segment.phase, segment.occurrence
+        score, sent = self._current_score(self._attempt_with(segment), segment), self._sent.get(key)
+        if sent is not None and score.revision == sent.revision:
+            return []
+        self._sent[key] = score
+        return [score]
+
+    def _attempt_with(self, segment: Segment) -> Attempt:
+        attempts = split_attempts(self._item, self._motion, self.segments)
+        return next(attempt for attempt in attempts if segment in attempt.segments)
+
+    def _current_score(self, attempt: Attempt, segment: Segment) -> PhaseScore:
+        verdict = self._experts.phase(attempt, segment)
+        estimate = phase_estimate(verdict.probabilities, verdict.opinions[PROTOCOL])
+        if attempt.motion[attempt.local(segment)].arm_seen.mean() < 0.5:
+            estimate = replace(estimate, score=None)
+        sent = self._sent.get((segment.phase, segment.occurrence))
+        revision = 0
+        if sent is not None:
+            moved_s = max(abs(sent.start_s - segment.start_s), abs(sent.end_s - segment.end_s))
+            revision = sent.revision + (sent.estimate.score != estimate.score or moved_s > _MOVED_BOUNDARY_S)
+        return PhaseScore(
+            segment.phase, segment.occurrence, revision, segment.start_s, segment.end_s, estimate
+        )
+
+    def _final_score(self, attempt: Attempt, phase: Phase) -> PhaseScore:
+        if segment := attempt.last(phase):
+            return self._current_score(attempt, segment)
+        end_s = max((segment.end_s for segment in attempt.segments), default=0.0)
+        by_rules = protocol.absent_phase_opinion(attempt, phase)
+        return PhaseScore(phase, 0, 0, end_s, end_s, phase_estimate(by_rules, by_rules))
+
+    def _task_is_over(self) -> bool:
+        if not self.segments:
+            return False
+        attempt, last = self._attempt_with(self.segments[-1]), self.segments[-1]
+        finish = attempt.progress.finish_frame
+        if finish is None or attempt.progress.finished < 0.5:
+            return False
+        held = not self._item.has_object and len(attempt.motion) - finish >= _HELD_TOUCH_FRAMES
+        return held or len(self._motion) - last.stop >= _CONFIRM_FRAMES

@@ -1,0 +1,81 @@
+"""Not seen is not zero: the reasons for which the cameras' evidence cannot carry any score."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, lengths
+from aratlive.models.motion.record import RATE_HZ, Motion, frames
+from aratlive.models.scoring.attempts import Attempt
+from aratlive.models.scoring.belief import sustained
+from aratlive.models.scoring.results import Reason, ReasonCode
+
+_MIN_TRIAL_S = 1.0
+_MIN_WATCH_FOR_ZERO_S = 2.0
+_MAX_BLIND_S = 0.7
+_MIN_SEEN_SHARE = 0.7
+_LEFT_THE_SEAT_M = 0.5
+_OTHER_ARM_RISE_M = 0.15
+_TOUCH_MARGIN_M = 0.05
+_HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
+
+
+def _longest_gap_s(seen: Floats) -> float:
+    return float(np.diff(np.flatnonzero(np.concatenate([[1], seen, [1]]))).max() - 1) / RATE_HZ
+
+
+def _poorly_seen(seen: Floats) -> bool:
+    return seen.mean() < _MIN_SEEN_SHARE or _longest_gap_s(seen) > _MAX_BLIND_S
+
+
+def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]:
+    """A finished task needs only its own span in view. A failure needs the whole trial, since the
+    patient may have succeeded while nobody was looking."""
+    finished = score >= 2 and attempt.progress.finish_frame is not None
+    watched = attempt.motion[attempt.active] if finished else trial
+    duration_s = len(trial) / RATE_HZ
+    if _poorly_seen(watched.body_seen):
+        text = f"The patient was in view for {trial.body_seen.mean():.0%} of the trial."
+        yield Reason(ReasonCode.PATIENT_NOT_SEEN, f"{text} Check the cameras and the lighting.")
+    elif watched.trunk_travel_m.max() > _LEFT_THE_SEAT_M:
+        yield Reason(ReasonCode.PATIENT_NOT_SEEN, "The person in view did not stay in one place.")
+    elif _poorly_seen(watched.arm_seen) or not watched.hand_seen.any():
+        yield Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was out of sight for part of the trial.")
+    elif score == 0 and watched.hand_seen.mean() < _MIN_SEEN_SHARE:
+        yield Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was not in plain view throughout.")
+    elif duration_s < (_MIN_WATCH_FOR_ZERO_S if score == 0 else _MIN_TRIAL_S):
+        yield Reason(ReasonCode.TOO_SHORT, f"The trial lasted only {duration_s:.1f} s.")
+    else:
+        if score == 3 and not _start_seen(trial, attempt):
+            yield Reason(
+                ReasonCode.START_NOT_SEEN, "The movement was under way when first seen, so it has no time."
+            )
+        if (
+            score < 2
+            and sustained(trial.other_hand_rise_m, 5).max() > _OTHER_ARM_RISE_M + trial.palm_m[:, 2].max()
+        ):
+            yield Reason(ReasonCode.OTHER_ARM_MOVED, "The other arm did the moving. Check the tested side.")
+        if attempt.item.has_object and score == 0 and not _object_stayed(trial, attempt.item.object_size_m):
+            text = "The object was not seen well enough to be sure that it stayed on the table."
+            yield Reason(ReasonCode.OBJECT_NOT_SEEN, text)
+
+
+def _start_seen(trial: Motion, attempt: Attempt) -> bool:
+    first_seen = int(trial.body_seen.argmax())
+    early = trial[first_seen : first_seen + frames(0.1) + 1]
+    began_at_once = attempt.offset + attempt.active.start <= first_seen + 1
+    return not (began_at_once and (first_seen > frames(0.3) or lengths(early.palm_m).max() > 0.04))
+
+
+def _object_stayed(trial: Motion, size_m: float) -> bool:
+    """The thing that stayed put may not be the object, so the higher the hand went, the more is asked."""
+    rise_m = sustained(trial.palm_m[:, 2] + trial.palm_height_sigma_m, 3).max()
+    still = sustained(lengths(trial.palm_m), 3).max() < _RAISED_HAND_M
+    if still or rise_m < _RAISED_HAND_M:
+        return True
+    low = trial.palm_m[:, 2] < _HIGH_HAND_M / 2
+    touched = (
+        (trial.object_gap_m < size_m / 2 + _TOUCH_MARGIN_M) & low & (trial.object_known > 0)
+    ).sum() >= 5
+    plausible = touched or (rise_m < _HIGH_HAND_M and trial.object_right_size[-1] > 0)
+    return bool(plausible and trial.object_seen[-frames(0.5) :].any())

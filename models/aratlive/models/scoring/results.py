@@ -1,0 +1,109 @@
+"""What a trial gives back. Each record has a message of the same name in the wire contract."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from aratlive.models.arat.items import Phase
+from aratlive.models.arrays import Floats
+from aratlive.models.scoring.belief import normalised_entropy
+
+
+class ReasonCode(Enum):
+    SLOW = auto()
+    TRUNK_LEAN = auto()
+    HEAD_BENT = auto()
+    NO_MOVEMENT = auto()
+    OBJECT_NOT_LIFTED = auto()
+    TARGET_NOT_REACHED = auto()
+    COMPLETED = auto()
+    STANDING = auto()
+    SINGLE_VIEW = auto()
+    INTERRUPTED = auto()
+    TOO_SHORT = auto()
+    PATIENT_NOT_SEEN = auto()
+    HAND_NOT_SEEN = auto()
+    OBJECT_NOT_SEEN = auto()
+    START_NOT_SEEN = auto()
+    OTHER_ARM_MOVED = auto()
+    CALIBRATION_MISMATCH = auto()
+    UNCERTAIN = auto()
+    EXPERTS_DISAGREE = auto()
+
+
+@dataclass(frozen=True)
+class Reason:
+    code: ReasonCode
+    text: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    score: int | None  # None where there is no result
+    probabilities: Floats
+
+    @property
+    def entropy(self) -> float:
+        return normalised_entropy(self.probabilities)
+
+
+@dataclass(frozen=True)
+class PhaseStarted:
+    phase: Phase
+    occurrence: int
+    start_s: float
+
+
+@dataclass(frozen=True)
+class PhaseScore:
+    phase: Phase
+    occurrence: int  # 0 for a phase that was not found
+    revision: int
+    start_s: float
+    end_s: float
+    estimate: Estimate
+
+
+@dataclass(frozen=True)
+class Completed:
+    time_s: float
+    timed_out: bool
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    value: float
+    sigma: float
+    unit: str
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    score_if_yes: int
+    score_if_no: int
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Assessment:
+    task: Estimate
+    phases: list[PhaseScore]
+    reasons: list[Reason]
+    measures: list[Measure]
+    questions: list[Question]
+    gates: list[Gate]
+    opinions: Mapping[str, Floats]
+
+    @property
+    def deferred(self) -> bool:
+        return self.task.score is None
+
+
+Event = PhaseStarted | PhaseScore | Completed

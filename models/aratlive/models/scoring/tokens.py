@@ -1,0 +1,90 @@
+"""What the learned experts see: for each phase, one token from each named source."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from aratlive.models.arat import rules
+from aratlive.models.arat.items import Phase
+from aratlive.models.arrays import Floats, lengths
+from aratlive.models.motion.record import RATE_HZ, Motion
+from aratlive.models.phases.segments import Segment
+from aratlive.models.scoring.attempts import Attempt
+
+SOURCE_WIDTHS = {"arm": 14, "hand": 4, "trunk": 4, "goal": 10}
+SCORED_PHASES = (Phase.IP, Phase.T, Phase.MTR, Phase.PR)
+_AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
+
+Tokens = Mapping[str, Floats]
+
+
+def phase_tokens(attempt: Attempt, segment: Segment) -> Tokens:
+    """A source that was mostly out of sight during the phase is left out."""
+    item, span = attempt.item, attempt.local(segment)
+    during, after = attempt.motion[span], attempt.motion[span.start : span.stop + _AFTERMATH_FRAMES]
+    tokens = {}
+    if during.arm_seen.mean() > 0.5:
+        duration_s = len(during) / RATE_HZ
+        timing = [
+            item.has_object,
+            np.log(duration_s),
+            min(duration_s / rules.slow_phase_s(item, segment.phase), 2),
+            min((span.stop - attempt.active.start) / RATE_HZ / rules.TIME_FOR_3_S, 2),
+            any(s.start == segment.stop and s.phase > segment.phase for s in attempt.segments),
+            segment.occurrence > 1,
+        ]
+        tokens["arm"] = [*timing, *_arm_path(after)]
+    if during.hand_seen.mean() > 0.5:
+        aperture = 10 * after.aperture_m[after.hand_seen > 0]
+        tokens["hand"] = [aperture.max(), aperture.min(), aperture[-1] - aperture[0], 10 * item.object_size_m]
+    trunk = attempt.trunk(span)
+    if trunk.sigma < 0.1:
+        head_m = 0 if item.has_object else attempt.head(span).value
+        so_far_m = attempt.trunk(slice(span.stop)).value
+        tokens["trunk"] = [min(10 * value_m, 2.5) for value_m in (trunk.value, trunk.sigma, so_far_m, head_m)]
+    if after.object_seen.any() if item.has_object else during.arm_seen.any():
+        gap_m = np.minimum(after.object_gap_m if item.has_object else after.target_gap_m, 0.3)
+        sigma_m = np.minimum(after.object_height_sigma_m if item.has_object else after.target_sigma_m, 0.1)
+        height_m = after.object_m[:, 2]
+        tokens["goal"] = [
+            *(10 * np.array([gap_m.min(), gap_m[-1], gap_m[-1] - gap_m[0], sigma_m[-1]])),
+            *(4 * np.array([height_m.max(), height_m[-1]])),
+            np.arcsinh(height_m[-1] / 0.02) / 2,
+            np.log(np.quantile(gap_m, 0.1) / 0.04 + 0.2),
+            after.object_seen.mean(),
+            after.object_at_home[-1],
+        ]
+    return {source: np.array(values, np.float32) for source, values in tokens.items()}
+
+
+def _arm_path(motion: Motion) -> list[float]:
+    steps_m = lengths(np.diff(motion.palm_m, axis=0, prepend=motion.palm_m[:1]))
+    shift_m = motion.palm_m[-1] - motion.palm_m[0]
+    return [
+        np.log1p(steps_m.max() * RATE_HZ),
+        np.log1p(steps_m.mean() * RATE_HZ),
+        np.log1p(4 * steps_m.sum()),
+        np.log((steps_m.sum() + 0.05) / (lengths(shift_m) + 0.05)),
+        3 * shift_m[2],
+        3 * motion.palm_m[:, 2].max(),
+        motion.arm_seen.mean(),
+        motion.depth_known.mean(),
+    ]
+
+
+def task_tokens(attempt: Attempt) -> list[Tokens]:
+    """In the order of SCORED_PHASES; empty for a phase that did not happen."""
+    segments = [attempt.last(phase) for phase in SCORED_PHASES]
+    return [phase_tokens(attempt, segment) if segment else {} for segment in segments]
+
+
+def to_arrays(phases: list[Tokens]) -> dict[str, Floats]:
+    """A network's inputs: phases x width for each source, and phases x sources for `present`."""
+    arrays: dict[str, Floats] = {
+        source: np.array([tokens.get(source, np.zeros(width)) for tokens in phases], np.float32)
+        for source, width in SOURCE_WIDTHS.items()
+    }
+    arrays["present"] = np.array(
+        [[name in tokens for name in SOURCE_WIDTHS] for tokens in phases], np.float32
+    )
+    return arrays

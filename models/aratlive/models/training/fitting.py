@@ -1,0 +1,121 @@
+"""The training loops."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from aratlive.models.phases.features import FEATURE_COUNT, frame_features
+from aratlive.models.phases.stream import WindowLayout
+from aratlive.models.scoring.tokens import Tokens, to_arrays
+from aratlive.models.simulation.cohort import LabelledTrial
+from aratlive.models.training.export import TOKEN_INPUTS
+from aratlive.models.training.mmta import Segmenter
+from aratlive.models.training.saft import PhaseExperts, Saft, ordinal_focal_loss
+
+log = logging.getLogger(__name__)
+
+NO_LABEL = -100
+_CLIP_FRAMES, _CLIP_BATCH = 96, 24
+_NEWEST_FRAMES, _NEWEST_WEIGHT = 10, 3.0
+_EXPERT_BATCH = 64
+_SOURCE_DROPOUT = 0.04
+
+
+def _optimise(model: nn.Module, batch_loss: Callable[[], Tensor], steps: int, learning_rate: float) -> None:
+    optimiser = torch.optim.AdamW(model.parameters(), learning_rate, weight_decay=0.02)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, learning_rate, total_steps=steps, pct_start=0.15
+    )
+    losses = []
+    for step in range(1, steps + 1):
+        loss = batch_loss()
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        losses.append(loss.item())
+        if step % 500 == 0:
+            log.info(
+                "%s, step %d of %d: loss %.3f", type(model).__name__, step, steps, np.mean(losses[-500:])
+            )
+    model.eval()
+
+
+def fit_segmenter(
+    trials: Sequence[LabelledTrial], layout: WindowLayout, steps: int, rng: np.random.Generator
+) -> Segmenter:
+    """Trains on random prefixes, weighting their newest frames, so that provisional labels are good."""
+    model = Segmenter(layout)
+    sequences = [(frame_features(trial.item, trial.motion), trial.labels) for trial in trials]
+
+    def batch_loss() -> Tensor:
+        features = np.zeros((_CLIP_BATCH, _CLIP_FRAMES, FEATURE_COUNT), np.float32)
+        labels = np.zeros((_CLIP_BATCH, _CLIP_FRAMES), np.int64)
+        weights = np.zeros((_CLIP_BATCH, _CLIP_FRAMES), np.float32)
+        for row, index in enumerate(rng.integers(len(sequences), size=_CLIP_BATCH)):
+            trial_features, trial_labels = sequences[index]
+            stop = min(int(rng.integers(8, len(trial_labels) + 24)), len(trial_labels))
+            start = max(stop - _CLIP_FRAMES + int(rng.integers(layout.stride)), 0)
+            count = stop - start
+            features[row, :count], labels[row, :count] = trial_features[start:stop], trial_labels[start:stop]
+            weights[row, :count] = np.where(np.arange(count) >= count - _NEWEST_FRAMES, _NEWEST_WEIGHT, 1)
+        blocks = (_CLIP_BATCH, -1, layout.stride)
+        weight = torch.from_numpy(weights)
+        logits = model(
+            torch.from_numpy(features).reshape(*blocks, FEATURE_COUNT), (weight > 0).float().reshape(blocks)
+        )
+        losses = functional.cross_entropy(
+            logits.flatten(0, 2), torch.from_numpy(labels).flatten(), reduction="none"
+        )
+        return (losses * weight.flatten()).sum() / weight.sum()
+
+    _optimise(model, batch_loss, steps, 4e-3)
+    return model
+
+
+def _token_batches(
+    tokens: Sequence[list[Tokens]], labels: Tensor, rng: np.random.Generator
+) -> Callable[[], tuple[list[Tensor], Tensor]]:
+    arrays = [to_arrays(phases) for phases in tokens]
+    inputs = [torch.from_numpy(np.stack([example[name] for example in arrays])) for name in TOKEN_INPUTS]
+
+    def draw() -> tuple[list[Tensor], Tensor]:
+        rows = torch.from_numpy(rng.integers(len(labels), size=_EXPERT_BATCH))
+        present, *sources = (values[rows] for values in inputs)
+        return [present * (torch.rand(_EXPERT_BATCH, 1, len(sources)) > _SOURCE_DROPOUT), *sources], labels[
+            rows
+        ]
+
+    return draw
+
+
+def fit_saft(
+    tokens: Sequence[list[Tokens]], scores: Sequence[int], steps: int, rng: np.random.Generator
+) -> Saft:
+    model, draw = Saft(), _token_batches(tokens, torch.tensor(scores), rng)
+
+    def batch_loss() -> Tensor:
+        inputs, labels = draw()
+        return ordinal_focal_loss(model(*inputs), labels)
+
+    _optimise(model, batch_loss, steps, 1e-3)
+    return model
+
+
+def fit_phase_experts(
+    tokens: Sequence[list[Tokens]], scores: Sequence[list[int]], steps: int, rng: np.random.Generator
+) -> PhaseExperts:
+    """`scores` has one for each phase, or NO_LABEL."""
+    model, draw = PhaseExperts(), _token_batches(tokens, torch.tensor(scores), rng)
+
+    def batch_loss() -> Tensor:
+        inputs, labels = draw()
+        return functional.cross_entropy(model(*inputs).flatten(0, 1), labels.flatten(), ignore_index=NO_LABEL)
+
+    _optimise(model, batch_loss, steps, 4e-3)
+    return model

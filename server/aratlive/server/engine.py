@@ -1,0 +1,41 @@
+"""Runs inference away from the event loop, stepping every waiting trial in one batch."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from aratlive.models.pipeline import FrameResult, FrameSet, Trial, step_trials
+from aratlive.models.vision.batching import Detectors
+
+
+class Engine:
+    """Each trial has at most one frame set waiting, so a greedy client gets no more than its turn."""
+
+    def __init__(self, detectors: Detectors) -> None:
+        self._detectors = detectors
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="engine")
+        self._waiting: asyncio.Queue[tuple[Trial, FrameSet, asyncio.Future[FrameResult]]] = asyncio.Queue()
+
+    async def step(self, trial: Trial, frames: FrameSet) -> FrameResult:
+        future: asyncio.Future[FrameResult] = asyncio.get_running_loop().create_future()
+        self._waiting.put_nowait((trial, frames, future))
+        return await future
+
+    async def run(self) -> None:
+        while True:
+            await self._run_batch()
+
+    async def _run_batch(self) -> None:
+        jobs = [await self._waiting.get()]
+        jobs += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
+        batch = [(trial, frames) for trial, frames, _ in jobs]
+        try:
+            results = await asyncio.wrap_future(self._thread.submit(step_trials, self._detectors, batch))
+        except Exception as error:  # the back end failed, which no trial in the batch can survive
+            results = [error] * len(jobs)
+        for (_, _, future), result in zip(jobs, results, strict=True):
+            if future.cancelled():
+                continue
+            if isinstance(result, Exception):
+                future.set_exception(result)
+            else:
+                future.set_result(result)

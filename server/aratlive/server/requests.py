@@ -1,0 +1,116 @@
+"""Checks a client's messages and turns them into the pipeline's records."""
+
+import math
+
+import numpy as np
+import simplejpeg
+
+from aratlive.models.arat.items import Side, find_item
+from aratlive.models.arrays import Pixels
+from aratlive.models.errors import InputError
+from aratlive.models.geometry.calibration import calibrated_camera, check_rig
+from aratlive.models.geometry.camera import Camera
+from aratlive.models.pipeline import FrameSet
+from aratlive.models.trial_setup import TrialSetup
+from aratlive.server.limits import Limits
+from aratlive.v1 import assessment_pb2 as pb
+
+_SIDES = {pb.SIDE_LEFT: Side.LEFT, pb.SIDE_RIGHT: Side.RIGHT}
+_MAX_NAME_CHARACTERS = 64
+_MIN_SIDE_PX = 32
+
+
+def parse_start(start: pb.Start, limits: Limits) -> TrialSetup:
+    item = find_item(start.item)
+    if start.side not in _SIDES:
+        raise InputError("The side must be SIDE_LEFT or SIDE_RIGHT.")
+    if not 1 <= len(start.cameras) <= limits.max_cameras:
+        raise InputError(f"A trial needs 1 to {limits.max_cameras} cameras, not {len(start.cameras)}.")
+    cameras = tuple(_parse_camera(camera, limits) for camera in start.cameras)
+    check_rig(cameras)
+    return TrialSetup(item, _SIDES[start.side], cameras)
+
+
+def _parse_camera(camera: pb.Camera, limits: Limits) -> Camera:
+    if not 0 < len(camera.name) <= _MAX_NAME_CHARACTERS:
+        raise InputError(f"Each camera needs a name of 1 to {_MAX_NAME_CHARACTERS} characters.")
+    size_px = (camera.width_px, camera.height_px)
+    if min(size_px) < _MIN_SIDE_PX or math.prod(size_px) > limits.max_frame_pixels:
+        raise InputError(
+            f"Camera {camera.name!r} is {size_px[0]}x{size_px[1]}. A frame must be at least {_MIN_SIDE_PX} "
+            f"pixels each way and at most {limits.max_frame_pixels} pixels in all."
+        )
+    if not camera.HasField("calibration"):
+        return Camera.uncalibrated(camera.name, size_px)
+    given = camera.calibration
+    return calibrated_camera(
+        camera.name,
+        size_px,
+        given.matrix_px,
+        given.distortions,
+        given.rotation_rad,
+        given.translation_m,
+        given.fisheye,
+    )
+
+
+def is_interrupted(end: pb.End) -> bool:
+    if end.reason not in (pb.END_REASON_ATTEMPT_OVER, pb.END_REASON_INTERRUPTED):
+        raise InputError("The end message needs a reason: attempt over, or interrupted.")
+    return end.reason == pb.END_REASON_INTERRUPTED
+
+
+class FrameReader:
+    """Decodes one trial's frame sets, in order."""
+
+    def __init__(self, setup: TrialSetup, limits: Limits) -> None:
+        self._cameras, self._limits = setup.cameras, limits
+        self._first_s, self._last_s = 0.0, -math.inf
+        self.count = 0
+
+    def read(self, message: pb.FrameSet) -> FrameSet:
+        self.count += 1
+        time_s = self._trial_time_s(message.time_s)
+        images: dict[int, Pixels] = {}
+        for frame in message.frames:
+            if frame.camera >= len(self._cameras) or frame.camera in images:
+                raise InputError(f"Frame set {self.count} has an unknown or repeated camera, {frame.camera}.")
+            images[frame.camera] = self._decode(frame.jpeg, self._cameras[frame.camera])
+        return FrameSet(time_s, images)
+
+    def _trial_time_s(self, time_s: float) -> float:
+        if not math.isfinite(time_s):
+            raise InputError(f"Frame set {self.count} has a time of {time_s}.")
+        if time_s <= self._last_s:
+            raise InputError(
+                f"Time must run forwards: frame set {self.count} is at {time_s:.3f} s, "
+                f"after one at {self._last_s:.3f} s."
+            )
+        if self.count == 1:
+            self._first_s = time_s
+        self._last_s = time_s
+        # Rounded, so that the result does not depend on the origin of the client's clock.
+        elapsed_s = round(time_s - self._first_s, 5)
+        if elapsed_s > self._limits.max_stream_s:
+            raise InputError(
+                f"The stream is over {self._limits.max_stream_s:g} s long. Send one trial, in seconds."
+            )
+        if self.count > self._limits.max_frame_rate_hz * (elapsed_s + 1):
+            raise InputError(
+                f"The timestamps give over {self._limits.max_frame_rate_hz} frame sets a second."
+            )
+        return elapsed_s
+
+    def _decode(self, jpeg: bytes, camera: Camera) -> Pixels:
+        where = f"Frame set {self.count}, camera {camera.name!r}"
+        try:
+            # The header is read first, so that a small file cannot claim a huge picture.
+            height_px, width_px, *_ = simplejpeg.decode_jpeg_header(jpeg)
+            if (width_px, height_px) != camera.size_px:
+                declared = "x".join(map(str, camera.size_px))
+                raise InputError(
+                    f"{where}: the frame is {width_px}x{height_px}, not the declared {declared}."
+                )
+            return np.asarray(simplejpeg.decode_jpeg(jpeg, "RGB", fastupsample=True))
+        except ValueError as error:
+            raise InputError(f"{where}: the JPEG is corrupt ({error}).") from error

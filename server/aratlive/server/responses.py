@@ -1,0 +1,109 @@
+"""Turns the pipeline's records into messages."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+
+from aratlive.models.arat import rules
+from aratlive.models.arat.items import ITEMS, SCORED_ITEMS, Phase
+from aratlive.models.pipeline import FrameResult
+from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.scoring import results
+from aratlive.models.vision.detector_store import WHEEL_REQUIREMENT
+from aratlive.server.limits import Limits
+from aratlive.v1 import assessment_pb2 as pb
+
+
+def provenance(bundle: Bundle, backend_name: str) -> pb.Provenance:
+    return pb.Provenance(
+        server_version=version("aratlive"),
+        backend=backend_name,
+        detectors=WHEEL_REQUIREMENT,
+        bundle=bundle.card.name,
+        bundle_sha256=bundle.digest,
+        trained_on=bundle.card.trained_on,
+        checked_on=bundle.card.checked_on,
+        time_rule=rules.TIME_RULE,
+    )
+
+
+def description(source: pb.Provenance, limits: Limits) -> pb.DescribeResponse:
+    items = [
+        pb.Item(
+            name=item.name,
+            title=item.title,
+            subscale=item.subscale,
+            supported=item in SCORED_ITEMS,
+            phases=[_phase(phase) for phase in item.phases],
+        )
+        for item in ITEMS
+    ]
+    return pb.DescribeResponse(items=items, provenance=source, limits=pb.Limits(**asdict(limits)))
+
+
+def event(record: results.Event) -> pb.AssessResponse:
+    match record:
+        case results.PhaseStarted(phase, occurrence, start_s):
+            started = pb.PhaseStarted(phase=_phase(phase), occurrence=occurrence, start_s=start_s)
+            return pb.AssessResponse(phase_started=started)
+        case results.PhaseScore():
+            return pb.AssessResponse(phase_scored=_phase_score(record))
+        case results.Completed():
+            return pb.AssessResponse(completed=pb.Completed(**asdict(record)))
+
+
+def landmarks(result: FrameResult) -> list[pb.ViewLandmarks]:
+    messages = [pb.ViewLandmarks() for _ in result.views]
+    for view, (seen, message) in enumerate(zip(result.views, messages, strict=True)):
+        if seen.body:
+            for (x_px, y_px), visibility in zip(seen.body.points_px, seen.body.visibility, strict=True):
+                message.body.add(x_px=x_px, y_px=y_px, visibility=visibility)
+        if seen.hand:
+            for x_px, y_px in seen.hand.points_px:
+                message.hand.add(x_px=x_px, y_px=y_px, visibility=1)
+        if result.sighting and view in result.sighting.now_px:
+            x_px, y_px = result.sighting.now_px[view]
+            message.object.CopyFrom(pb.Point(x_px=x_px, y_px=y_px, visibility=1))
+    return messages
+
+
+def assessment(record: results.Assessment, start: pb.Start, source: pb.Provenance) -> pb.AssessResponse:
+    message = pb.Assessment(
+        status=pb.STATUS_DEFERRED if record.deferred else pb.STATUS_REPORTED,
+        task=_estimate(record.task),
+        phases=[_phase_score(phase) for phase in record.phases],
+        reasons=[
+            pb.Explanation(code=pb.Reason.Value(f"REASON_{reason.code.name}"), text=reason.text)
+            for reason in record.reasons
+        ],
+        measures=[pb.Measure(**asdict(measure)) for measure in record.measures],
+        questions=[pb.Question(**asdict(question)) for question in record.questions],
+        gates=[pb.Gate(**asdict(gate)) for gate in record.gates],
+        opinions=[
+            pb.Opinion(expert=name, probabilities=belief.tolist()) for name, belief in record.opinions.items()
+        ],
+        provenance=source,
+        item=start.item,
+        side=start.side,
+    )
+    return pb.AssessResponse(assessment=message)
+
+
+def _phase(phase: Phase) -> pb.Phase.ValueType:
+    return pb.Phase.Value(f"PHASE_{phase.name}")
+
+
+def _estimate(estimate: results.Estimate) -> pb.Estimate:
+    return pb.Estimate(
+        score=estimate.score, probabilities=estimate.probabilities.tolist(), entropy=estimate.entropy
+    )
+
+
+def _phase_score(record: results.PhaseScore) -> pb.PhaseScore:
+    return pb.PhaseScore(
+        phase=_phase(record.phase),
+        start_s=record.start_s,
+        end_s=record.end_s,
+        estimate=_estimate(record.estimate),
+        occurrence=record.occurrence,
+        revision=record.revision,
+    )

@@ -1,0 +1,135 @@
+"""From pixels to scores over gRPC, on rendered trials whose answers are known."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from aratlive.edge_client.sources.recording import Recording
+from aratlive.edge_client.sources.source import encode_jpeg
+from aratlive.v1 import assessment_pb2 as pb
+from tests.support import RENDERED, Scripted, reason_codes, score_of, truth_of
+
+BLACK = encode_jpeg(np.zeros((480, 640, 3), np.uint8), "RGB")
+
+
+def phase_name(phase):
+    return pb.Phase.Name(phase.phase).removeprefix("PHASE_")
+
+
+def assess(client, source, side="right"):
+    return list(client.assess(source, "block-5cm", side))[-1].assessment
+
+
+def edited(name, edit):
+    recording = Recording(RENDERED[name])
+    return Scripted(recording.cameras, edit(list(recording.frame_sets())))
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("normal", "COMPLETED"),
+        ("left-dark", "COMPLETED"),
+        ("slow", "SLOW"),
+        ("trunk-lean", "TRUNK_LEAN"),
+        ("lift-only", "TARGET_NOT_REACHED"),
+        ("empty-hand", "OBJECT_NOT_LIFTED"),
+    ],
+)
+def test_task_score_and_its_reason(rendered_events, name, reason):
+    assessment = rendered_events(name)[-1].assessment
+    assert assessment.status == pb.STATUS_REPORTED
+    assert score_of(assessment.task) == truth_of(name)["score"]
+    assert sum(assessment.task.probabilities) == pytest.approx(1)
+    assert reason in reason_codes(assessment)
+    assert "STANDING" not in reason_codes(assessment)
+
+
+@pytest.mark.parametrize("name", ["normal", "left-dark", "slow", "trunk-lean"])
+def test_phase_boundaries(rendered_events, name):
+    found = {phase_name(p): [p.start_s, p.end_s] for p in rendered_events(name)[-1].assessment.phases}
+    errors_s = [np.subtract(found[phase], span) for phase, span in truth_of(name)["phases_s"].items()]
+    assert np.median(np.abs(errors_s)) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("normal", {"IP": 3, "T": 3, "MTR": 3, "PR": 3}),
+        ("trunk-lean", {"MTR": 2}),
+        ("slow", {"IP": 2, "MTR": 2}),
+        ("lift-only", {"T": 3, "MTR": 1}),
+        ("empty-hand", {"IP": 3, "T": 1}),
+    ],
+)
+def test_each_phase_is_scored_right_the_first_time_and_while_streaming(rendered_events, name, expected):
+    events, first, now_s = rendered_events(name), {}, 0
+    for event in events:
+        if event.HasField("ack"):
+            now_s = event.ack.time_s
+        elif event.HasField("phase_scored") and phase_name(event.phase_scored) not in first:
+            first[phase_name(event.phase_scored)] = score_of(event.phase_scored.estimate)
+            assert now_s - event.phase_scored.end_s < 0.45
+    final = {phase_name(phase): score_of(phase.estimate) for phase in events[-1].assessment.phases}
+    assert expected.items() <= first.items()
+    assert expected.items() <= final.items()
+
+
+def test_completed_is_sent_once_and_only_for_a_finished_task(rendered_events):
+    (completed,) = [event.completed for event in rendered_events("normal") if event.HasField("completed")]
+    assert 0 < completed.time_s - truth_of("normal")["phases_s"]["PR"][1] < 0.5
+    assert not any(event.HasField("completed") for event in rendered_events("lift-only"))
+
+
+def test_covering_the_cameras_midway_defers(client):
+    def cover(frame_sets):
+        for frame_set in frame_sets[70:110]:
+            for frame in frame_set.frames:
+                frame.jpeg = BLACK
+        return frame_sets[:110]
+
+    assessment = assess(client, edited("normal", cover))
+    assert (assessment.status, score_of(assessment.task)) == (pb.STATUS_DEFERRED, None)
+    assert "PATIENT_NOT_SEEN" in reason_codes(assessment)
+
+
+def test_a_patient_in_plain_view_who_does_not_move_scores_0(client):
+    def freeze(frame_sets):
+        return [pb.FrameSet(time_s=index / 30, frames=frame_sets[index % 10].frames) for index in range(75)]
+
+    assessment = assess(client, edited("normal", freeze))
+    assert score_of(assessment.task) == 0
+    assert "NO_MOVEMENT" in reason_codes(assessment)
+
+
+def test_a_recording_that_starts_midway_is_not_given_a_3(client):
+    assert score_of(assess(client, edited("slow", lambda frame_sets: frame_sets[70:255])).task) in (2, None)
+
+
+def test_naming_the_wrong_arm_defers(client):
+    assessment = assess(client, edited("normal", lambda frame_sets: frame_sets[:110]), side="left")
+    assert assessment.status == pb.STATUS_DEFERRED
+
+
+def test_swapped_views_do_not_pass_for_a_calibrated_rig(client, tmp_path):
+    for source, target in (
+        ("top", "ipsilateral"),
+        ("ipsilateral", "top"),
+        ("contralateral", "contralateral"),
+    ):
+        shutil.copy(RENDERED["normal"] / f"{source}.mp4", tmp_path / f"{target}.mp4")
+    shutil.copy(RENDERED["normal"] / "calibration.toml", tmp_path)
+    assessment = assess(client, Recording(tmp_path))
+    assert assessment.status == pb.STATUS_DEFERRED
+    assert "CALIBRATION_MISMATCH" in reason_codes(assessment)
+
+
+def test_one_uncalibrated_side_view_gives_the_score(client):
+    assessment = assess(client, Recording(RENDERED["trunk-lean"] / "ipsilateral.mp4"))
+    assert score_of(assessment.task) == 2
+    assert {"TRUNK_LEAN", "SINGLE_VIEW"} <= reason_codes(assessment)
+
+
+def test_a_view_from_above_cannot_show_height_so_it_defers(client):
+    assert assess(client, Recording(RENDERED["normal"] / "top.mp4")).status == pb.STATUS_DEFERRED

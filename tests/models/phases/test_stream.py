@@ -1,0 +1,65 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aratlive.models.arat.items import Phase, find_item
+from aratlive.models.motion.record import Motion
+from aratlive.models.phases.features import FEATURE_COUNT, frame_features
+from aratlive.models.phases.segments import PhaseDecoder
+from aratlive.models.phases.stream import StreamingSegmenter, WindowLayout, run_offline
+from aratlive.models.training.mmta import Segmenter
+
+CHUNKS = st.lists(st.one_of(st.integers(1, 9), st.integers(1, 130)), min_size=1, max_size=25)
+
+
+def check_streaming(network, layout, chunks):
+    features = np.random.default_rng(0).normal(size=(sum(chunks), FEATURE_COUNT)).astype(np.float32)
+    stream, logits = StreamingSegmenter(network, layout), np.zeros((0, len(Phase)))
+    for start, stop in itertools.pairwise([0, *itertools.accumulate(chunks)]):
+        update = stream.push(features[start:stop])
+        logits = np.concatenate([logits[: update.first_frame], update.logits])
+        np.testing.assert_allclose(logits, run_offline(network, layout, features[:stop]), atol=1e-4)
+        assert len(stream.tail) < 2 * layout.reach + layout.stride
+
+
+@given(CHUNKS)
+def test_the_shipped_stream_equals_the_offline_model_on_every_prefix(bundle, chunks):
+    check_streaming(bundle.segment, bundle.card.layout, chunks)
+
+
+@pytest.mark.parametrize("layout", [WindowLayout(4, 2, 1), WindowLayout(3, 4, 2), WindowLayout(5, 1, 2)])
+def test_streaming_holds_for_other_windows_when_attention_is_spread_wide(layout):
+    torch.manual_seed(0)
+    model = Segmenter(layout).eval().requires_grad_(False)
+    for layer in model.layers:
+        layer.attention.offset_bias.zero_()
+
+    def network(features, valid):
+        blocks = torch.from_numpy(features).reshape(1, -1, layout.stride, FEATURE_COUNT)
+        return model(blocks, torch.from_numpy(valid).reshape(blocks.shape[:3])).flatten(0, 2).numpy()
+
+    check_streaming(network, layout, [1] * 50 + [7, 30, 2])
+
+
+def test_features_depend_on_the_past_alone():
+    motion, item = Motion(np.random.default_rng(0).random(Motion.blank(80).values.shape)), find_item("ball")
+    np.testing.assert_array_equal(frame_features(item, motion)[:33], frame_features(item, motion[:33]))
+
+
+def test_the_decoder_ignores_flicker_counts_retries_and_takes_revisions():
+    runs = [(0, 10), (1, 8), (3, 1), (1, 8), (2, 10), (1, 10), (2, 10), (3, 20)]
+    logits = 8 * np.eye(len(Phase))[[phase for phase, count in runs for _ in range(count)]]
+    decoder = PhaseDecoder(find_item("ball").phases)
+    decoder.update(0, np.concatenate([logits[:30], logits[:15]]))
+    found = [(s.phase.name, s.occurrence, s.start, s.stop) for s in decoder.update(30, logits[30:])]
+    assert found == [
+        ("IP", 1, 10, 27),
+        ("T", 1, 27, 37),
+        ("IP", 2, 37, 47),
+        ("T", 2, 47, 57),
+        ("MTR", 1, 57, 77),
+    ]

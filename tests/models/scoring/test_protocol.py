@@ -1,0 +1,100 @@
+"""The rules, on movements simple enough to score by hand."""
+
+import numpy as np
+import pytest
+
+from aratlive.models.arat.items import Phase, find_item
+from aratlive.models.motion.record import Motion
+from aratlive.models.phases.segments import to_segments
+from aratlive.models.scoring.attempts import split_attempts
+from aratlive.models.scoring.decision import decide
+from aratlive.models.scoring.experts import LEARNED, PROTOCOL, Experts, Verdict
+from aratlive.models.scoring.protocol import best_attempt, task_opinion
+from aratlive.models.scoring.results import ReasonCode
+
+
+def block_trial(pace=1.0, rise_m=0.37, trunk_m=0.03, released=True, carried=True):
+    """Rests, reaches from 1 s, lifts from 2 s, arrives at 3 s, is clear by 3.5 s and home by 5 s."""
+    clock = np.arange(round(180 * pace)) / 30 / pace
+    motion = Motion.blank(len(clock))
+    motion.body_seen = motion.arm_seen = motion.hand_seen = motion.depth_known = 1
+    motion.object_known = motion.object_seen = motion.object_right_size = 1
+    motion.trunk_sigma_m = motion.object_height_sigma_m = motion.palm_height_sigma_m = 0.01
+    back = [1, 0] if released else [1, 1]
+    motion.palm_m[:, 0] = 0.15 * np.interp(clock, [1, 1.6, 4, 5], [0, 1, *back])
+    motion.palm_m[:, 2] = rise_m * np.interp(clock, [2, 3, 4, 5], [0, 1, *back])
+    motion.object_m[:, 2] = carried * np.interp(clock, [2, 3], [0, rise_m])
+    motion.object_at_home = motion.object_m[:, 2] == 0
+    motion.object_gap_m = np.interp(clock, [1, 1.6, 3.2, 3.6], [0.15, 0.01, 0.01, 0.08 if released else 0.01])
+    motion.trunk_travel_m = np.interp(clock, [1, 3], [0, trunk_m])
+    labels = np.array([0, 1, 2, 3, 4, 0])[np.digitize(clock, [1, 1.6, 2, 3, 3.5])]
+    return motion, labels
+
+
+def attempt_of(motion, labels):
+    return best_attempt(split_attempts(find_item("block-5cm"), motion, to_segments(labels)))
+
+
+def assess(motion, labels):
+    attempt = attempt_of(motion, labels)
+    opinion = task_opinion(attempt)
+    return decide(motion, attempt, Verdict({PROTOCOL: opinion}, opinion), [], [])
+
+
+@pytest.mark.parametrize(
+    ("trial", "score"),
+    [
+        ({}, 3),
+        ({"pace": 1.8}, 3),
+        ({"pace": 2.0}, None),
+        ({"pace": 2.2}, 2),
+        ({"trunk_m": 0.14}, 2),
+        ({"trunk_m": 0.10}, None),
+        ({"rise_m": 0.2}, 1),
+        ({"carried": False}, 0),
+        ({"released": False}, None),
+    ],
+)
+def test_scores_and_borderline_cases(trial, score):
+    assert assess(*block_trial(**trial)).task.score == score
+
+
+def test_a_failed_release_becomes_a_question():
+    questions = assess(*block_trial(released=False)).questions
+    assert [(question.score_if_yes, question.score_if_no) for question in questions] == [(2, 1)]
+
+
+def test_an_object_hidden_while_the_hand_rose_is_not_a_0():
+    motion, labels = block_trial(carried=False)
+    motion.object_seen[55:] = motion.object_at_home[55:] = 0
+    assessment = assess(motion, labels)
+    assert assessment.deferred
+    assert ReasonCode.OBJECT_NOT_SEEN in [reason.code for reason in assessment.reasons]
+
+
+def test_the_best_attempt_counts_and_has_its_own_clock():
+    (failed, failed_labels), (good, good_labels) = block_trial(carried=False), block_trial()
+    failed_labels[failed_labels > Phase.T] = Phase.REST
+    assessment = assess(
+        Motion(np.concatenate([failed.values, good.values])), np.concatenate([failed_labels, good_labels])
+    )
+    assert assessment.task.score == 3
+    assert assessment.measures[0].value == pytest.approx(2.5, abs=0.05)
+
+
+def test_a_learned_expert_cannot_overrule_the_rules():
+    motion, labels = block_trial(trunk_m=0.14)
+    attempt, sure_of_3 = attempt_of(motion, labels), np.array([0, 0, 0.001, 0.999])
+    assessment = decide(
+        motion, attempt, Verdict({PROTOCOL: task_opinion(attempt), LEARNED: sure_of_3}, sure_of_3), [], []
+    )
+    assert assessment.deferred
+    assert assessment.reasons[0].code is ReasonCode.EXPERTS_DISAGREE
+
+
+def test_a_learned_expert_is_left_out_on_input_unlike_its_training(bundle):
+    motion, labels = block_trial()
+    motion.aperture_m = 0.07
+    assert LEARNED in Experts(bundle).task(attempt_of(motion, labels)).opinions
+    motion.aperture_m = 0.9
+    assert LEARNED not in Experts(bundle).task(attempt_of(motion, labels)).opinions

@@ -1,0 +1,196 @@
+"""The wire contract, through a real server."""
+
+import asyncio
+import dataclasses
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+
+from aratlive.edge_client.client import camera_message
+from aratlive.edge_client.sources.recording import Recording
+from aratlive.edge_client.sources.source import encode_jpeg
+from aratlive.models.scoring.results import ReasonCode
+from aratlive.server.app import SERVICE_NAME, serving
+from aratlive.server.limits import Limits
+from aratlive.v1 import assessment_pb2 as pb
+from aratlive.v1.assessment_pb2_grpc import AssessmentServiceStub
+from tests.support import RENDERED, Scripted, camera_at, reason_codes
+
+CAMERA = pb.Camera(name="side", width_px=64, height_px=48)
+BLACK = encode_jpeg(np.zeros((48, 64, 3), np.uint8), "RGB")
+NOISE = encode_jpeg(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8), "RGB")
+END = pb.AssessRequest(end=pb.End(reason=pb.END_REASON_ATTEMPT_OVER))
+CALIBRATED = camera_message(camera_at([2, 0, 0]))
+Code = grpc.StatusCode
+
+
+def start(item="block-5cm", side=pb.SIDE_LEFT, cameras=(CAMERA,)):
+    return pb.AssessRequest(start=pb.Start(item=item, side=side, cameras=cameras))
+
+
+def frames(time_s, jpeg=BLACK, camera=0):
+    return pb.AssessRequest(frames=pb.FrameSet(time_s=time_s, frames=[pb.Frame(camera=camera, jpeg=jpeg)]))
+
+
+def recalibrated(**changes):
+    camera = camera_at([2, 0, 0], "other")
+    return camera_message(dataclasses.replace(camera, **changes))
+
+
+def converse(address, requests):
+    """The events, the status and its details."""
+    events = []
+    with grpc.insecure_channel(address) as channel:
+        call = AssessmentServiceStub(channel).Assess(iter(requests), timeout=60)
+        try:
+            for event in call:
+                events.append(event)
+        except grpc.RpcError:
+            assert not any(event.HasField("assessment") for event in events)
+        return events, call.code(), call.details()
+
+
+@pytest.mark.parametrize(
+    ("requests", "cause"),
+    [
+        ([frames(0)], "first message must be `start`"),
+        ([start(), start()], "`frames` or `end`"),
+        ([start(), pb.AssessRequest()], "`frames` or `end`"),
+        ([start(item="juggling")], "Unknown item 'juggling'"),
+        ([start(item="pour")], "'pour' cannot be scored"),
+        ([start(side=pb.SIDE_UNSPECIFIED)], "side"),
+        ([start(cameras=[])], "1 to 6 cameras"),
+        ([start(cameras=[CAMERA, CAMERA])], "Two cameras are named"),
+        ([start(cameras=[CAMERA, CALIBRATED])], "Calibrate all or none"),
+        ([start(cameras=[pb.Camera(name="huge", width_px=60000, height_px=60000)])], "60000x60000"),
+        ([start(cameras=[recalibrated(translation_m=np.array([0, math.nan, 0]))])], "translation"),
+        ([start(cameras=[recalibrated(matrix=np.zeros((3, 3)))])], "matrix"),
+        ([start(cameras=[CALIBRATED, recalibrated(translation_m=np.array([0, 0, 2000.0]))])], "in metres"),
+        ([start(), frames(0, b"not a picture")], "camera 'side': the JPEG is corrupt"),
+        ([start(), frames(0, b"")], "the JPEG is corrupt"),
+        ([start(), frames(0, NOISE[: len(NOISE) // 2])], "the JPEG is corrupt"),
+        ([start(), frames(0, encode_jpeg(np.zeros((64, 64, 3), np.uint8), "RGB"))], "not the declared 64x48"),
+        ([start(), frames(0, camera=1)], "unknown or repeated camera"),
+        ([start(), frames(1), frames(0.9)], "Time must run forwards"),
+        ([start(), frames(1), frames(1)], "Time must run forwards"),
+        ([start(), frames(math.nan)], "time of nan"),
+        ([start(), frames(0), frames(33_000)], "over 600 s"),
+        ([start(), *(frames(index * 1e-5) for index in range(300))], "frame sets a second"),
+        ([start(), frames(0), pb.AssessRequest(end=pb.End())], "needs a reason"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(server, requests, cause):
+    _, code, details = converse(server, [*requests, END])
+    assert code is Code.INVALID_ARGUMENT
+    assert cause in details
+
+
+def test_bytes_that_are_no_request_are_refused(server):
+    with grpc.insecure_channel(server) as channel, pytest.raises(grpc.RpcError) as raised:
+        list(channel.stream_stream(f"/{SERVICE_NAME}/Assess")(iter([b"\xff\xff\xff"]), timeout=10))
+    assert raised.value.code() is Code.INVALID_ARGUMENT
+
+
+def test_an_oversized_message_is_refused(server):
+    _, code, _ = converse(server, [start(), frames(0, bytes(Limits.max_message_bytes + 1)), END])
+    assert code is Code.RESOURCE_EXHAUSTED
+
+
+def test_a_stream_without_an_end_has_no_result(server):
+    events, code, _ = converse(server, [start(), frames(0)])
+    assert code is Code.ABORTED
+    assert [event.ack.frame_sets for event in events] == [1]
+
+
+@pytest.mark.parametrize("count", [0, 1, 90])
+def test_black_frames_are_deferred_not_scored_0(server, count):
+    events, _, _ = converse(server, [start(), *(frames(index / 30) for index in range(count)), END])
+    assessment = events[-1].assessment
+    assert assessment.status == pb.STATUS_DEFERRED
+    assert not assessment.task.HasField("score")
+    assert assessment.task.entropy == pytest.approx(1)
+    assert not assessment.phases
+    assert "PATIENT_NOT_SEEN" in reason_codes(assessment)
+
+
+def test_time_runs_out_at_60_s(server):
+    events, code, _ = converse(server, [start(), *(frames(1000 + 10.5 * index) for index in range(9)), END])
+    assert code is Code.OK
+    assert [event.completed for event in events if event.HasField("completed")] == [
+        pb.Completed(time_s=60, timed_out=True)
+    ]
+    assert sum(event.HasField("ack") for event in events) == 9
+
+
+def test_an_interrupted_trial_is_deferred(client):
+    recording = Recording(RENDERED["normal"])
+    source = Scripted(recording.cameras, list(recording.frame_sets())[:85], pb.END_REASON_INTERRUPTED)
+    assessment = list(client.assess(source, "block-5cm", "right"))[-1].assessment
+    assert assessment.status == pb.STATUS_DEFERRED
+    assert "INTERRUPTED" in reason_codes(assessment)
+
+
+def test_results_do_not_depend_on_the_trials_beside_them(server, client, rendered_events):
+    def score(name):
+        return list(client.assess(Recording(RENDERED[name]), "block-5cm", "right"))
+
+    def vanish():
+        events = client.assess(Recording(RENDERED["slow"]), "block-5cm", "right")
+        assert [next(events).ack.frame_sets for _ in range(10)][-1] == 10
+        events.close()
+
+    names = ["normal", "lift-only"]
+    alone = [rendered_events(name) for name in names]
+    with ThreadPoolExecutor(3) as pool:
+        crowded, vanished = pool.map(score, names), pool.submit(vanish)
+        assert converse(server, [start(), frames(0), frames(1, b"corrupt")])[1] is Code.INVALID_ARGUMENT
+        assert list(crowded) == alone
+        vanished.result()
+
+
+def test_a_silent_client_loses_its_place_to_the_next(detectors, bundle):
+    def talk(address):
+        done = threading.Event()
+
+        def silent():
+            yield from (start(), frames(0))
+            done.wait(30)
+
+        with grpc.insecure_channel(address) as channel:
+            first = AssessmentServiceStub(channel).Assess(silent())
+            assert next(first).HasField("ack")
+            while_busy = converse(address, [start(), END])[1]
+            first_code = first.code()
+            done.set()
+        return while_busy, first_code, converse(address, [start(), END])[1]
+
+    async def scenario():
+        async with serving(
+            "127.0.0.1:0", detectors, bundle, Limits(max_trials=1, idle_timeout_s=2)
+        ) as address:
+            return await asyncio.to_thread(talk, address)
+
+    assert asyncio.run(scenario()) == (Code.RESOURCE_EXHAUSTED, Code.DEADLINE_EXCEEDED, Code.OK)
+
+
+def test_describe_health_and_reflection(server, client):
+    description = client.describe()
+    assert len(description.items) == 19
+    assert sum(item.supported for item in description.items) == 9
+    assert description.provenance.backend == "cpu"
+    assert description.limits.max_message_bytes == Limits.max_message_bytes
+    with grpc.insecure_channel(server) as channel:
+        for service in ("", SERVICE_NAME):
+            reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(service=service))
+            assert reply.status == health_pb2.HealthCheckResponse.SERVING
+        assert SERVICE_NAME in ProtoReflectionDescriptorDatabase(channel).get_services()
+
+
+def test_every_reason_has_a_code_on_the_wire():
+    assert {f"REASON_{code.name}" for code in ReasonCode} == set(pb.Reason.keys()) - {"REASON_UNSPECIFIED"}

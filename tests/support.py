@@ -1,0 +1,93 @@
+"""Recordings and helpers that several test files use."""
+
+import json
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from aratlive.edge_client.commands import DEMO_TRIAL
+from aratlive.models.geometry.camera import Camera
+from aratlive.v1 import assessment_pb2 as pb
+
+ROOT = Path(__file__).parents[1]
+RENDERED = {path.name: path for path in sorted((ROOT / "tests/data/rendered").iterdir())} | {
+    "trunk-lean": DEMO_TRIAL
+}
+ARATLIVE = [sys.executable, "-m", "aratlive.edge_client"]
+
+
+def shared_video(relative):
+    path = ROOT.parent / "shared/data/video" / relative
+    if not path.exists():
+        pytest.skip("needs third-party footage in ../shared/data/video")
+    return path
+
+
+def truth_of(name):
+    return json.loads((RENDERED[name] / "truth.json").read_text())
+
+
+def run_cli(*arguments, **options):
+    command = [*ARATLIVE, *map(str, arguments)]
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=180, stdin=subprocess.DEVNULL, **options
+    )
+
+
+def read_video(path):
+    with av.open(str(path)) as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+
+
+def write_video(path, images, times_s=None, rotation_deg=0, **container_options):
+    with av.open(str(path), "w", options=container_options) as container:
+        stream = container.add_stream("libx264", rate=30, options={"preset": "ultrafast", "crf": "16"})
+        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.time_base = Fraction(1, 3000)
+        if rotation_deg:
+            stream.set_display_rotation(rotation_deg)
+        for index, image in enumerate(images):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+            frame.pts = round(3000 * (times_s[index] if times_s else index / 30))
+            frame.time_base = Fraction(1, 3000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def camera_at(position_m, name="camera", **lens):
+    """Looks at the origin, with the world's z up."""
+    position_m = np.array(position_m, float)
+    ahead = -position_m / np.linalg.norm(position_m)
+    right = np.cross(ahead, [0, 0, 1.0])
+    right /= np.linalg.norm(right)
+    rotation = np.array([right, np.cross(ahead, right), ahead])
+    matrix = np.array([[600.0, 0, 320], [0, 600, 240], [0, 0, 1]])
+    return Camera(name, (640, 480), matrix, rotation=rotation, translation_m=-rotation @ position_m, **lens)
+
+
+def reason_codes(assessment):
+    return {pb.Reason.Name(reason.code).removeprefix("REASON_") for reason in assessment.reasons}
+
+
+def score_of(estimate):
+    return estimate.score if estimate.HasField("score") else None
+
+
+class Scripted:
+    """A source that sends the given frame sets and then ends."""
+
+    def __init__(self, cameras, frame_sets, reason=pb.END_REASON_ATTEMPT_OVER):
+        self.cameras, self.frame_sets, self.reason = cameras, frame_sets, reason
+
+    def steps(self):
+        yield from self.frame_sets
+        yield pb.End(reason=self.reason)
+
+    def task_completed(self):
+        pass
