@@ -1,0 +1,1 @@
+"""A virtual patient: a rigged body that performs the 19 items, and the truth of what it did."""

@@ -1,0 +1,1 @@
+"""Three-view recordings of the virtual patient."""
