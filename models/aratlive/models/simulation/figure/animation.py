@@ -27,7 +27,7 @@ from aratlive.models.simulation.figure.timeline import RATE_HZ, Timeline, envelo
 
 _GRAVITY_M_S2 = 9.81
 _LONGEST_MOVEMENT_S = 10.4
-_MOST_LEAN_DEG = 25.0
+_MOST_LEAN_DEG = 22.0
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ def animate(
         wrist_m = goal_m - turn(wanted, grip_m)
         least_deg = rng.uniform(15, 30) + 75 * min(impaired.stiff_elbow, 1)
         extra_deg = _lean_to_reach_deg(body, layout, trunk_deg, girdle_m, wrist_m, least_deg)
+        extra_deg -= _room_to_lift_deg(body, layout, trunk_deg[:, 1] + extra_deg, wrist_m)
         trunk_deg[:, 1] += extra_deg
         head_deg[:, 1] -= 0.6 * extra_deg
     trunk = skeleton.pose_trunk(body, layout.seat_m, trunk_deg, head_deg)
@@ -134,6 +135,15 @@ def _lean_to_reach_deg(
     stiff_deg = needed_deg(max(skeleton.span_m(body, least_flexion_deg), distances_m[0, 0]))
     stiff_deg = np.minimum(stiff_deg, np.maximum(_MOST_LEAN_DEG - trunk_deg[:, 1], 0))
     return envelope(np.maximum(stiff_deg, needed_deg(skeleton.span_m(body, 15))), 8)
+
+
+def _room_to_lift_deg(body: Body, layout: Layout, lean_deg: Floats, wrist_m: Floats) -> Floats:
+    """How much of a lean must be given up for the hand to pass in front of the shoulder."""
+    shoulder_m = layout.seat_m + body.arm_m[1]
+    m_per_deg = np.radians(body.arm_m[1, Z] - body.pivots_m[0, Z])
+    level = np.clip(1.6 - np.abs(wrist_m[:, Z] - shoulder_m[Z]) / 0.11, 0, 1)
+    most_deg = np.maximum(wrist_m[:, Y] - shoulder_m[Y] - 0.24, 0) / m_per_deg
+    return envelope(level * np.maximum(lean_deg - most_deg, 0), 7)
 
 
 def _out_of_furniture_m(

@@ -50,7 +50,7 @@ def bake(body_id: int) -> Body:
     full = np.zeros((len(standing_m), len(joints_m)))
     rows = np.arange(len(full))[:, None]
     np.add.at(full, (rows, model.vertex_bone_indices.numpy()), model.vertex_bone_weights.numpy())
-    shares = dict(zip(model.bone_labels, full.T, strict=True))
+    shares: dict[str, Floats] = dict(zip(model.bone_labels, full.T, strict=True))
     weights = np.zeros((len(full), bones.LEFT_ARM + bones.ARM_BONES), np.float32)
     for label, share in shares.items():
         weights[:, _bone_of(label)] += share
@@ -195,4 +195,4 @@ def _head(vertices_m: Floats, weights: Floats, face_m: Floats) -> tuple[Floats, 
     surface_m = outermost_m(np.stack([ring * np.cos(spiral), ring * np.sin(spiral), height], axis=1))
     mouth_m = face_m[9:11].mean(axis=0) + np.array([0, 0.012, 0]) - centre_m
     towards = [mouth_m, mouth_m + np.array([0, -0.015, -0.048]), [0, 1, 0.45], [0, -0.05, 1], [0, -1, 0.15]]
-    return centre_m, surface_m, centre_m + outermost_m(np.array([*towards, [0.35, -0.6, -1]]))
+    return centre_m, surface_m, centre_m + outermost_m(np.array([*towards, [0.2, -0.8, -0.9]]))

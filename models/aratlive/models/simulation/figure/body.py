@@ -63,7 +63,8 @@ class Body:
     @cached_property
     def knuckles_m(self) -> Floats:
         """Where each digit starts, in the hand's frame."""
-        return (self.hand_m[1::4] - self.hand_m[0]) @ self.hand_frame
+        knuckles_m: Floats = (self.hand_m[1::4] - self.hand_m[0]) @ self.hand_frame
+        return knuckles_m
 
     @cached_property
     def phalanges_m(self) -> Floats:

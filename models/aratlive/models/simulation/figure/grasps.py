@@ -51,14 +51,18 @@ def pad_grasp(thing: Thing, finger: int) -> Style:
     if thing.is_tall:
         shape_deg = hand.hand_shape(thumb_deg, (40 * curl, 45, 22), fan=0.5)
         return Style(THUMB, fingers if width_m > 0.02 else (INDEX, MIDDLE), (), shape_deg, (-45, 0, 78))
-    return Style(THUMB, fingers[:1] if thing.kind == "washer" else fingers, (), shape_deg, (-45, -6, 14))
+    # The wrist stays low behind a large block, instead of arching over it.
+    pitch_deg = float(np.interp(width_m, [0.04, 0.1], [-6, 16]))
+    return Style(
+        THUMB, fingers[:1] if thing.kind == "washer" else fingers, (), shape_deg, (-45, pitch_deg, 14)
+    )
 
 
 def lateral_grasp(thing: Thing, finger: int) -> Style:
     """The thumb's pad against the side of a curled finger."""
     shape_deg = hand.hand_shape((25, 28, -75, 15, 15), (50, 70, 35), fan=0)
     shape_deg[INDEX:finger, [1, 3, 4]] = 0, 14, 8
-    return Style(THUMB, (SIDES + finger,), (), shape_deg, (-10, 0, 65) if thing.is_tall else (-10, -14, 5))
+    return Style(THUMB, (SIDES + finger,), (), shape_deg, (-10, 0, 65) if thing.is_tall else (-10, -10, 18))
 
 
 def palmar_grasp(thing: Thing) -> Style:

@@ -12,9 +12,10 @@ from aratlive.models.simulation.figure.timeline import RATE_HZ
 from aratlive.models.simulation.figure.truth import Answers, Span, Truth
 
 _TOUCH_M = 0.015
-_ON_SITE_M = {"mouth": 0.025, "crown": 0.04, "occiput": 0.04}
+_ON_SITE_M = {"mouth": 0.028, "crown": 0.04, "occiput": 0.04}
 _RESTING_M_S = 0.15
 _HEAD_BEND_DEG = 20.0
+_MOUTH_ABDUCTION_DEG = 45.0
 _SLOW_S = {Phase.MTR: 4.0, Phase.PR: np.inf}
 
 
@@ -27,6 +28,8 @@ def judge_gross(did: Kinematics, site: str) -> Truth:
     to_target_m = to_sites_m[:, HEAD_SITES.index(site)]
     touching = gaps_m.min(axis=1) < _TOUCH_M
     on_target = touching & (to_target_m < _ON_SITE_M[site])
+    if site != "mouth":  # a hand over the mouth covers the chin as well
+        on_target &= to_sites_m.argmin(axis=1) == HEAD_SITES.index(site)
     # A hand that only brushes past has not arrived.
     resting = first(on_target & (did.speed_m_s < _RESTING_M_S))
 
@@ -34,8 +37,13 @@ def judge_gross(did: Kinematics, site: str) -> Truth:
     answers = Answers(reached_target=False, other_hand_helped=bool(did.other_hand_on_arm.sum() >= 5))
     helped = answers.other_hand_helped
     if did.onset is not None and resting is None:
-        spans = [Span(Phase.MTR, did.onset, end_of_approach(to_target_m, did.onset, did.frames), False)]
         landed = first(touching & (did.speed_m_s < _RESTING_M_S))
+        end = (
+            end_of_approach(to_target_m, did.onset, did.frames)
+            if landed is None
+            else first(~touching, landed)
+        )
+        spans = [Span(Phase.MTR, did.onset, end or did.frames, False)]
         touched = None if landed is None else HEAD_SITES[to_sites_m[landed].argmin()]
         answers = Answers(reached_target=False, other_hand_helped=helped, touched=touched)
     elif did.onset is not None and resting is not None:
@@ -62,7 +70,7 @@ def judge_gross(did: Kinematics, site: str) -> Truth:
             "slow": measures["time_s"] >= truth.TIME_LIMIT_S,
             "trunk": measures["trunk_travel_m"] >= truth.TRUNK_TRAVEL_M,
             "shoulder-hike": measures["shoulder_hike_m"] > _hike_limit_m(site),
-            "abduction": site == "mouth" and measures["abduction_deg"] > truth.ABDUCTION_DEG,
+            "abduction": site == "mouth" and measures["abduction_deg"] > _MOUTH_ABDUCTION_DEG,
             "head-bend": impaired[Phase.PR]["FPO"],
             "back-of-hand": not answers.palm_touched,
             "other-hand": helped,
@@ -91,7 +99,7 @@ def _elements(did: Kinematics, span: Span, site: str, answers: Answers) -> dict[
     if span.phase is Phase.PR:
         bends = bool(did.head_bend_deg[span.frames].max() > _HEAD_BEND_DEG)
         return {"FPO": bends, "TS": leans, "FPS": not answers.palm_touched}
-    abducts = site == "mouth" and did.abduction_deg[span.frames].max() > truth.ABDUCTION_DEG
+    abducts = site == "mouth" and did.abduction_deg[span.frames].max() > _MOUTH_ABDUCTION_DEG
     return {
         "SEAFR": bool(abducts or did.hike_m[span.frames].max() > _hike_limit_m(site)),
         "SAT": did.movement_units(span.start, span.end) >= truth.ROUGH_UNITS,

@@ -29,7 +29,7 @@ class Thing:
 
     @property
     def half_m(self) -> Floats:
-        return np.array(self.size_m) / 2
+        return np.array([side_m / 2 for side_m in self.size_m])
 
     @property
     def is_box(self) -> bool:
@@ -106,7 +106,8 @@ def lay_out(item_name: str, body: Body, rng: np.random.Generator) -> Layout:
         raise InputError(f"Unknown item {item_name[:40]!r}. Choose from: {', '.join(i.name for i in ITEMS)}.")
     thing = THINGS[item_name]
     # An examiner seats a small patient closer, and on a cushion, so that the kit is within reach.
-    gap_m = np.interp(body.upper_arm_m + body.forearm_m, [0.44, 0.56], [0.05, 0.15]) + rng.uniform(
+    closest_m = 0.06 if thing.kind in ("tube", "washer") else 0.11
+    gap_m = np.interp(body.upper_arm_m + body.forearm_m, [0.44, 0.56], [closest_m, 0.16]) + rng.uniform(
         -0.01, 0.01
     )
     height_m = max(SEAT_HEIGHT_M, TABLE_TOP_M + 0.015 + body.upper_arm_m - body.arm_m[1, Z])
@@ -120,7 +121,7 @@ def lay_out(item_name: str, body: Body, rng: np.random.Generator) -> Layout:
     if thing.kind in ("tube", "washer"):
         y_m, z_m = y_m + (0.075 if thing.kind == "tube" else 0.05), z_m + PLANK_M
         return Layout(seat_m, thing, (x_m, y_m, z_m), (x_m, y_m + 0.30, z_m))
-    edge_m = rng.uniform(0.18, 0.24)
+    edge_m = rng.uniform(0.20, 0.25)
     y_m += rng.uniform(0.075, 0.10) if thing.is_box else 0.05
     z_m += 0 if thing.is_box else LID_FLOOR_M
     inset_m = max(thing.half_m[Y] + 0.015, 0.048)

@@ -7,7 +7,7 @@ import numpy as np
 from aratlive.models.arrays import Floats, Mask, lengths, unit
 from aratlive.models.simulation.figure import hand
 from aratlive.models.simulation.figure.animation import Motion
-from aratlive.models.simulation.figure.rotations import MIRROR, X, Y, Z, angle_deg, dot, inverse
+from aratlive.models.simulation.figure.rotations import MIRROR, X, Z, angle_deg, dot, inverse
 from aratlive.models.simulation.figure.timeline import RATE_HZ
 
 _UNIT_RISE_M_S, _UNIT_SPACING_S = 0.02, 0.15
@@ -92,7 +92,7 @@ class Kinematics:
 
     @cached_property
     def palm_direction(self) -> Floats:
-        return -np.cross(self.motion.arm.hand[..., X], self.motion.arm.hand[..., Y])
+        return -self.motion.arm.hand[..., Z]
 
     def aperture_m(self, finger: int) -> Floats:
         return lengths(self.hand_m[:, 4] - self.hand_m[:, 4 + 4 * finger])

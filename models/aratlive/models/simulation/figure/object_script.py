@@ -1,7 +1,5 @@
 """The movements of the 16 items that have an object."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from aratlive.models.arrays import Floats
@@ -19,7 +17,7 @@ _UP = np.eye(3)[Z]
 
 
 def elbow_pole(swivel_deg: float) -> Floats:
-    return np.array([np.sin(np.radians(swivel_deg)), -0.25, -np.cos(np.radians(swivel_deg))])
+    return np.array([np.sin(np.radians(swivel_deg)), -0.5, -np.cos(np.radians(swivel_deg))])
 
 
 def rest_on_table(
@@ -40,8 +38,8 @@ class ObjectScript:
         assert layout.thing is not None
         self._body, self._layout, self._thing, self._rng = body, layout, layout.thing, rng
         self._events, self._impaired = intent.events, intent.impairments
-        self._pace = intent.pace * (1 + 1.45 * self._impaired.slowness)
-        self._swivel_deg = rng.uniform(12, 28) + 68 * min(self._impaired.abduction, 1.1)
+        self._pace = intent.pace * (1 + 1.2 * self._impaired.slowness + 0.35 * self._impaired.submovements)
+        self._swivel_deg = rng.uniform(12, 28) + 62 * min(self._impaired.abduction, 1.1)
         self._finger = self._thing.finger
         if "wrong-fingers" in self._events:
             self._finger = int(rng.choice([f for f in (1, 1, 2, 3) if f != self._thing.finger]))
@@ -51,6 +49,9 @@ class ObjectScript:
             self._style = (grasps.improper_grasp if wrong else grasps.proper_grasp)(self._thing)
         self._tilt_deg = rng.normal(0, [6, 4, 6]) - [0, 42 * self._impaired.wrist_drop, 0]
         self._tilt_deg[2] -= 48 * self._impaired.pronation
+        if self._thing.kind == "glass":
+            # A hand that starts pronated would have no rotation left to pour with.
+            self._tilt_deg *= 0.4
         if "push" in self._events:
             self._grasp = grasps.pressed(body, self._thing, hand.FIST)
         else:
@@ -103,20 +104,20 @@ class ObjectScript:
             self._move(self._place_m, self._seconds(0.55, 0.8), unsteady=False)
             self._release(self._grasp)
             return
-        if events & {"drop", "drop-retry"}:
+        if events & {"drop", "drop-retry"} and "empty-hand" not in events:
             self._drop()
             if "drop" in events:
                 return
             self._reach(first=False)
             self._close(holding=True)
         grasp = self._pour() if self._thing.kind == "glass" else self._carry()
-        if "failed-release" in events:
+        if "failed-release" in events and "empty-hand" not in events:
             self._struggle(grasp)
         else:
             self._release(grasp)
 
     def _seconds(self, least_s: float, most_s: float) -> float:
-        return self._rng.uniform(least_s, most_s) * self._pace ** self._rng.uniform(0.7, 1.25)
+        return float(self._rng.uniform(least_s, most_s) * self._pace ** self._rng.uniform(0.7, 1.25))
 
     def _wait(self, least_s: float, most_s: float) -> None:
         self._line.now_s += self._rng.uniform(least_s, most_s)
@@ -150,7 +151,7 @@ class ObjectScript:
     def _posture(self, effort: float, raised: float, duration_s: float) -> None:
         """Compensations grow with effort, from 0 to 1. Raising the arm lifts any shoulder a little."""
         line, impaired, rng = self._line, self._impaired, self._rng
-        lean_deg = effort * (rng.uniform(0, 3.5) + 19 * impaired.trunk_lean)
+        lean_deg = effort * (rng.uniform(0, 3.5) + max(19 * impaired.trunk_lean, 11 * impaired.stiff_elbow))
         turn_deg = effort * rng.uniform(1, 5) + 0.3 * lean_deg * rng.uniform()
         tilt_deg = -effort * (rng.uniform(0, 1.5) + 4 * impaired.abduction + 3 * impaired.shoulder_hike)
         line.trunk_deg.to([turn_deg, lean_deg, tilt_deg], line.now_s, duration_s)
@@ -165,7 +166,7 @@ class ObjectScript:
         start_s, duration_s = line.now_s, self._seconds(0.65, 1.05)
         rotation = self._facing(self._place_m, self._grasp)
         self._posture(share * rng.uniform(0.5, 0.75) * (1 + 0.5 * self._impaired.stiff_elbow), 0, duration_s)
-        line.trunk_deg.by([0, 8 * share * first * self._impaired.stiff_elbow, 0], start_s, duration_s)
+        line.trunk_deg.by([0, 4 * share * first * self._impaired.stiff_elbow, 0], start_s, duration_s)
         attitude_deg = self._grasp.attitude_deg[1:] * share
         line.hand.to(attitude(heading_deg(rotation[:, Y]) * share, *attitude_deg), start_s, 0.85 * duration_s)
         shape_deg = self._grasp.shape_deg if "push" in self._events else self._open(self._grasp)
@@ -278,7 +279,7 @@ class ObjectScript:
         upright = line.hand.last
         yaw_deg = rng.uniform(15, 30)
         glass = about(Z, yaw_deg - heading_deg(upright[:, Y])) @ upright
-        spout_m = np.array(self._layout.target_m) + [0, 0, half_m[Z] + rng.uniform(0.03, 0.045)]
+        spout_m = np.array(self._layout.target_m) + _UP * (half_m[Z] + rng.uniform(0.035, 0.05))
         if "spill" in self._events:
             spout_m += about(Z, rng.uniform(-90, 60))[:, X] * rng.uniform(0.055, 0.075)
 
@@ -317,14 +318,13 @@ class ObjectScript:
     def _release(self, grasp: Grasp) -> None:
         line, rng = self._line, self._rng
         self._hesitate()
-        duration_s = self._seconds(0.22, 0.38) * (1 + self._impaired.poor_opening)
-        let_go = replace(grasp, shape_deg=self._open(grasp, 0.8))
-        line.shape_deg.to(let_go.shape_deg, line.now_s, duration_s)
+        duration_s = self._seconds(0.18, 0.34) * (1 + self._impaired.poor_opening)
+        line.shape_deg.to(self._open(grasp, 0.8), line.now_s, duration_s)
         if line.holds_s:
             line.holds_s[-1] = (line.holds_s[-1][0], line.now_s + 0.25 * duration_s)
         line.help.to(0, line.now_s, 0.8)
         line.now_s += rng.uniform(0.45, 0.9) * duration_s
-        duration_s = self._seconds(0.35, 0.55)
+        duration_s = self._seconds(0.3, 0.48)
         away_m = np.array([0.05, -0.075, 0.015] if self._thing.is_tall else [0.015, -0.06, 0.03])
         if not self._thing.is_tall:
             line.goal_m.by(_UP * (0.01 + 0.5 * self._thing.size_m[Z]), line.now_s, 0.7 * duration_s)

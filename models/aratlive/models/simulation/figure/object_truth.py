@@ -14,7 +14,7 @@ from aratlive.models.simulation.figure.truth import Answers, Span, Truth
 
 _AT_OBJECT_M, _CLEAR_M = 0.03, 0.06
 _LIFT_OFF_M, _LIFTED_M = 0.005, 0.02
-_AT_TARGET_M, _ABOVE_TARGET_M = 0.025, 0.06
+_AT_TARGET_M, _ABOVE_TARGET_M = 0.025, 0.08
 _TOUCH_M = 0.007
 _FALL_M = 0.025
 _POURING_DEG = 80.0
@@ -46,15 +46,10 @@ class ObjectJudge:
         self._tilt_deg = angle_deg(moved.rotation[..., Z], np.eye(3)[Z])
         offset_m = moved.centre_m - (layout.start_m if self._pours else layout.target_m)
         over = lengths(offset_m[:, :2]) < _AT_TARGET_M
-        # An object that is let go above its place has arrived at the point where it stops descending.
-        settled = np.abs(np.gradient(moved.centre_m[:, Z])) * RATE_HZ < 0.03
-        opening = np.append(~moved.held[1:], False) | (settled & (offset_m[:, Z] < _ABOVE_TARGET_M - 0.005))
-        stopped = opening & (did.speed_m_s < 0.05) & (offset_m[:, Z] < _ABOVE_TARGET_M + 0.02)
-        stays = np.array([offset_m[i:, Z][moved.held[i:]].min(initial=np.inf) for i in range(did.frames)])
-        lowest = offset_m[:, Z] < stays + 0.01
-        self._at_target = over & (
-            (np.abs(offset_m[:, Z]) < _AT_TARGET_M) | (stopped & lowest & (offset_m[:, Z] > 0))
-        )
+        # An object that is dropped onto its place from just above has arrived too.
+        letting_go = moved.held & ~np.append(moved.held[3:], [True] * 3)
+        highest_m = np.where(letting_go, _ABOVE_TARGET_M, _AT_TARGET_M)
+        self._at_target = over & (offset_m[:, Z] > -_AT_TARGET_M) & (offset_m[:, Z] < highest_m)
         self._spilled = False
         if self._pours:
             _, flowing, missing = water(layout, moved)
@@ -146,8 +141,7 @@ class ObjectJudge:
         pads_m, sides_m = gaps_m[: hand.SIDES], gaps_m[hand.SIDES : hand.PALM_CENTRE]
         finger = 1 + int(np.minimum(pads_m, sides_m)[1:].argmin())
         thumb = bool(pads_m[hand.THUMB] < _TOUCH_M)
-        lateral = bool(sides_m[finger] < min(_TOUCH_M, pads_m[1:].min()) and sides_m[finger] < pads_m[finger])
-        pads = thumb and not lateral and bool(pads_m[finger] < _TOUCH_M)
+        pads = thumb and bool(pads_m[1:].min() < _TOUCH_M)
         correct = thumb and bool(sides_m[hand.INDEX] < _TOUCH_M) if thing.kind == "stone" else pads
         carries = [span for attempt in attempts for span in attempt if span.phase is Phase.MTR]
         return Answers(
@@ -183,14 +177,14 @@ class ObjectJudge:
                     or did.abduction_deg[frames].max() > truth.ABDUCTION_DEG
                 ),
                 "TS": leans,
-                "ROME": bool(did.shoulders_shift_m[last, Y] > 0.06 and extension_deg < 0),
+                "ROME": bool(did.shoulders_shift_m[last, Y] > 0.08 and extension_deg < 0),
                 "FPS": span.finished and bool(did.palm_roll_deg[last] < least_roll_deg),
             }
         if span.phase is Phase.T:
             peak_m = aperture_m[max(span.start - 3, 0) : last + 1].max()
             closed_m = aperture_m[last] if span.finished else aperture_m[frames].min()
             return {
-                "WPAT": bool(did.wrist_flexion_deg[last] > 30),
+                "WPAT": bool(did.wrist_flexion_deg[last] > 40),
                 "HA": bool(peak_m - closed_m < 0.01),
                 "DP": not answers.correct_grasp,
                 "SA": did.movement_units(best[Phase.IP].start, span.end) >= truth.ROUGH_UNITS,

@@ -54,7 +54,7 @@ _NO_PART = {
 }
 _IN_PART = {"give-up": 3, "drop": 1.5, "stop-short": 3, "wrong-place": 2}
 _WITH_DIFFICULTY = {
-    **{"wrong-grasp": 3, "drop-retry": 2, "regrasp": 1.5, "failed-release": 1.5, "fumbled-release": 1.5},
+    **{"wrong-grasp": 3, "drop-retry": 1.5, "regrasp": 1.5, "failed-release": 1.5, "fumbled-release": 1.5},
     **{"other-hand": 1.5, "spill": 6, "back-of-hand": 3, "head-bend": 4},
 }
 _GROSS_ONLY = ("stop-short", "wrong-place", "back-of-hand", "head-bend")
@@ -64,9 +64,9 @@ BEHAVIOURS = ("normal", *_IMPAIRMENTS, *_NO_PART, *_IN_PART, *_WITH_DIFFICULTY)
 def behaviours_for(item_name: str) -> tuple[str, ...]:
     def applies(behaviour: str) -> bool:
         if item_name in HEAD_TARGETS:
-            if behaviour == "abduction":
+            if behaviour in ("abduction", "other-hand"):
                 return item_name == "hand-to-mouth"
-            general = ("normal", "no-movement", "other-hand", *_IMPAIRMENTS, *_GROSS_ONLY)
+            general = ("normal", "no-movement", *_IMPAIRMENTS, *_GROSS_ONLY)
             return behaviour in general and behaviour not in _HAND_IMPAIRMENTS
         if behaviour == "wrong-fingers":
             return item_name in THINGS and THINGS[item_name].is_pinched
@@ -80,12 +80,12 @@ def behaviours_for(item_name: str) -> tuple[str, ...]:
 def sample_patient(seed: int, body_ids: Sequence[int] = TRAINING_BODIES) -> Patient:
     rng = np.random.default_rng([seed, 2])
     severity = float(rng.uniform())
-    level = float(np.interp(severity, [0, 0.3, 0.6, 1], [0, 0.2, 0.6, 0.85]))
+    level = float(np.interp(severity, [0, 0.3, 0.6, 1], [0, 0.2, 0.6, 0.75]))
     # Each patient has a pattern of their own: a few impairments stand out and others are absent.
     amounts = np.minimum(level * rng.gamma(1.6, 0.45, len(_IMPAIRMENTS)), 1.1)
     amounts[0] = min(level * rng.gamma(5, 0.2), 1.2)
-    body_id = int(body_ids[rng.integers(len(body_ids))])
-    return Patient(body_id, severity, float(rng.uniform(0.82, 1.15)), Impairments(*amounts.tolist()))
+    body_id = body_ids[int(rng.integers(len(body_ids)))]
+    return Patient(body_id, severity, float(rng.uniform(0.78, 1.08)), Impairments(*amounts.tolist()))
 
 
 def draw_intent(patient: Patient, item_name: str, behaviour: str | None, rng: np.random.Generator) -> Intent:

@@ -52,7 +52,8 @@ def inverse(rotation: Floats) -> Floats:
 
 def mirrored(rotation: Floats) -> Floats:
     """The same rotation as seen in a mirror that swaps left and right."""
-    return rotation * MIRROR * MIRROR[:, None]
+    result: Floats = rotation * MIRROR * MIRROR[:, None]
+    return result
 
 
 def dot(first: Floats, second: Floats) -> Floats:

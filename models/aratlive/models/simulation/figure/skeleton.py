@@ -13,6 +13,7 @@ from aratlive.models.simulation.figure.rotations import (
     Y,
     Z,
     about,
+    angle_deg,
     attitude,
     dot,
     frame,
@@ -24,6 +25,7 @@ from aratlive.models.simulation.figure.rotations import (
 # Forearm roll from full pronation, wrist extension and radial deviation.
 WRIST_LIMITS_DEG = np.array([[-10.0, -70.0, -38.0], [180.0, 65.0, 25.0]])
 ELBOW_LIMITS_DEG = (8.0, 150.0)
+_CONE_DEG = 62.0
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,14 @@ def hand_on(forearm: Floats, wrist_deg: Floats) -> Floats:
     return forearm @ about(Y, roll_deg) @ about(X, extension_deg) @ about(Z, deviation_deg)
 
 
+def _within_cone(forearm: Floats, hand: Floats) -> Floats:
+    """Swings the hand towards the forearm's line first: wrist angles are ill-defined near a right angle."""
+    axis = np.cross(hand[..., Y], forearm[..., Y])
+    excess_deg = np.maximum(angle_deg(hand[..., Y], forearm[..., Y]) - _CONE_DEG, 0)
+    hinge = frame(hand[..., Y], axis + 1e-9 * hand[..., X])
+    return hinge @ about(X, excess_deg) @ inverse(hinge) @ hand
+
+
 def place_hand(
     body: Body, shoulder_m: Floats, goal_m: Floats, grip_m: Floats, hand: Floats, pole: Floats, floor_m: float
 ) -> tuple[Floats, Floats]:
@@ -133,5 +143,5 @@ def place_hand(
     for _ in range(3):
         joints_m = reach(body, shoulder_m, goal_m - turn(allowed, grip_m), pole, floor_m)
         forearm = limb_frames(joints_m)[1]
-        allowed = hand_on(forearm, wrist_angles_deg(forearm, hand))
+        allowed = hand_on(forearm, wrist_angles_deg(forearm, _within_cone(forearm, hand)))
     return reach(body, shoulder_m, goal_m - turn(allowed, grip_m), pole, floor_m), allowed

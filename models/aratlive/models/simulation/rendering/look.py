@@ -85,14 +85,14 @@ def sample_look(seed: int) -> Look:
             hair, rng.uniform(), colour((0.05, 0.8), (0.2, 0.9)), sleeve, colour((0, 0.5), (0.12, 0.5))
         )
 
-    warmth, brightness = rng.uniform(-0.06, 0.07), rng.uniform(0.9, 1.15)
+    warmth, brightness = rng.uniform(-0.06, 0.07), rng.uniform(0.88, 1.1)
     return Look(
         seed=seed,
         skin_tone=rng.uniform(),
         attire=attire(),
         wall=colour((0, 0.25), (0.6, 0.95)),
         floor=wood_or(colour((0, 0.25), (0.3, 0.7)), 0.25, (0.4, 0.7)),
-        table=wood_or(colour((0, 0.2), (0.5, 0.92)), 0.3, (0.45, 0.85)),
+        table=wood_or(colour((0, 0.2), (0.5, 0.85)), 0.3, (0.45, 0.8)),
         shelf=wood_or(colour((0, 0.2), (0.25, 0.85)), 0.7, (0.35, 0.75)),
         chair=colour((0, 0.6), (0.15, 0.5)),
         texture=rng.uniform(0.02, 0.14),
@@ -108,8 +108,8 @@ def sample_look(seed: int) -> Look:
         lid=colour((0, 0.3), (0.35, 0.85)),
         camera_jitter=rng.uniform(0.3, 1),
         blur_px=rng.uniform(0.45, 1.0),
-        noise=rng.uniform(0.5, 3.5),
-        crf=int(rng.integers(19, 29)),
+        noise=rng.uniform(0.5, 3),
+        crf=int(rng.integers(21, 30)),
         dropped_share=rng.uniform(0, 0.04) * (rng.uniform() < 0.3),
         therapist=bool(rng.uniform() < 0.25),
         therapist_reaches=bool(rng.uniform() < 0.6),

@@ -42,7 +42,7 @@ def box(low_m: ArrayLike, high_m: ArrayLike, colour: Colour) -> Mesh:
             corners += [normal + a * across + b * along for a, b in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
             normals += [normal] * 4
     vertices_m = np.where(np.array(corners) > 0, high_m, low_m).astype(float)
-    faces = (4 * np.arange(6)[:, None, None] + [[0, 1, 2], [0, 2, 3]]).reshape(-1, 3)
+    faces = np.arange(24).reshape(6, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
     return Mesh(vertices_m, np.array(normals), np.tile([*colour, 0], (24, 1)), faces)
 
 

@@ -39,7 +39,25 @@ def dress(body: Body, skin_tone: float, attire: Attire, standing: bool = False) 
     normals = vertex_normals(vertices_m, body.faces)
     colours, padding_m = _paint(body, normals, skin_tone, attire)
     mesh = Mesh(vertices_m + normals * padding_m[:, None], normals, colours, body.faces)
-    return _thin(body, mesh)
+    return _loosen(_thin(body, mesh))
+
+
+def _loosen(person: Person) -> Person:
+    """Cloth bridges the trunk's hollows and hides its detail."""
+    mesh = person.mesh
+    clothed = person.weights[:, [bones.SPINE, bones.CHEST]].sum(axis=1, keepdims=True) * (
+        mesh.colours[:, 3:] < 0.01
+    )
+    starts, ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, axis=1).ravel()
+    counts = np.maximum(np.bincount(starts, minlength=len(clothed)), 1)[:, None]
+    vertices_m, normals = mesh.vertices_m.copy(), mesh.normals.copy()
+    for _ in range(5):
+        for values in (vertices_m, normals):
+            pull = np.zeros_like(values)
+            np.add.at(pull, starts, values[ends] - values[starts])
+            values += 0.8 * clothed * pull / counts
+    vertices_m += 0.008 * clothed * normals
+    return Person(Mesh(vertices_m, unit(normals), mesh.colours, mesh.faces), person.weights)
 
 
 def _ramp(values: Floats, width: float) -> Floats:

@@ -22,13 +22,14 @@ _NEAR_M, _FAR_M = 0.3, 9.0
 _LIT = """#version 330
 uniform mat4 view; uniform vec3 eye, towards_light, light; uniform float ambient;
 in vec3 position, normal; in vec4 paint;
-out vec3 colour, place;
+out vec3 colour, place; out float matt;
 void main() {
     vec3 n = normalize(normal), sight = normalize(eye - position);
     float direct = 0.75 * max(dot(n, towards_light), 0.0) + 0.5 * max(dot(n, sight), 0.0);
     float shine = paint.a * pow(max(dot(n, normalize(sight + towards_light)), 0.0), 18.0);
     colour = light * (paint.rgb * (ambient * (0.9 + 0.1 * n.z) + (1.0 - ambient) * direct) + 0.6 * shine);
     place = position;
+    matt = float(paint.a == 0.0);
     gl_Position = view * vec4(position, 1.0);
 }"""
 _PLAIN = """#version 330
@@ -36,12 +37,13 @@ in vec3 colour; out vec4 pixel;
 void main() { pixel = vec4(colour, 1.0); }"""
 _TEXTURED = """#version 330
 uniform float contrast, offset;
-in vec3 colour, place; out vec4 pixel;
+in vec3 colour, place; in float matt; out vec4 pixel;
 void main() {
     vec3 p = place + offset;
     float grain = sin(190.0 * (p.y + p.z) + 4.0 * sin(7.0 * p.x) + 3.0 * sin(41.0 * (p.y - p.z)));
-    float mottle = sin(5.0 * p.x + 2.0 * sin(6.0 * p.y + 3.0 * p.z)) * sin(4.0 * (p.y + p.z) + sin(9.0 * p.x));
-    pixel = vec4(colour * (1.0 + contrast * (0.5 * grain * float(length(place.xy) < 0.8) + 0.5 * mottle)), 1.0);
+    float mottle = sin(5.0 * p.x + 2.0 * sin(6.0 * p.y + 3.0 * p.z)) * sin(4.0 * (p.y + p.z) + p.x);
+    float wooden = matt * float(length(place.xy) < 1.2 && place.z > 0.7);
+    pixel = vec4(colour * (1.0 + 0.5 * contrast * (wooden * grain + mottle)), 1.0);
 }"""
 _FLAT = """#version 330
 uniform mat4 view; in vec3 position; out vec2 place;

@@ -19,10 +19,11 @@ def place_cameras(performance: Performance, look: Look) -> tuple[Camera, ...]:
     """Ipsilateral, top and contralateral, in the performance's world."""
     rng = np.random.default_rng([look.seed, 6])
     # The zoomed camera stands further back for a gross item, to hold both the lap and the head.
-    far_m = 1.8 if performance.object_m is not None else 2.75
+    far_m = 1.9 if performance.object_m is not None else 2.75
     views = {
         "ipsilateral": ([1.6, 0.05, 0.27], [0.15, 0.25, 0.15], [0, 0, 1], 1),
-        "top": ([0, 0.05, 1.6], [0.12, 0.1, 0.15], [0, -1, 0], 1),
+        # Tilted so that the body detector sees some face, but not so far that the shelf hides the hand.
+        "top": ([0, 0.3, 1.5], [0.12, 0.08, 0.12], [0, -1, 0], 1),
         "contralateral": ([-far_m, 0.12, 0.25], [0.08, 0.15, 0.12], [0, 0, 1], _ZOOM),
     }
     cameras = []

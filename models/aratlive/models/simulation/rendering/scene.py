@@ -101,4 +101,6 @@ class Scene:
         return np.stack(outline_m, axis=1)[:, [0, 1, 2, 0, 2, 3, 0, 3, 4, 0, 4, 5]].reshape(-1, 3)
 
     def _on_table_m(self, points_m: Floats) -> Floats:
-        return points_m - self._light * (points_m[..., Z:] - TABLE_TOP_M - 0.0005) / self._light[Z]
+        drop_m = points_m[..., Z:] - TABLE_TOP_M - 0.0005
+        cast_m: Floats = points_m - self._light * drop_m / self._light[Z]
+        return cast_m
