@@ -77,7 +77,8 @@ def write_gross(body: Body, layout: Layout, site: str, intent: Intent, rng: np.r
         wrist_m = rest_m + share * (wrist_m - rest_m) + swing_m * np.sin(np.pi * share) ** 0.5
         swing_m, duration_s = 0.25 * share * swing_m, duration_s * (0.45 + 0.4 * share)
     # On its way to the back of the head it also goes over the shoulder, not through it.
-    over_m = np.array([0.03, 0.08, 0.11]) * (site in ("occiput", "neck") and share == 1)
+    over_m = np.array([0.04, 0.08, 0.11 if site == "occiput" else 0.05]) * (share == 1)
+    over_m *= site in ("occiput", "neck")
     line.goal_m.swell(over_m, 0.3 * duration_s, 0.7 * duration_s)
     _travel(line, wrist_m, swing_m, duration_s)
     line.pole.by(share**2 * (pole - LAP_POLE), 0.1 * duration_s, 0.8 * duration_s)

@@ -13,7 +13,7 @@ from aratlive.models.simulation.figure.truth import Answers, Span, Truth
 
 _TOUCH_M = 0.015
 _ON_SITE_M = {"mouth": 0.028, "crown": 0.04, "occiput": 0.04}
-_RESTING_M_S = 0.15
+_RESTING_M_S, _RESTING_FRAMES = 0.15, 5
 _HEAD_BEND_DEG = 20.0
 _MOUTH_ABDUCTION_DEG = 45.0
 _SLOW_S = {Phase.MTR: 4.0, Phase.PR: np.inf}
@@ -31,7 +31,8 @@ def judge_gross(did: Kinematics, site: str) -> Truth:
     if site != "mouth":  # a hand over the mouth covers the chin as well
         on_target &= to_sites_m.argmin(axis=1) == HEAD_SITES.index(site)
     # A hand that only brushes past has not arrived.
-    resting = first(on_target & (did.speed_m_s < _RESTING_M_S))
+    still = on_target & (did.speed_m_s < _RESTING_M_S)
+    resting = first(np.convolve(still, np.ones(_RESTING_FRAMES), "valid") >= _RESTING_FRAMES)
 
     spans: list[Span] = []
     answers = Answers(reached_target=False, other_hand_helped=bool(did.other_hand_on_arm.sum() >= 5))

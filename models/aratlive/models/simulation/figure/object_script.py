@@ -51,7 +51,7 @@ class ObjectScript:
         self._tilt_deg[2] -= 48 * self._impaired.pronation
         if self._thing.kind == "glass":
             # A hand that starts pronated would have no rotation left to pour with.
-            self._tilt_deg *= 0.4
+            self._tilt_deg *= 0.25
         if "push" in self._events:
             self._grasp = grasps.pressed(body, self._thing, hand.FIST)
         else:
@@ -327,7 +327,7 @@ class ObjectScript:
         duration_s = self._seconds(0.3, 0.48)
         away_m = np.array([0.05, -0.075, 0.015] if self._thing.is_tall else [0.015, -0.06, 0.03])
         if not self._thing.is_tall:
-            line.goal_m.by(_UP * (0.01 + 0.5 * self._thing.size_m[Z]), line.now_s, 0.7 * duration_s)
+            line.goal_m.by(_UP * (0.01 + 0.35 * self._thing.size_m[Z]), line.now_s, 0.7 * duration_s)
         line.goal_m.by(away_m, line.now_s + 0.15 * duration_s, duration_s)
         line.now_s += 0.65 * duration_s
 

@@ -55,7 +55,7 @@ _NO_PART = {
 _IN_PART = {"give-up": 3, "drop": 1.5, "stop-short": 3, "wrong-place": 2}
 _WITH_DIFFICULTY = {
     **{"wrong-grasp": 3, "drop-retry": 1.5, "regrasp": 1.5, "failed-release": 1.5, "fumbled-release": 1.5},
-    **{"other-hand": 1.5, "spill": 6, "back-of-hand": 3, "head-bend": 4},
+    **{"other-hand": 1.5, "spill": 14, "back-of-hand": 3, "head-bend": 4},
 }
 _GROSS_ONLY = ("stop-short", "wrong-place", "back-of-hand", "head-bend")
 BEHAVIOURS = ("normal", *_IMPAIRMENTS, *_NO_PART, *_IN_PART, *_WITH_DIFFICULTY)
@@ -97,7 +97,8 @@ def draw_intent(patient: Patient, item_name: str, behaviour: str | None, rng: np
                 f"{item_name} has no behaviour {behaviour[:40]!r}. Choose from: {', '.join(possible)}."
             )
         if behaviour in _IMPAIRMENTS:
-            return Intent(replace(Impairments(), **{_IMPAIRMENTS[behaviour]: 1.0}), 1, frozenset())
+            amount = 1.4 if behaviour == "slowness" else 1.1
+            return Intent(replace(Impairments(), **{_IMPAIRMENTS[behaviour]: amount}), 1, frozenset())
         return Intent(Impairments(), 1, frozenset([behaviour]))
 
     def pick(group: dict[str, float]) -> str:
@@ -112,7 +113,7 @@ def draw_intent(patient: Patient, item_name: str, behaviour: str | None, rng: np
         events.add(pick(_NO_PART))
     elif trouble > 0.64:
         events.add(pick(_IN_PART))
-    if rng.uniform() < np.interp(trouble, [0.15, 0.55, 0.64, 0.65], [0.04, 0.7, 0.7, 0.25]):
+    if rng.uniform() < np.interp(trouble, [0.15, 0.55, 0.64, 0.65], [0.07, 0.8, 0.8, 0.25]):
         events.add(pick(_WITH_DIFFICULTY))
     today = [amount * rng.uniform(0.75, 1.25) for amount in vars(patient.impairments).values()]
     return Intent(Impairments(*today), patient.pace, frozenset(events))

@@ -115,6 +115,9 @@ def _look_at_m(motion: Motion) -> dict[str, Floats]:
     if layout.thing is None:
         wide_m, close_m = [0, seat_y_m + 0.12, head_z_m - 0.27], [0.08, seat_y_m + 0.12, head_z_m - 0.24]
     else:
-        wide_m, close_m = [0, 0, 0.95], [0.12, 0.07, 1.01 + layout.thing.half_m[Z] / 3]
+        wide_m, close_m = (
+            [0, 0, 0.95],
+            [0.12, 0.07, 1.01 + 0.9 * layout.thing.half_m[Z] * (layout.shelf_edge_m is not None)],
+        )
     top_m = np.array([0, wide_m[Y], 0.75])
     return {"ipsilateral": np.array(wide_m), "top": top_m, "contralateral": np.array(close_m)}

@@ -140,8 +140,8 @@ def place_hand(
 ) -> tuple[Floats, Floats]:
     """Brings the hand's point `grip_m` to the goal, turned as near to `hand` as the wrist allows."""
     allowed = hand
-    for _ in range(3):
+    for _ in range(5):
         joints_m = reach(body, shoulder_m, goal_m - turn(allowed, grip_m), pole, floor_m)
         forearm = limb_frames(joints_m)[1]
         allowed = hand_on(forearm, wrist_angles_deg(forearm, _within_cone(forearm, hand)))
-    return reach(body, shoulder_m, goal_m - turn(allowed, grip_m), pole, floor_m), allowed
+    return joints_m, allowed
