@@ -1,10 +1,16 @@
 """Real people, none of them a patient or performing an ARAT."""
 
+from xml.etree import ElementTree
+
+import numpy as np
 import pytest
+import simplejpeg
 
 from aratlive.edge_client.sources.recording import Recording
+from aratlive.edge_client.sources.source import encode_jpeg
+from aratlive.models.geometry.camera import Camera
 from aratlive.v1 import assessment_pb2 as pb
-from tests.support import reason_codes, score_of, shared_video
+from tests.support import Scripted, reason_codes, score_of, shared_video
 
 
 def assess(client, video, item):
@@ -56,3 +62,46 @@ def test_a_cup_lifted_but_never_put_down(client):
 def test_no_task_is_deferred(client, video, item):
     assessment = assess(client, video, item)
     assert (assessment.status, score_of(assessment.task)) == (pb.STATUS_DEFERRED, None)
+
+
+@pytest.mark.parametrize(
+    ("video", "events_s"),
+    [
+        ("can-to-shelf/can_to_shelf.mp4", [2.1, 3.8]),
+        ("corsmal-seated-cup-NONCOMMERCIAL/c1.mp4", [50 / 30]),
+        ("corsmal-seated-cup-NONCOMMERCIAL/c2.mp4", [50 / 30]),
+    ],
+)
+def test_lift_off_and_put_down_of_real_objects(client, video, events_s):
+    (carry,) = [phase for phase in assess(client, video, "block-7.5cm").phases if phase.phase == pb.PHASE_MTR]
+    assert [carry.start_s, carry.end_s][: len(events_s)] == pytest.approx(events_s, abs=0.3)
+
+
+def qualisys_cameras(path):
+    for camera in ElementTree.parse(path).iter("camera"):
+        pose, lens = ({key: float(value) for key, value in camera.find(tag).items()} for tag in ("transform", "intrinsic"))
+        # Qualisys looks along -z with y up, and counts in 64ths of a pixel.
+        rotation = np.array([[pose[f"r{row}{column}"] for column in "123"] for row in "123"]) * [[1], [-1], [-1]]
+        matrix = np.array([[lens["focalLengthU"], 0, lens["centerPointU"]], [0, lens["focalLengthV"], lens["centerPointV"]], [0, 0, 64]]) / 64
+        distortions = np.array([lens[f"{kind}Distortion{n}"] for kind in ("radial", "tangental") for n in "12"])
+        position_m = np.array([pose[axis] for axis in "xyz"]) / 1000
+        yield Camera(camera.get("serial"), (1088, 1920), matrix, distortions, rotation, -rotation @ position_m)
+
+
+def test_a_bystander_does_not_move_the_track(client):
+    folder = shared_video("four-camera-one-and-two-people")
+    cameras, shoulders_m = list(qualisys_cameras(folder / "Calib.qca.txt")), []
+    for take in ("one_person", "two_people"):
+        frame_sets = list(Recording(folder / take).frame_sets())
+        for frame in (frame for frame_set in frame_sets for frame in frame_set.frames):
+            image = simplejpeg.decode_jpeg(frame.jpeg)  # two of the videos lack the last 8 columns
+            frame.jpeg = encode_jpeg(np.pad(image, [(0, 0), (0, 1088 - image.shape[1]), (0, 0)]), "RGB")
+        events = client.assess(Scripted(cameras, frame_sets), "hand-to-mouth", "right", trajectories=True)
+        tracks = list(events)[-1].assessment.trajectories
+        shoulder = tracks.joints[0]
+        assert set(shoulder.origins) == {pb.ORIGIN_SEEN}
+        local_m = np.transpose([shoulder.forward_m, shoulder.outward_m, shoulder.up_m])
+        shoulders_m.append(local_m @ np.reshape(tracks.axes, (3, 3)) + tracks.origin_m)
+    distances_m = np.linalg.norm(shoulders_m[0] - shoulders_m[1], axis=1)
+    assert np.median(distances_m) < 0.03
+    assert distances_m.max() < 0.15

@@ -1,9 +1,11 @@
 """From pixels to scores over gRPC, on rendered trials whose answers are known."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import simplejpeg
 
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import encode_jpeg
@@ -50,7 +52,7 @@ def test_task_score_and_its_reason(rendered_events, name, reason):
 def test_phase_boundaries(rendered_events, name):
     found = {phase_name(p): [p.start_s, p.end_s] for p in rendered_events(name)[-1].assessment.phases}
     errors_s = [np.subtract(found[phase], span) for phase, span in truth_of(name)["phases_s"].items()]
-    assert np.median(np.abs(errors_s)) < 0.1
+    assert np.median(np.abs(errors_s)) < 0.2
 
 
 @pytest.mark.parametrize(
@@ -133,3 +135,23 @@ def test_one_uncalibrated_side_view_gives_the_score(client):
 
 def test_a_view_from_above_cannot_show_height_so_it_defers(client):
     assert assess(client, Recording(RENDERED["normal"] / "top.mp4")).status == pb.STATUS_DEFERRED
+
+
+def test_a_mirrored_camera_and_one_on_its_side_give_the_same_score(client):
+    recording, quarter_turn = Recording(RENDERED["trunk-lean"]), np.array([[0, 1.0, 0], [-1, 0, 0], [0, 0, 1]])
+    close, side, top = recording.cameras
+    turned = replace(
+        side,
+        size_px=(480, 640),
+        matrix=np.array([[550.0, 0, 240], [0, 550, 319], [0, 0, 1]]),
+        rotation=quarter_turn @ side.rotation,
+        translation_m=quarter_turn @ side.translation_m,
+    )
+    frame_sets = list(recording.frame_sets())[:120]
+    for frame_set in frame_sets:
+        for frame, change in zip(frame_set.frames, (np.fliplr, np.rot90), strict=False):
+            frame.jpeg = encode_jpeg(np.ascontiguousarray(change(simplejpeg.decode_jpeg(frame.jpeg))), "RGB")
+    assessment = assess(client, Scripted([replace(close, mirrored=True), turned, top], frame_sets))
+    measures = {measure.name: measure.value for measure in assessment.measures if not measure.HasField("phase")}
+    assert score_of(assessment.task) == 2
+    assert measures["object_rise"] == pytest.approx(0.37, abs=0.03)

@@ -1,10 +1,12 @@
 """The commands, run as a user runs them."""
 
+import csv
 import json
 import os
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 import pytest
 
@@ -27,11 +29,10 @@ def test_the_demo_starts_its_own_server_and_shows_each_phase():
     assert "No clinical validation" in " ".join(summary.split())
 
 
-def test_json_lines_and_the_overlay(server, tmp_path):
+def test_json_lines_the_overlay_and_the_csv_files(server, tmp_path):
     overlay = tmp_path / "drawn.mp4"
     result = run_cli(
-        "assess", RENDERED["empty-hand"], *BLOCK, "--server", server, "--json", "--overlay", overlay
-    )
+        "assess", RENDERED["empty-hand"], *BLOCK, "--server", server, "--json", "--overlay", overlay, "--csv", tmp_path)
     events = [json.loads(line) for line in result.stdout.splitlines()]
     assessment = events[-1]["assessment"]
     assert (result.returncode, assessment["status"], assessment["task"]["score"]) == (0, "STATUS_REPORTED", 0)
@@ -41,6 +42,14 @@ def test_json_lines_and_the_overlay(server, tmp_path):
     assert len(drawn) == sum("ack" in event for event in events) == 150
     top_view = drawn[20][:480, 1280:].astype(int)
     assert (top_view[..., 1] - top_view[..., 0] > 100).sum() > 200, "the hand's bones are green"
+    measures = list(csv.DictReader((tmp_path / "measures.csv").read_text().splitlines()))
+    reach = {row["measure"]: row for row in measures if row["phase"] == "IP"}
+    assert reach.keys() >= {"sparc", "ldlj", "path_ratio", "movement_units", "shoulder_abduction", "elbow_range"}
+    assert (float(reach["movement_time"]["value"]), reach["movement_time"]["unit"]) == (pytest.approx(0.76, abs=0.2), "s")
+    rows = csv.DictReader((tmp_path / "trajectories.csv").read_text().splitlines())
+    heights_m = [float(row["up_m"]) for row in rows if (row["joint"], row["origin"]) == ("wrist", "seen")]
+    true_heights_m = np.load(RENDERED["empty-hand"] / "truth.npz")["hand"][:, 0, 2]
+    assert np.ptp(heights_m[5:]) == pytest.approx(np.ptp(true_heights_m), abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +58,7 @@ def test_json_lines_and_the_overlay(server, tmp_path):
         (["assess", "missing.mp4", *BLOCK], "missing.mp4 does not exist"),
         (["assess", __file__, *BLOCK], "Cannot read"),
         (["assess", RENDERED["normal"], "--item", "juggling", "--side", "left"], "Unknown item 'juggling'"),
-        (["assess", RENDERED["normal"], "--item", "washer", "--side", "left"], "'washer' cannot be scored"),
+        (["assess", RENDERED["normal"], *BLOCK, "--mirrored", "roof"], "no view named 'roof'"),
         (
             ["assess", RENDERED["normal"], *BLOCK, "--server", "127.0.0.1:1"],
             "Cannot reach a server at 127.0.0.1:1",

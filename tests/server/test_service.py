@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from aratlive.edge_client.client import camera_message
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import encode_jpeg
-from aratlive.models.scoring.results import ReasonCode
+from aratlive.models.scoring.results import ReasonCode, Topic
 from aratlive.server.app import SERVICE_NAME, serving
 from aratlive.server.limits import Limits
 from aratlive.v1 import assessment_pb2 as pb
@@ -63,7 +63,7 @@ def converse(address, requests):
         ([start(), start()], "`frames` or `end`"),
         ([start(), pb.AssessRequest()], "`frames` or `end`"),
         ([start(item="juggling")], "Unknown item 'juggling'"),
-        ([start(item="pour")], "'pour' cannot be scored"),
+        ([pb.AssessRequest(start=pb.Start(item="ball", side=pb.SIDE_LEFT, time_rule=9))], "time rule"),
         ([start(side=pb.SIDE_UNSPECIFIED)], "side"),
         ([start(cameras=[])], "1 to 6 cameras"),
         ([start(cameras=[CAMERA, CAMERA])], "Two cameras are named"),
@@ -182,7 +182,6 @@ def test_a_silent_client_loses_its_place_to_the_next(detectors, bundle):
 def test_describe_health_and_reflection(server, client):
     description = client.describe()
     assert len(description.items) == 19
-    assert sum(item.supported for item in description.items) == 9
     assert description.provenance.backend == "cpu"
     assert description.limits.max_message_bytes == Limits.max_message_bytes
     with grpc.insecure_channel(server) as channel:
@@ -192,5 +191,6 @@ def test_describe_health_and_reflection(server, client):
         assert SERVICE_NAME in ProtoReflectionDescriptorDatabase(channel).get_services()
 
 
-def test_every_reason_has_a_code_on_the_wire():
+def test_every_reason_and_topic_has_a_code_on_the_wire():
+    assert {f"TOPIC_{topic.name}" for topic in Topic} == set(pb.Topic.keys()) - {"TOPIC_UNSPECIFIED"}
     assert {f"REASON_{code.name}" for code in ReasonCode} == set(pb.Reason.keys()) - {"REASON_UNSPECIFIED"}

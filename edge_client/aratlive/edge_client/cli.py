@@ -17,6 +17,12 @@ _COMMANDS = {
     "bench": ("aratlive.edge_client.bench", "Measure latency, CPU time and memory.", None),
     "serve": ("aratlive.server.commands", "Run the scoring server.", None),
     "fetch": ("aratlive.server.commands", "Fetch the body and hand networks.", None),
+    "simulate": ("aratlive.models.simulation.commands", "Render virtual patients.", "simulate"),
+    "evaluate": (
+        "aratlive.edge_client.evaluation.commands",
+        "Score rendered trials against their truth.",
+        "simulate",
+    ),
     "train": ("aratlive.models.training.commands", "Rebuild the learned models.", "train"),
 }
 

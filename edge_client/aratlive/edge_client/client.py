@@ -57,7 +57,15 @@ class Client:
             raise self._explained(error) from None
 
     def assess(
-        self, source: Source, item: str, side: SideName, *, landmarks: bool = False, stage_times: bool = False
+        self,
+        source: Source,
+        item: str,
+        side: SideName,
+        *,
+        time_rule: pb.TimeRule.ValueType = pb.TIME_RULE_FIVE_SECONDS,
+        landmarks: bool = False,
+        trajectories: bool = False,
+        stage_times: bool = False,
     ) -> Iterator[pb.AssessResponse]:
         """Each event as it arrives; the last is the assessment. Leaving the loop early cancels the trial."""
         if side not in _SIDES:
@@ -67,6 +75,8 @@ class Client:
             side=_SIDES[side],
             cameras=[camera_message(camera) for camera in source.cameras],
             want_landmarks=landmarks,
+            time_rule=time_rule,
+            want_trajectories=trajectories,
             want_stage_times=stage_times,
         )
         upload = _Upload(start, source)
@@ -134,5 +144,6 @@ def camera_message(camera: Camera) -> pb.Camera:
         name=camera.name,
         width_px=width_px,
         height_px=height_px,
+        mirrored=camera.mirrored,
         calibration=calibration if camera.calibrated else None,
     )

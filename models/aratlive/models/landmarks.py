@@ -1,6 +1,7 @@
 """What one view shows of the patient, in MediaPipe's point order."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -42,16 +43,16 @@ class Body:
     visibility: Floats  # 33, from 0 to 1; 0 outside the picture
     shape_m: Floats  # 33 x 3: the network's own guess, in the camera's axes, about the hips
 
-    @property
+    @cached_property
     def trunk_direction(self) -> Floats:
         """From hips to shoulders, in the camera's axes."""
         return unit(self.shape_m[SHOULDERS].sum(axis=0) - self.shape_m[HIPS].sum(axis=0))
 
-    @property
+    @cached_property
     def seen_from_above(self) -> bool:
         return bool(self.trunk_direction[2] < -0.8)
 
-    @property
+    @cached_property
     def px_per_m(self) -> float:
         """The picture's scale at the patient, taking them to be the size that the network guessed."""
         points = [*EARS, *SHOULDERS, 13, 14, *HIPS]

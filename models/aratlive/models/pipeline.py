@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
-from aratlive.models.arrays import Pixels
+from aratlive.models.arrays import Floats, Mask, Pixels
 from aratlive.models.landmarks import ViewLandmarks
 from aratlive.models.motion.gauge import MotionGauge
+from aratlive.models.motion.imputer import impute
 from aratlive.models.motion.reconstruction import Pose, Reconstruction
+from aratlive.models.motion.record import Motion
 from aratlive.models.motion.resampler import Resampler
+from aratlive.models.objects.grasp import read_grasp
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.objects.tracker import ObjectTracker
 from aratlive.models.runtime.bundle import Bundle
@@ -20,6 +23,7 @@ from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.batching import Detectors, Steps, together
 from aratlive.models.vision.patient_tracker import PatientTracker
 
+_GRASP_PERIOD_S = 0.12
 _MIN_FRAME_INTERVAL_S = 0.022  # motion is measured at 30 Hz, so a faster camera's extra frames add nothing
 
 
@@ -36,19 +40,34 @@ class FrameResult:
     sighting: ObjectSighting | None = None
 
 
+@dataclass(frozen=True)
+class Trajectories:
+    motion: Motion
+    imputed: Mask  # frames whose hand joints were filled in
+    origin_m: Floats  # of the patient's axes, in the calibration's frame
+    axes: Floats  # rows: forward, outward, up
+
+
+@dataclass(frozen=True)
+class Outcome:
+    last_events: list[PhaseScore]
+    assessment: Assessment
+    trajectories: Trajectories | None  # None if nobody was seen
+
+
 class Trial:
     """All the state of one trial. The networks' weights are not here."""
 
     def __init__(self, setup: TrialSetup, bundle: Bundle) -> None:
-        self.setup = setup
+        self.setup, self._bundle = setup, bundle
         self.stopwatch = Stopwatch()
         self.resampler = Resampler()
-        self.scorer = LiveScorer(setup.item, bundle, self.stopwatch)
-        self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup)
+        self.scorer = LiveScorer(setup.item, setup.time_limit_s, bundle, self.stopwatch)
+        self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup, bundle)
         self._reconstruction, self._gauge = Reconstruction(setup), MotionGauge(setup)
         self._rig = RigCheck(setup)
         self._pose: Pose | None = None
-        self._due_s = 0.0
+        self._due_s = self._grasp_due_s = 0.0
 
     def step(self, frames: FrameSet) -> Steps[FrameResult]:
         time_s = frames.time_s
@@ -62,22 +81,30 @@ class Trial:
         with self.stopwatch.timing("motion"):
             pose = self._pose = self._reconstruction.step(time_s, views)
             self._rig.observe(pose)
-        sighting = None
+        sighting = grasp = None
         if pose is not None and self.setup.item.has_object:
             with self.stopwatch.timing("object"):
                 sighting = self._objects.step(time_s, frames.images, pose)
+                if time_s >= self._grasp_due_s:
+                    self._grasp_due_s = time_s + _GRASP_PERIOD_S
+                    grasp = read_grasp(self.setup, self._bundle, frames.images, pose)
         with self.stopwatch.timing("motion"):
-            self.resampler.push(time_s, self._gauge.step(time_s, pose, sighting))
+            self.resampler.push(time_s, self._gauge.step(time_s, pose, sighting, grasp))
         return FrameResult(self.scorer.step(self.resampler.motion), views, sighting)
 
-    def finish(self, interrupted: bool) -> tuple[list[PhaseScore], Assessment]:
-        """The last phase events, and the assessment."""
+    def finish(self, interrupted: bool) -> Outcome:
         faults = self._rig.faults(self._patient.disagreements)
         if interrupted:
-            return [], self.scorer.assess(
-                [Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."), *faults]
-            )
-        return self.scorer.close_phases(), self.scorer.assess(faults)
+            faults.insert(0, Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."))
+        filled, imputed = impute(self._bundle.impute, self.resampler.motion)
+        pose, origin_m = self._pose, self._gauge.skeleton.origin_m
+        return Outcome(
+            [] if interrupted else self.scorer.close_phases(),
+            self.scorer.assess(faults, filled),
+            None
+            if pose is None or origin_m is None
+            else Trajectories(filled, imputed, origin_m, pose.axes.rows),
+        )
 
 
 def step_trials(

@@ -23,6 +23,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _TimeRule:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TimeRuleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TimeRule.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TIME_RULE_UNSPECIFIED: _TimeRule.ValueType  # 0
+    """Taken as TIME_RULE_FIVE_SECONDS."""
+    TIME_RULE_FIVE_SECONDS: _TimeRule.ValueType  # 1
+    """5 s, except that pouring uses its norm."""
+    TIME_RULE_NORMS: _TimeRule.ValueType  # 2
+    """Each item's norm for that arm, from 2.4 s to 7.9 s."""
+
+class TimeRule(_TimeRule, metaclass=_TimeRuleEnumTypeWrapper):
+    """Time runs from movement onset to release or touch."""
+
+TIME_RULE_UNSPECIFIED: TimeRule.ValueType  # 0
+"""Taken as TIME_RULE_FIVE_SECONDS."""
+TIME_RULE_FIVE_SECONDS: TimeRule.ValueType  # 1
+"""5 s, except that pouring uses its norm."""
+TIME_RULE_NORMS: TimeRule.ValueType  # 2
+"""Each item's norm for that arm, from 2.4 s to 7.9 s."""
+Global___TimeRule: _TypeAlias = TimeRule  # noqa: Y015
+
 class _Side:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -103,6 +127,34 @@ PHASE_PR: Phase.ValueType  # 4
 """Placement and release: until the hand is clear. In a gross movement, the touch."""
 Global___Phase: _TypeAlias = Phase  # noqa: Y015
 
+class _Origin:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _OriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Origin.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ORIGIN_UNSPECIFIED: _Origin.ValueType  # 0
+    """Never sent."""
+    ORIGIN_SEEN: _Origin.ValueType  # 1
+    """Measured."""
+    ORIGIN_IMPUTED: _Origin.ValueType  # 2
+    """Filled in across a gap of at most a third of a second."""
+    ORIGIN_MISSING: _Origin.ValueType  # 3
+    """Unknown; the position is 0."""
+
+class Origin(_Origin, metaclass=_OriginEnumTypeWrapper):
+    """Where a joint's position came from."""
+
+ORIGIN_UNSPECIFIED: Origin.ValueType  # 0
+"""Never sent."""
+ORIGIN_SEEN: Origin.ValueType  # 1
+"""Measured."""
+ORIGIN_IMPUTED: Origin.ValueType  # 2
+"""Filled in across a gap of at most a third of a second."""
+ORIGIN_MISSING: Origin.ValueType  # 3
+"""Unknown; the position is 0."""
+Global___Origin: _TypeAlias = Origin  # noqa: Y015
+
 class _Status:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -173,6 +225,18 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """Deferred: no score is likely enough."""
     REASON_EXPERTS_DISAGREE: _Reason.ValueType  # 19
     """Deferred: the learned experts contradict the rules."""
+    REASON_NEEDS_ANSWER: _Reason.ValueType  # 20
+    """Deferred: the clinician's answers to `questions` give the score."""
+    REASON_SHOULDER_HIKE: _Reason.ValueType  # 21
+    """The shoulder was raised too far for a 3."""
+    REASON_ABDUCTION: _Reason.ValueType  # 22
+    """The arm swung too far out to the side for a 3."""
+    REASON_ELBOW_NOT_EXTENDED: _Reason.ValueType  # 23
+    """The elbow was still bent at the target."""
+    REASON_FUMBLED_RELEASE: _Reason.ValueType  # 24
+    """The object was not let go, or fell from the hand."""
+    REASON_OTHER_HAND_HELPED: _Reason.ValueType  # 25
+    """The other hand supported the tested arm."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Expect values to be added."""
@@ -217,7 +281,63 @@ REASON_UNCERTAIN: Reason.ValueType  # 18
 """Deferred: no score is likely enough."""
 REASON_EXPERTS_DISAGREE: Reason.ValueType  # 19
 """Deferred: the learned experts contradict the rules."""
+REASON_NEEDS_ANSWER: Reason.ValueType  # 20
+"""Deferred: the clinician's answers to `questions` give the score."""
+REASON_SHOULDER_HIKE: Reason.ValueType  # 21
+"""The shoulder was raised too far for a 3."""
+REASON_ABDUCTION: Reason.ValueType  # 22
+"""The arm swung too far out to the side for a 3."""
+REASON_ELBOW_NOT_EXTENDED: Reason.ValueType  # 23
+"""The elbow was still bent at the target."""
+REASON_FUMBLED_RELEASE: Reason.ValueType  # 24
+"""The object was not let go, or fell from the hand."""
+REASON_OTHER_HAND_HELPED: Reason.ValueType  # 25
+"""The other hand supported the tested arm."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
+
+class _Topic:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TOPIC_UNSPECIFIED: _Topic.ValueType  # 0
+    """Never sent."""
+    TOPIC_BEGUN: _Topic.ValueType  # 1
+    """The object was held and lifted, or the hand set out."""
+    TOPIC_FINGER: _Topic.ValueType  # 2
+    """The named finger opposed the thumb."""
+    TOPIC_TARGET: _Topic.ValueType  # 3
+    """The target was reached."""
+    TOPIC_RELEASE: _Topic.ValueType  # 4
+    """The object was let go without fumbling."""
+    TOPIC_GRASP: _Topic.ValueType  # 5
+    """The grasp was the right one, or the palm made the touch."""
+    TOPIC_SPILL: _Topic.ValueType  # 6
+    """Nothing was spilled."""
+    TOPIC_POSTURE: _Topic.ValueType  # 7
+    """The posture and the arm's movement were normal."""
+
+class Topic(_Topic, metaclass=_TopicEnumTypeWrapper):
+    """What a question is about. Expect values to be added."""
+
+TOPIC_UNSPECIFIED: Topic.ValueType  # 0
+"""Never sent."""
+TOPIC_BEGUN: Topic.ValueType  # 1
+"""The object was held and lifted, or the hand set out."""
+TOPIC_FINGER: Topic.ValueType  # 2
+"""The named finger opposed the thumb."""
+TOPIC_TARGET: Topic.ValueType  # 3
+"""The target was reached."""
+TOPIC_RELEASE: Topic.ValueType  # 4
+"""The object was let go without fumbling."""
+TOPIC_GRASP: Topic.ValueType  # 5
+"""The grasp was the right one, or the palm made the touch."""
+TOPIC_SPILL: Topic.ValueType  # 6
+"""Nothing was spilled."""
+TOPIC_POSTURE: Topic.ValueType  # 7
+"""The posture and the arm's movement were normal."""
+Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
 class AssessRequest(_message.Message):
@@ -268,14 +388,20 @@ class Start(_message.Message):
     CAMERAS_FIELD_NUMBER: _builtins.int
     WANT_LANDMARKS_FIELD_NUMBER: _builtins.int
     WANT_STAGE_TIMES_FIELD_NUMBER: _builtins.int
+    TIME_RULE_FIELD_NUMBER: _builtins.int
+    WANT_TRAJECTORIES_FIELD_NUMBER: _builtins.int
     item: _builtins.str
-    """An `Item.name` that the server scores, such as "block-5cm"."""
+    """An `Item.name`, such as "block-5cm"."""
     side: Global___Side.ValueType
     """The patient's own left or right."""
     want_landmarks: _builtins.bool
     """Whether each `Ack` should carry landmarks."""
     want_stage_times: _builtins.bool
     """Whether each `Ack` should carry the time spent in each stage."""
+    time_rule: Global___TimeRule.ValueType
+    """The time that a 3 must beat."""
+    want_trajectories: _builtins.bool
+    """Whether the assessment should carry the 3D trajectories."""
     @_builtins.property
     def cameras(self) -> _containers.RepeatedCompositeFieldContainer[Global___Camera]:
         """From one to `Limits.max_cameras`. Either all are calibrated or none is."""
@@ -288,10 +414,12 @@ class Start(_message.Message):
         cameras: _abc.Iterable[Global___Camera] | None = ...,
         want_landmarks: _builtins.bool = ...,
         want_stage_times: _builtins.bool = ...,
+        time_rule: Global___TimeRule.ValueType = ...,
+        want_trajectories: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cameras", b"cameras", "item", b"item", "side", b"side", "want_landmarks", b"want_landmarks", "want_stage_times", b"want_stage_times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cameras", b"cameras", "item", b"item", "side", b"side", "time_rule", b"time_rule", "want_landmarks", b"want_landmarks", "want_stage_times", b"want_stage_times", "want_trajectories", b"want_trajectories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -299,7 +427,7 @@ Global___Start: _TypeAlias = Start  # noqa: Y015
 
 @_typing.final
 class Camera(_message.Message):
-    """A fixed camera whose picture is not mirrored."""
+    """A fixed camera. It may lie on its side."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -307,12 +435,15 @@ class Camera(_message.Message):
     WIDTH_PX_FIELD_NUMBER: _builtins.int
     HEIGHT_PX_FIELD_NUMBER: _builtins.int
     CALIBRATION_FIELD_NUMBER: _builtins.int
+    MIRRORED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in the trial; at most 64 characters."""
     width_px: _builtins.int
     """Width of every frame, in pixels."""
     height_px: _builtins.int
     """Height of every frame, in pixels."""
+    mirrored: _builtins.bool
+    """Whether its frames are flipped left to right. The calibration describes the unflipped picture."""
     @_builtins.property
     def calibration(self) -> Global___Calibration:
         """Without it, views cannot be combined and the server uses the best single one."""
@@ -324,10 +455,11 @@ class Camera(_message.Message):
         width_px: _builtins.int = ...,
         height_px: _builtins.int = ...,
         calibration: Global___Calibration | None = ...,
+        mirrored: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "height_px", b"height_px", "name", b"name", "width_px", b"width_px"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "height_px", b"height_px", "mirrored", b"mirrored", "name", b"name", "width_px", b"width_px"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -786,12 +918,19 @@ class Assessment(_message.Message):
     PROVENANCE_FIELD_NUMBER: _builtins.int
     ITEM_FIELD_NUMBER: _builtins.int
     SIDE_FIELD_NUMBER: _builtins.int
+    TIME_LIMIT_S_FIELD_NUMBER: _builtins.int
+    TIME_RULE_FIELD_NUMBER: _builtins.int
+    TRAJECTORIES_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     """Whether there is a task score."""
     item: _builtins.str
     """As in `Start`."""
     side: Global___Side.ValueType
     """As in `Start`."""
+    time_limit_s: _builtins.float
+    """The time that a 3 had to beat in this trial, in seconds."""
+    time_rule: Global___TimeRule.ValueType
+    """The rule that gave that limit."""
     @_builtins.property
     def task(self) -> Global___Estimate:
         """The item's ARAT score."""
@@ -824,6 +963,10 @@ class Assessment(_message.Message):
     def provenance(self) -> Global___Provenance:
         """What produced this result."""
 
+    @_builtins.property
+    def trajectories(self) -> Global___Trajectories:
+        """If asked for, and if a patient was seen."""
+
     def __init__(
         self,
         *,
@@ -838,14 +981,109 @@ class Assessment(_message.Message):
         provenance: Global___Provenance | None = ...,
         item: _builtins.str = ...,
         side: Global___Side.ValueType = ...,
+        time_limit_s: _builtins.float = ...,
+        time_rule: Global___TimeRule.ValueType = ...,
+        trajectories: Global___Trajectories | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance", "task", b"task", "trajectories", b"trajectories"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gates", b"gates", "item", b"item", "measures", b"measures", "opinions", b"opinions", "phases", b"phases", "provenance", b"provenance", "questions", b"questions", "reasons", b"reasons", "side", b"side", "status", b"status", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gates", b"gates", "item", b"item", "measures", b"measures", "opinions", b"opinions", "phases", b"phases", "provenance", b"provenance", "questions", b"questions", "reasons", b"reasons", "side", b"side", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
+
+@_typing.final
+class Trajectories(_message.Message):
+    """Joints over time, in the patient's axes: forward, outward to the tested side, and up."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RATE_HZ_FIELD_NUMBER: _builtins.int
+    JOINTS_FIELD_NUMBER: _builtins.int
+    ORIGIN_M_FIELD_NUMBER: _builtins.int
+    AXES_FIELD_NUMBER: _builtins.int
+    rate_hz: _builtins.float
+    """Frames a second. Frame 0 is at the first frame set."""
+    @_builtins.property
+    def joints(self) -> _containers.RepeatedCompositeFieldContainer[Global___JointTrack]:
+        """The trunk, the tested arm and the tested hand's 21 points."""
+
+    @_builtins.property
+    def origin_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Where the shoulders' midpoint began, in the calibration's frame: 3 values, in metres."""
+
+    @_builtins.property
+    def axes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The three axes in the calibration's frame, as unit vectors, row by row."""
+
+    def __init__(
+        self,
+        *,
+        rate_hz: _builtins.float = ...,
+        joints: _abc.Iterable[Global___JointTrack] | None = ...,
+        origin_m: _abc.Iterable[_builtins.float] | None = ...,
+        axes: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axes", b"axes", "joints", b"joints", "origin_m", b"origin_m", "rate_hz", b"rate_hz"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trajectories: _TypeAlias = Trajectories  # noqa: Y015
+
+@_typing.final
+class JointTrack(_message.Message):
+    """Every list has one entry for each frame."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FORWARD_M_FIELD_NUMBER: _builtins.int
+    OUTWARD_M_FIELD_NUMBER: _builtins.int
+    UP_M_FIELD_NUMBER: _builtins.int
+    SIGMA_M_FIELD_NUMBER: _builtins.int
+    ORIGINS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as "elbow" or "index_tip"."""
+    @_builtins.property
+    def forward_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In metres."""
+
+    @_builtins.property
+    def outward_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In metres."""
+
+    @_builtins.property
+    def up_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In metres."""
+
+    @_builtins.property
+    def sigma_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The expected size of the error, in metres. It is large where only one view gave the depth."""
+
+    @_builtins.property
+    def origins(self) -> _containers.RepeatedScalarFieldContainer[Global___Origin.ValueType]:
+        """Where each position came from."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        forward_m: _abc.Iterable[_builtins.float] | None = ...,
+        outward_m: _abc.Iterable[_builtins.float] | None = ...,
+        up_m: _abc.Iterable[_builtins.float] | None = ...,
+        sigma_m: _abc.Iterable[_builtins.float] | None = ...,
+        origins: _abc.Iterable[Global___Origin.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forward_m", b"forward_m", "name", b"name", "origins", b"origins", "outward_m", b"outward_m", "sigma_m", b"sigma_m", "up_m", b"up_m"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JointTrack: _TypeAlias = JointTrack  # noqa: Y015
 
 @_typing.final
 class Explanation(_message.Message):
@@ -883,6 +1121,7 @@ class Measure(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     SIGMA_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
+    PHASE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Such as "movement_time" or "trunk_displacement"."""
     value: _builtins.float
@@ -891,6 +1130,8 @@ class Measure(_message.Message):
     """One standard deviation, in `unit`."""
     unit: _builtins.str
     """Such as "s", "m" or "m/s"."""
+    phase: Global___Phase.ValueType
+    """Absent for a measure of the whole attempt."""
     def __init__(
         self,
         *,
@@ -898,40 +1139,47 @@ class Measure(_message.Message):
         value: _builtins.float = ...,
         sigma: _builtins.float = ...,
         unit: _builtins.str = ...,
+        phase: Global___Phase.ValueType | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_phase", b"_phase", "phase", b"phase"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "sigma", b"sigma", "unit", b"unit", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_phase", b"_phase", "name", b"name", "phase", b"phase", "sigma", b"sigma", "unit", b"unit", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__phase: _TypeAlias = _typing.Literal["phase"]  # noqa: Y015
+    _WhichOneofArgType__phase: _TypeAlias = _typing.Literal["_phase", b"_phase"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__phase) -> _WhichOneofReturnType__phase | None: ...
 
 Global___Measure: _TypeAlias = Measure  # noqa: Y015
 
 @_typing.final
 class Question(_message.Message):
-    """A yes-or-no question for the clinician."""
+    """A yes-or-no question for the clinician. The score is the lowest that the answers give."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TEXT_FIELD_NUMBER: _builtins.int
     SCORE_IF_YES_FIELD_NUMBER: _builtins.int
     SCORE_IF_NO_FIELD_NUMBER: _builtins.int
+    TOPIC_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """In English."""
     score_if_yes: _builtins.int
     """From 0 to 3."""
     score_if_no: _builtins.int
     """From 0 to 3."""
+    topic: Global___Topic.ValueType
+    """What it is about."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         score_if_yes: _builtins.int = ...,
         score_if_no: _builtins.int = ...,
+        topic: Global___Topic.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["score_if_no", b"score_if_no", "score_if_yes", b"score_if_yes", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["score_if_no", b"score_if_no", "score_if_yes", b"score_if_yes", "text", b"text", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1004,7 +1252,6 @@ class Provenance(_message.Message):
     BUNDLE_SHA256_FIELD_NUMBER: _builtins.int
     TRAINED_ON_FIELD_NUMBER: _builtins.int
     CHECKED_ON_FIELD_NUMBER: _builtins.int
-    TIME_RULE_FIELD_NUMBER: _builtins.int
     server_version: _builtins.str
     """The server's version."""
     backend: _builtins.str
@@ -1019,8 +1266,6 @@ class Provenance(_message.Message):
     """What the bundle was trained on."""
     checked_on: _builtins.str
     """What the bundle was checked on."""
-    time_rule: _builtins.str
-    """The time that a 3 must beat, such as "5 s"."""
     def __init__(
         self,
         *,
@@ -1031,11 +1276,10 @@ class Provenance(_message.Message):
         bundle_sha256: _builtins.str = ...,
         trained_on: _builtins.str = ...,
         checked_on: _builtins.str = ...,
-        time_rule: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backend", b"backend", "bundle", b"bundle", "bundle_sha256", b"bundle_sha256", "checked_on", b"checked_on", "detectors", b"detectors", "server_version", b"server_version", "time_rule", b"time_rule", "trained_on", b"trained_on"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backend", b"backend", "bundle", b"bundle", "bundle_sha256", b"bundle_sha256", "checked_on", b"checked_on", "detectors", b"detectors", "server_version", b"server_version", "trained_on", b"trained_on"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1103,7 +1347,6 @@ class Item(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     SUBSCALE_FIELD_NUMBER: _builtins.int
-    SUPPORTED_FIELD_NUMBER: _builtins.int
     PHASES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """For `Start.item`."""
@@ -1111,8 +1354,6 @@ class Item(_message.Message):
     """For a person."""
     subscale: _builtins.str
     """"grasp", "grip", "pinch" or "gross"."""
-    supported: _builtins.bool
-    """Whether this server scores it."""
     @_builtins.property
     def phases(self) -> _containers.RepeatedScalarFieldContainer[Global___Phase.ValueType]:
         """The phases that it has."""
@@ -1123,12 +1364,11 @@ class Item(_message.Message):
         name: _builtins.str = ...,
         title: _builtins.str = ...,
         subscale: _builtins.str = ...,
-        supported: _builtins.bool = ...,
         phases: _abc.Iterable[Global___Phase.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "phases", b"phases", "subscale", b"subscale", "supported", b"supported", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "phases", b"phases", "subscale", b"subscale", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

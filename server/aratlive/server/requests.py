@@ -1,11 +1,14 @@
 """Checks a client's messages and turns them into the pipeline's records."""
 
 import math
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import simplejpeg
 
 from aratlive.models.arat.items import Side, find_item
+from aratlive.models.arat.rules import TimeRule
 from aratlive.models.arrays import Pixels
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.calibration import calibrated_camera, check_rig
@@ -16,6 +19,11 @@ from aratlive.server.limits import Limits
 from aratlive.v1 import assessment_pb2 as pb
 
 _SIDES = {pb.SIDE_LEFT: Side.LEFT, pb.SIDE_RIGHT: Side.RIGHT}
+_TIME_RULES = {
+    pb.TIME_RULE_UNSPECIFIED: TimeRule.FIVE_SECONDS,
+    pb.TIME_RULE_FIVE_SECONDS: TimeRule.FIVE_SECONDS,
+    pb.TIME_RULE_NORMS: TimeRule.NORMS,
+}
 _MAX_NAME_CHARACTERS = 64
 _MIN_SIDE_PX = 32
 
@@ -24,11 +32,15 @@ def parse_start(start: pb.Start, limits: Limits) -> TrialSetup:
     item = find_item(start.item)
     if start.side not in _SIDES:
         raise InputError("The side must be SIDE_LEFT or SIDE_RIGHT.")
+    if start.time_rule not in _TIME_RULES:
+        raise InputError(f"Unknown time rule {start.time_rule}.")
     if not 1 <= len(start.cameras) <= limits.max_cameras:
         raise InputError(f"A trial needs 1 to {limits.max_cameras} cameras, not {len(start.cameras)}.")
-    cameras = tuple(_parse_camera(camera, limits) for camera in start.cameras)
+    cameras = tuple(
+        replace(_parse_camera(camera, limits), mirrored=camera.mirrored) for camera in start.cameras
+    )
     check_rig(cameras)
-    return TrialSetup(item, _SIDES[start.side], cameras)
+    return TrialSetup(item, _SIDES[start.side], cameras, _TIME_RULES[start.time_rule])
 
 
 def _parse_camera(camera: pb.Camera, limits: Limits) -> Camera:
@@ -111,6 +123,7 @@ class FrameReader:
                 raise InputError(
                     f"{where}: the frame is {width_px}x{height_px}, not the declared {declared}."
                 )
-            return np.asarray(simplejpeg.decode_jpeg(jpeg, "RGB", fastupsample=True))
+            image = simplejpeg.decode_jpeg(jpeg, "RGB", fastupsample=True)
+            return np.asarray(cv2.flip(image, 1) if camera.mirrored else image, np.uint8)
         except ValueError as error:
             raise InputError(f"{where}: the JPEG is corrupt ({error}).") from error

@@ -3,11 +3,14 @@
 from dataclasses import asdict
 from importlib.metadata import version
 
-from aratlive.models.arat import rules
-from aratlive.models.arat.items import ITEMS, SCORED_ITEMS, Phase
-from aratlive.models.pipeline import FrameResult
+import numpy as np
+
+from aratlive.models.arat.items import ITEMS, Phase
+from aratlive.models.motion.record import BODY_JOINTS, JOINTS, RATE_HZ
+from aratlive.models.pipeline import FrameResult, Outcome, Trajectories
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring import results
+from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.detector_store import WHEEL_REQUIREMENT
 from aratlive.server.limits import Limits
 from aratlive.v1 import assessment_pb2 as pb
@@ -22,7 +25,6 @@ def provenance(bundle: Bundle, backend_name: str) -> pb.Provenance:
         bundle_sha256=bundle.digest,
         trained_on=bundle.card.trained_on,
         checked_on=bundle.card.checked_on,
-        time_rule=rules.TIME_RULE,
     )
 
 
@@ -32,7 +34,6 @@ def description(source: pb.Provenance, limits: Limits) -> pb.DescribeResponse:
             name=item.name,
             title=item.title,
             subscale=item.subscale,
-            supported=item in SCORED_ITEMS,
             phases=[_phase(phase) for phase in item.phases],
         )
         for item in ITEMS
@@ -51,7 +52,7 @@ def event(record: results.Event) -> pb.AssessResponse:
             return pb.AssessResponse(completed=pb.Completed(**asdict(record)))
 
 
-def landmarks(result: FrameResult) -> list[pb.ViewLandmarks]:
+def landmarks(result: FrameResult, setup: TrialSetup) -> list[pb.ViewLandmarks]:
     messages = [pb.ViewLandmarks() for _ in result.views]
     for view, (seen, message) in enumerate(zip(result.views, messages, strict=True)):
         if seen.body:
@@ -63,10 +64,16 @@ def landmarks(result: FrameResult) -> list[pb.ViewLandmarks]:
         if result.sighting and view in result.sighting.now_px:
             x_px, y_px = result.sighting.now_px[view]
             message.object.CopyFrom(pb.Point(x_px=x_px, y_px=y_px, visibility=1))
+        if (camera := setup.cameras[view]).mirrored:
+            for point in [*message.body, *message.hand, *[message.object] * message.HasField("object")]:
+                point.x_px = camera.size_px[0] - 1 - point.x_px
     return messages
 
 
-def assessment(record: results.Assessment, start: pb.Start, source: pb.Provenance) -> pb.AssessResponse:
+def assessment(
+    outcome: Outcome, setup: TrialSetup, start: pb.Start, source: pb.Provenance
+) -> pb.AssessResponse:
+    record, trajectories = outcome.assessment, outcome.trajectories
     message = pb.Assessment(
         status=pb.STATUS_DEFERRED if record.deferred else pb.STATUS_REPORTED,
         task=_estimate(record.task),
@@ -75,8 +82,8 @@ def assessment(record: results.Assessment, start: pb.Start, source: pb.Provenanc
             pb.Explanation(code=pb.Reason.Value(f"REASON_{reason.code.name}"), text=reason.text)
             for reason in record.reasons
         ],
-        measures=[pb.Measure(**asdict(measure)) for measure in record.measures],
-        questions=[pb.Question(**asdict(question)) for question in record.questions],
+        measures=[pb.Measure(name=m.name, value=m.value, sigma=m.sigma, unit=m.unit, phase=_phase(m.phase) if m.phase else None) for m in record.measures],
+        questions=[pb.Question(text=q.text, score_if_yes=q.score_if_yes, score_if_no=q.score_if_no, topic=pb.Topic.Value(f"TOPIC_{q.topic.name}")) for q in record.questions],
         gates=[pb.Gate(**asdict(gate)) for gate in record.gates],
         opinions=[
             pb.Opinion(expert=name, probabilities=belief.tolist()) for name, belief in record.opinions.items()
@@ -84,8 +91,36 @@ def assessment(record: results.Assessment, start: pb.Start, source: pb.Provenanc
         provenance=source,
         item=start.item,
         side=start.side,
+        time_limit_s=setup.time_limit_s,
+        time_rule=pb.TimeRule.Value(f"TIME_RULE_{setup.time_rule.name}"),
+        trajectories=_trajectories(trajectories) if trajectories and start.want_trajectories else None,
     )
     return pb.AssessResponse(assessment=message)
+
+
+def _trajectories(record: Trajectories) -> pb.Trajectories:
+    message = pb.Trajectories(
+        rate_hz=RATE_HZ, origin_m=record.origin_m.tolist(), axes=record.axes.ravel().tolist()
+    )
+    motion = record.motion
+    for index, name in enumerate(JOINTS):
+        of_body = name in BODY_JOINTS
+        seen, imputed = (
+            (motion.body_seen if of_body else motion.hand_seen) > 0,
+            record.imputed & (not of_body),
+        )
+        origins = np.select([seen, imputed], [pb.ORIGIN_SEEN, pb.ORIGIN_IMPUTED], pb.ORIGIN_MISSING)
+        forward_m, outward_m, up_m = (motion.joints_m[:, index].T * (seen | imputed)).tolist()
+        sigma_m = motion.joint_sigma_m[:, index].tolist()
+        message.joints.add(
+            name=name,
+            forward_m=forward_m,
+            outward_m=outward_m,
+            up_m=up_m,
+            sigma_m=sigma_m,
+            origins=origins.tolist(),
+        )
+    return message
 
 
 def _phase(phase: Phase) -> pb.Phase.ValueType:

@@ -82,17 +82,17 @@ class AssessmentService(AssessmentServiceServicer):
                 yield responses.event(event)
             ack = pb.Ack(frame_sets=reader.count, time_s=frames.time_s)
             if start.want_landmarks:
-                ack.views.extend(responses.landmarks(result))
+                ack.views.extend(responses.landmarks(result, trial.setup))
             if start.want_stage_times:
                 for stage, total_s in trial.stopwatch.seconds.items():
                     ack.stage_times.add(stage=stage, total_s=total_s)
             yield pb.AssessResponse(ack=ack)
         if not request.HasField("end"):
             raise InputError("After `start`, each message must be `frames` or `end`.")
-        events, assessment = await asyncio.to_thread(trial.finish, requests.is_interrupted(request.end))
-        for event in events:
+        outcome = await asyncio.to_thread(trial.finish, requests.is_interrupted(request.end))
+        for event in outcome.last_events:
             yield responses.event(event)
-        yield responses.assessment(assessment, start, self._provenance)
+        yield responses.assessment(outcome, trial.setup, start, self._provenance)
 
     async def _next_request(self, context: Context) -> pb.AssessRequest:
         try:

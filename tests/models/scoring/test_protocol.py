@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
-from aratlive.models.arat.items import Phase, find_item
+from aratlive.models.arat.items import Phase, Side, find_item
+from aratlive.models.arat.rules import TimeRule, time_limit_s
 from aratlive.models.motion.record import Motion
 from aratlive.models.phases.segments import to_segments
 from aratlive.models.scoring.attempts import split_attempts
 from aratlive.models.scoring.decision import decide
 from aratlive.models.scoring.experts import LEARNED, PROTOCOL, Experts, Verdict
 from aratlive.models.scoring.protocol import best_attempt, task_opinion
-from aratlive.models.scoring.results import ReasonCode
+from aratlive.models.scoring.results import ReasonCode, Topic
 
 
 def block_trial(pace=1.0, rise_m=0.37, trunk_m=0.03, released=True, carried=True):
@@ -18,8 +19,9 @@ def block_trial(pace=1.0, rise_m=0.37, trunk_m=0.03, released=True, carried=True
     clock = np.arange(round(180 * pace)) / 30 / pace
     motion = Motion.blank(len(clock))
     motion.body_seen = motion.arm_seen = motion.hand_seen = motion.depth_known = 1
-    motion.object_known = motion.object_seen = motion.object_right_size = 1
+    motion.object_known = motion.object_seen = motion.object_confirmed = 1
     motion.trunk_sigma_m = motion.object_height_sigma_m = motion.palm_height_sigma_m = 0.01
+    motion.grasp_seen, motion.grasp_logits = 1, [4, 4, 0, 0]
     back = [1, 0] if released else [1, 1]
     motion.palm_m[:, 0] = 0.15 * np.interp(clock, [1, 1.6, 4, 5], [0, 1, *back])
     motion.palm_m[:, 2] = rise_m * np.interp(clock, [2, 3, 4, 5], [0, 1, *back])
@@ -31,12 +33,13 @@ def block_trial(pace=1.0, rise_m=0.37, trunk_m=0.03, released=True, carried=True
     return motion, labels
 
 
-def attempt_of(motion, labels):
-    return best_attempt(split_attempts(find_item("block-5cm"), motion, to_segments(labels)))
+def attempt_of(motion, labels, item="block-5cm", rule=TimeRule.FIVE_SECONDS):
+    limit_s = time_limit_s(find_item(item), Side.RIGHT, rule)
+    return best_attempt(split_attempts(find_item(item), limit_s, motion, to_segments(labels)))
 
 
-def assess(motion, labels):
-    attempt = attempt_of(motion, labels)
+def assess(motion, labels, *task):
+    attempt = attempt_of(motion, labels, *task)
     opinion = task_opinion(attempt)
     return decide(motion, attempt, Verdict({PROTOCOL: opinion}, opinion), [], [])
 
@@ -45,23 +48,46 @@ def assess(motion, labels):
     ("trial", "score"),
     [
         ({}, 3),
-        ({"pace": 1.8}, 3),
-        ({"pace": 2.0}, None),
-        ({"pace": 2.2}, 2),
+        ({"pace": 1.9}, 3),
+        ({"pace": 2.1}, None),
+        ({"pace": 2.3}, 2),
         ({"trunk_m": 0.14}, 2),
         ({"trunk_m": 0.10}, None),
         ({"rise_m": 0.2}, 1),
         ({"carried": False}, 0),
-        ({"released": False}, None),
+        ({"released": False}, 2),
     ],
 )
 def test_scores_and_borderline_cases(trial, score):
     assert assess(*block_trial(**trial)).task.score == score
 
 
-def test_a_failed_release_becomes_a_question():
-    questions = assess(*block_trial(released=False)).questions
-    assert [(question.score_if_yes, question.score_if_no) for question in questions] == [(2, 1)]
+def asked(assessment):
+    assert assessment.deferred
+    return [(question.topic, question.score_if_yes, question.score_if_no) for question in assessment.questions]
+
+
+def test_the_norms_are_stricter_than_5_s():
+    assert assess(*block_trial(pace=1.9), "block-5cm", TimeRule.NORMS).task.score == 2
+
+
+@pytest.mark.parametrize(("advance_m", "score"), [(0.3, 3), (0.15, 1)])
+def test_a_tube_must_reach_the_far_peg(advance_m, score):
+    motion, labels = block_trial()
+    share = motion.object_m[:, 2] / 0.37
+    motion.object_m = np.column_stack([advance_m * share, 0 * share, 0.08 * np.sin(np.pi * share)])
+    assert assess(motion, labels, "tube-1cm").task.score == score
+
+
+def test_a_finger_that_is_in_doubt_is_asked_about_and_never_scored_0_unseen():
+    assert assess(*block_trial(), "marble-index").task.score == 3
+    assert asked(assess(*block_trial(), "marble-ring")) == [(Topic.FINGER, 3, 0)]
+
+
+def test_a_bearing_is_timed_by_the_hand_and_confirmed_by_the_clinician():
+    motion, labels = block_trial(trunk_m=0.15, carried=False)
+    motion.object_known = motion.object_seen = motion.object_at_home = 0
+    assert asked(assess(motion, labels, "bearing-index")) == [(Topic.BEGUN, 2, 0), (Topic.TARGET, 2, 1)]
 
 
 def test_an_object_hidden_while_the_hand_rose_is_not_a_0():
@@ -75,11 +101,9 @@ def test_an_object_hidden_while_the_hand_rose_is_not_a_0():
 def test_the_best_attempt_counts_and_has_its_own_clock():
     (failed, failed_labels), (good, good_labels) = block_trial(carried=False), block_trial()
     failed_labels[failed_labels > Phase.T] = Phase.REST
-    assessment = assess(
-        Motion(np.concatenate([failed.values, good.values])), np.concatenate([failed_labels, good_labels])
-    )
-    assert assessment.task.score == 3
-    assert assessment.measures[0].value == pytest.approx(2.5, abs=0.05)
+    attempt = attempt_of(Motion(np.concatenate([failed.values, good.values])), np.concatenate([failed_labels, good_labels]))
+    assert task_opinion(attempt)[3] > 0.8
+    assert attempt.time.value == pytest.approx(2.25, abs=0.1)
 
 
 def test_a_learned_expert_cannot_overrule_the_rules():

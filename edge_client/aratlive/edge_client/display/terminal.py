@@ -17,6 +17,14 @@ PHASE_TITLES = {
     pb.PHASE_MTR: "MTR transport",
     pb.PHASE_PR: "PR  release or touch",
 }
+_HEADLINE_MEASURES = (
+    "movement_time",
+    "object_rise",
+    "object_travel",
+    "target_gap",
+    "trunk_displacement",
+    "peak_hand_speed",
+)
 
 
 def print_json_lines(events: Iterable[pb.AssessResponse]) -> None:
@@ -75,14 +83,17 @@ def _show_assessment(console: Console, assessment: pb.Assessment) -> None:
         probabilities = " ".join(f"{probability:.2f}" for probability in estimate.probabilities)
         table.add_row(title, span, score_text(estimate), probabilities, f"{estimate.entropy:.2f}")
     console.print(table)
-    for measure in assessment.measures:
+    for measure in (
+        m for m in assessment.measures if m.name in _HEADLINE_MEASURES and not m.HasField("phase")
+    ):
         name = measure.name.replace("_", " ").capitalize()
         console.print(f"  {name:20} {measure.value:.2f} +/- {measure.sigma:.2f} {measure.unit}")
     for question in assessment.questions:
         console.print(f"Confirm: {question.text} Yes: {question.score_if_yes}. No: {question.score_if_no}.")
     source = assessment.provenance
+    rule = "per-item norms" if assessment.time_rule == pb.TIME_RULE_NORMS else "the 5 s rule"
     console.print(
-        f"\nA proposal for a clinician to confirm. Time rule: {source.time_rule}.\n"
+        f"\nA proposal for a clinician to confirm. Time for a 3: {assessment.time_limit_s:g} s ({rule}).\n"
         f"Trained on: {source.trained_on}\nChecked on: {source.checked_on}",
         style="dim",
     )

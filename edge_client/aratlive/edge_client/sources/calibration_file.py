@@ -2,7 +2,8 @@
 
 import logging
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,23 @@ class _CameraTable(BaseModel):
     fisheye: bool = False
 
 
-def cameras_for(sizes_px: Mapping[str, tuple[int, int]], calibration: Path | None) -> list[Camera]:
-    """A camera for each named view. Names match whatever their letter case."""
+def cameras_for(
+    sizes_px: Mapping[str, tuple[int, int]], calibration: Path | None, mirrored: Collection[str] = ()
+) -> list[Camera]:
+    """A camera for each named view. Names match whatever their letter case; `mirrored` may hold "all"."""
+    flipped = {name.casefold() for name in mirrored}
+    if unknown := flipped - {"all", *(name.casefold() for name in sizes_px)}:
+        raise InputError(
+            f"There is no view named {min(unknown)!r} to be mirrored. The views: {', '.join(sizes_px)}."
+        )
     if calibration is None:
-        return [Camera.uncalibrated(name, size_px) for name, size_px in sizes_px.items()]
+        cameras = [Camera.uncalibrated(name, size_px) for name, size_px in sizes_px.items()]
+    else:
+        cameras = _calibrated(sizes_px, calibration)
+    return [replace(camera, mirrored=bool(flipped & {"all", camera.name.casefold()})) for camera in cameras]
+
+
+def _calibrated(sizes_px: Mapping[str, tuple[int, int]], calibration: Path) -> list[Camera]:
     known = _read(calibration)
     cameras = []
     for name, size_px in sizes_px.items():

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -20,14 +20,18 @@ _WATCH_PERIOD_S = 0.1
 class LiveRig:
     """Frames wait in memory for a slow server rather than being dropped; the 60 s limit bounds them."""
 
-    def __init__(self, devices: Mapping[str, str], calibration: Path | None = None) -> None:
+    def __init__(
+        self, devices: Mapping[str, str], calibration: Path | None = None, mirrored: Collection[str] = ()
+    ) -> None:
         wanted_px = calibrated_sizes_px(calibration) if calibration else {}
         self._feeds: list[LiveCamera] = []
         with ExitStack() as opened:
             for name, device in devices.items():
                 self._feeds.append(LiveCamera(name, device, wanted_px.get(name.casefold(), DEFAULT_SIZE_PX)))
                 opened.callback(self._feeds[-1].close)
-            self.cameras = cameras_for({feed.name: feed.size_px for feed in self._feeds}, calibration)
+            self.cameras = cameras_for(
+                {feed.name: feed.size_px for feed in self._feeds}, calibration, mirrored
+            )
             time.sleep(_WARM_UP_S)
             self._opened = opened.pop_all()
         self._stopped = threading.Event()

@@ -1,7 +1,7 @@
 """A trial on disk: one video, or a folder with a video for each view."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from aratlive.edge_client.sources.calibration_file import cameras_for
@@ -17,7 +17,7 @@ _MAX_NAME_CHARACTERS = 64
 class Recording:
     """The views must start at the same moment. With `realtime`, frames come at their recorded pace."""
 
-    def __init__(self, path: str | Path, realtime: bool = False) -> None:
+    def __init__(self, path: str | Path, realtime: bool = False, mirrored: Collection[str] = ()) -> None:
         path = Path(path)
         if not path.exists():
             raise InputError(f"{path} does not exist.")
@@ -27,7 +27,7 @@ class Recording:
         if len({name.casefold() for name in names}) < len(names):
             raise InputError(f"Two videos in {path} have the same name. Keep one for each view.")
         self.cameras = cameras_for(
-            dict(zip(names, map(frame_size_px, self.videos), strict=True)), calibration
+            dict(zip(names, map(frame_size_px, self.videos), strict=True)), calibration, mirrored
         )
 
     def frame_sets(self) -> Iterator[pb.FrameSet]:

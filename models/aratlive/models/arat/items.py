@@ -25,9 +25,21 @@ class Phase(IntEnum):
 
 class Target(Enum):
     SHELF = "shelf"
+    PEG = "far peg"
+    BOLT = "bolt"
+    GLASS = "other glass"
     MOUTH = "mouth"
     TOP_OF_HEAD = "top of the head"
     BACK_OF_HEAD = "back of the head"
+
+
+class Finger(IntEnum):
+    INDEX = 1
+    MIDDLE = 2
+    RING = 3
+
+
+OBJECT_KINDS = ("block", "ball", "stone", "glass", "tube", "washer", "marble", "bearing")
 
 
 @dataclass(frozen=True)
@@ -35,8 +47,10 @@ class Item:
     name: str
     title: str
     subscale: str
-    target: Target | None = None  # None while the item cannot be scored
+    target: Target
+    object_kind: str = ""
     object_size_m: float = 0.0  # the side of a square that looks as large as the object
+    finger: Finger | None = None  # that must oppose the thumb, in a pinch
 
     @property
     def has_object(self) -> bool:
@@ -47,33 +61,52 @@ class Item:
         return (Phase.IP, Phase.T, Phase.MTR, Phase.PR) if self.has_object else (Phase.MTR, Phase.PR)
 
 
+def _block(side_cm: float) -> Item:
+    return Item(
+        f"block-{side_cm:g}cm",
+        f"{side_cm:g} cm block to the shelf",
+        "grasp",
+        Target.SHELF,
+        "block",
+        side_cm / 100,
+    )
+
+
+def _pinch(kind: str, finger: Finger) -> Item:
+    name, size_m = finger.name.lower(), 0.006 if kind == "bearing" else 0.014
+    return Item(
+        f"{kind}-{name}",
+        f"{kind.title()}, thumb and {name} finger",
+        "pinch",
+        Target.SHELF,
+        kind,
+        size_m,
+        finger,
+    )
+
+
 ITEMS = (
-    Item("block-10cm", "10 cm block to the shelf", "grasp", Target.SHELF, 0.10),
-    Item("block-2.5cm", "2.5 cm block to the shelf", "grasp", Target.SHELF, 0.025),
-    Item("block-5cm", "5 cm block to the shelf", "grasp", Target.SHELF, 0.05),
-    Item("block-7.5cm", "7.5 cm block to the shelf", "grasp", Target.SHELF, 0.075),
-    Item("ball", "Ball to the shelf", "grasp", Target.SHELF, 0.065),
-    Item("stone", "Sharpening stone to the shelf", "grasp", Target.SHELF, 0.04),
-    Item("pour", "Pour water from glass to glass", "grip"),
-    Item("tube-2.25cm", "2.25 cm tube to the far peg", "grip"),
-    Item("tube-1cm", "1 cm tube to the far peg", "grip"),
-    Item("washer", "Washer over the bolt", "grip"),
-    Item("bearing-ring", "Ball bearing, thumb and ring finger", "pinch"),
-    Item("marble-index", "Marble, thumb and index finger", "pinch"),
-    Item("bearing-middle", "Ball bearing, thumb and middle finger", "pinch"),
-    Item("bearing-index", "Ball bearing, thumb and index finger", "pinch"),
-    Item("marble-ring", "Marble, thumb and ring finger", "pinch"),
-    Item("marble-middle", "Marble, thumb and middle finger", "pinch"),
+    *map(_block, (10, 2.5, 5, 7.5)),
+    Item("ball", "Ball to the shelf", "grasp", Target.SHELF, "ball", 0.065),
+    Item("stone", "Sharpening stone to the shelf", "grasp", Target.SHELF, "stone", 0.04),
+    Item("pour", "Pour water from glass to glass", "grip", Target.GLASS, "glass", 0.085),
+    Item("tube-2.25cm", "2.25 cm tube to the far peg", "grip", Target.PEG, "tube", 0.05),
+    Item("tube-1cm", "1 cm tube to the far peg", "grip", Target.PEG, "tube", 0.04),
+    Item("washer", "Washer over the bolt", "grip", Target.BOLT, "washer", 0.025),
+    _pinch("bearing", Finger.RING),
+    _pinch("marble", Finger.INDEX),
+    _pinch("bearing", Finger.MIDDLE),
+    _pinch("bearing", Finger.INDEX),
+    _pinch("marble", Finger.RING),
+    _pinch("marble", Finger.MIDDLE),
     Item("hand-behind-head", "Hand behind the head", "gross", Target.BACK_OF_HEAD),
     Item("hand-on-head", "Hand on top of the head", "gross", Target.TOP_OF_HEAD),
     Item("hand-to-mouth", "Hand to the mouth", "gross", Target.MOUTH),
 )
-SCORED_ITEMS = tuple(item for item in ITEMS if item.target is not None)
 
 
 def find_item(name: str) -> Item:
-    item = next((item for item in ITEMS if item.name == name), None)
-    if item is not None and item.target is not None:
-        return item
-    problem = f"Unknown item {name[:40]!r}" if item is None else f"The item {name!r} cannot be scored yet"
-    raise InputError(f"{problem}. Choose from: {', '.join(item.name for item in SCORED_ITEMS)}.")
+    for item in ITEMS:
+        if item.name == name:
+            return item
+    raise InputError(f"Unknown item {name[:40]!r}. Choose from: {', '.join(item.name for item in ITEMS)}.")

@@ -22,6 +22,7 @@ class Camera:
     translation_m: Floats = field(default_factory=lambda: np.zeros(3))
     fisheye: bool = False
     calibrated: bool = True
+    mirrored: bool = False  # its frames arrive flipped; everything here describes the true picture
 
     @staticmethod
     def uncalibrated(name: str, size_px: tuple[int, int]) -> "Camera":

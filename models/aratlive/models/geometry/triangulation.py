@@ -1,5 +1,6 @@
 """Weighted triangulation that also gives an answer, with its uncertainty, from a single view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,3 +66,19 @@ def ray_gaps(origin_a_m: Floats, rays_a: Floats, origin_b_m: Floats, rays_b: Flo
 def distance_to_ray(point_m: Floats, origin_m: Floats, ray: Floats) -> float:
     offset = point_m - origin_m
     return length(offset - (offset @ ray) * ray)
+
+
+class Sight:
+    """A line of sight, prepared so that many combinations of them can be tried quickly."""
+
+    def __init__(self, origin_m: Floats, ray: Floats) -> None:
+        self.across = _IDENTITY - np.outer(ray, ray)
+        self.across_origin_m = self.across @ origin_m
+
+
+def meeting_point(sights: Sequence[Sight], near_m: Floats) -> tuple[Floats, float]:
+    """Where the lines come closest, or on a lone line the place nearest `near_m`, and the widest miss."""
+    weak = 1e-3
+    information = sum((sight.across for sight in sights), weak * _IDENTITY)
+    point_m = np.linalg.solve(information, sum((sight.across_origin_m for sight in sights), weak * near_m))
+    return point_m, max(length(sight.across @ point_m - sight.across_origin_m) for sight in sights)

@@ -2,15 +2,15 @@
 
 import math
 
-import numpy as np
-
 from aratlive.models.arrays import Floats, length, unit
-from aratlive.models.landmarks import INDEX_TIP, THUMB_TIP
-from aratlive.models.motion.head_target import target_gap
+from aratlive.models.landmarks import INDEX_TIP, SHOULDERS, THUMB_TIP
+from aratlive.models.motion.head_target import HeadTarget
 from aratlive.models.motion.object_position import ObjectLocator
+from aratlive.models.motion.posture import looks_standing
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.motion.record import Motion
-from aratlive.models.motion.trunk import TrunkGauge, looks_standing
+from aratlive.models.motion.skeleton import SkeletonBuilder
+from aratlive.models.motion.trunk import TrunkGauge
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.trial_setup import TrialSetup
 
@@ -26,6 +26,7 @@ class MotionGauge:
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
         self._trunk, self._object = TrunkGauge(setup), ObjectLocator(setup)
+        self.skeleton, self._head = SkeletonBuilder(setup), HeadTarget(setup)
         self._last = Motion.blank()
         self._last.trunk_sigma_m = self._last.target_gap_m = self._last.object_gap_m = UNSEEN_SIGMA_M
         self._first_s = math.inf
@@ -33,18 +34,24 @@ class MotionGauge:
         self._other_rest_m: Floats | None = None
         self._had_depth = self._had_fingers = False
 
-    def step(self, time_s: float, pose: Pose | None, sighting: ObjectSighting | None) -> Motion:
+    def step(
+        self, time_s: float, pose: Pose | None, sighting: ObjectSighting | None, grasp: Floats | None = None
+    ) -> Motion:
         frame = self._last = Motion(self._last.values.copy())
         frame.object_seen = frame.object_at_home = 0
+        frame.grasp_seen, frame.grasp_logits = grasp is not None, 0 if grasp is None else grasp
         if pose is None:
             return frame
         self._first_s = min(self._first_s, time_s)
         frame.body_seen, frame.arm_seen = bool(pose.bodies), pose.arm_seen
         frame.hand_seen, frame.depth_known = bool(pose.hands), pose.depth_known
         self._measure_hand(frame, time_s, pose)
-        self._measure_body(frame, time_s, pose)
+        if pose.body_is_new or not pose.bodies:
+            self._measure_body(frame, time_s, pose)
+        joints_m, frame.joint_sigma_m = self.skeleton.step(pose)
+        frame.flat_joints_m = joints_m.ravel()
         if not self._setup.item.has_object:
-            frame.target_gap_m, frame.target_sigma_m = target_gap(self._setup, pose)
+            frame.target_gap_m, frame.target_sigma_m = self._head.gap(pose)
         elif sighting is not None:
             self._measure_object(frame, pose, sighting)
         return frame
@@ -79,14 +86,7 @@ class MotionGauge:
             frame.trunk_travel_m, frame.head_travel_m = reading.travel_m, reading.head_travel_m
         if not pose.bodies:
             return
-        joints = list(self._setup.arm[:3])
-        best = next(iter(pose.bodies.values()))
-        shoulder, elbow, wrist = (pose.body.position_m if pose.body.fixed[joints].all() else best.shape_m)[
-            joints
-        ]
-        frame.elbow_deg = math.degrees(
-            math.acos(np.clip(unit(shoulder - elbow) @ unit(wrist - elbow), -1, 1))
-        )
+        frame.body_depth_known = pose.body.fixed[[*SHOULDERS, self._setup.arm.elbow]].all()
         frame.standing = any(looks_standing(body) for body in pose.bodies.values())
         other = self._setup.other_arm.wrist
         if pose.body_seen[other]:
@@ -97,13 +97,13 @@ class MotionGauge:
 
     def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting) -> None:
         located = self._object.step(sighting, pose)
-        frame.object_known, frame.object_right_size = 1, sighting.right_size
+        frame.object_known, frame.object_confirmed = 1, sighting.confirmed
         frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home
         frame.object_m = pose.axes.rows @ located.displacement_m
         frame.object_gap_m = length(located.position_m - pose.grip_m)
         sigma_m = self._height_sigma_m(located.displacement_m, located.position_m, located.depth_known, pose)
-        # Fingers hide part of the object, which shifts the centre of what is left.
-        frame.object_height_sigma_m = math.hypot(sigma_m, 0.15 * self._setup.item.object_size_m)
+        # Fingers hide part of the object, which shifts its apparent centre.
+        frame.object_height_sigma_m = math.hypot(sigma_m, 0.1 * self._setup.item.object_size_m)
 
     def _height_sigma_m(
         self, displacement_m: Floats, point_m: Floats, depth_known: bool, pose: Pose

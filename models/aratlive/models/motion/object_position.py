@@ -28,11 +28,13 @@ class ObjectLocator:
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
         self._home_m: Floats | None = None
+        self._home_px: Mapping[int, Floats] = {}
         self._last: ObjectPosition | None = None
 
     def step(self, sighting: ObjectSighting, pose: Pose) -> ObjectPosition:
-        if self._last is None or self._home_m is None or sighting.at_home:
-            home = self._locate(sighting.home_px, pose.grip_m)
+        if self._last is None or self._home_m is None or sighting.at_home or self._differs(sighting.home_px):
+            anchor_m = self._home_m if self._home_m is not None and not sighting.at_home else pose.grip_m
+            home, self._home_px = self._locate(sighting.home_px, anchor_m), sighting.home_px
             self._home_m = home.position_m[0]
             self._last = ObjectPosition(self._home_m, np.zeros(3), bool(home.fixed[0]) or pose.depth_known)
         if sighting.now_px and not sighting.at_home:
@@ -44,6 +46,12 @@ class ObjectLocator:
             depth_known = bool(now.fixed[0]) or (self._last.depth_known if left_behind else pose.depth_known)
             self._last = ObjectPosition(now.position_m[0], now.position_m[0] - self._home_m, depth_known)
         return self._last
+
+    def _differs(self, home_px: Mapping[int, Floats]) -> bool:
+        """The stage may change its mind about which thing is the object."""
+        return any(
+            not np.array_equal(point_px, self._home_px.get(view, ())) for view, point_px in home_px.items()
+        )
 
     def _locate(self, points_px: Mapping[int, Floats], anchor_m: Floats) -> Points:
         cameras = self._setup.cameras

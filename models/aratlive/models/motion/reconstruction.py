@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Mask, lengths, unit
+from aratlive.models.arrays import Floats, Mask, length, lengths, unit
+from aratlive.models.geometry.bones import Bones
 from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, triangulate
 from aratlive.models.landmarks import (
+    ARMS,
     BODY_POINTS,
     EARS,
+    HAND_BONES,
     HAND_POINTS,
     HIPS,
     INDEX_TIP,
@@ -29,6 +32,8 @@ _BODY_LIFETIME_S = 0.25
 _MIN_VISIBILITY = 0.5
 _FACE = slice(0, 11)
 _BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
+_SIDE_ON_M, _SAME_WRIST_M = 0.2, 0.12
+_FINGER_BONE_SIGMA_M = 0.005
 _HAND_DEPTH_SIGMA_M = 0.04  # of a joint about the wrist, when a single view sees the hand
 # Where the hand works, from the shoulders' midpoint: forward, outward, up. Gives one view its depth.
 _TABLE_WORKSPACE_M, _HEAD_WORKSPACE_M = np.array([0.35, 0.15, -0.15]), np.array([0.1, 0.0, 0.2])
@@ -39,6 +44,7 @@ class Pose:
     axes: PatientAxes
     bodies: Mapping[int, Body]  # by view: the recent landmarks that `body` was made from
     hands: Mapping[int, Hand]  # by view, on this frame
+    body_is_new: bool
     body: Points
     body_seen: Mask
     hand: Points  # without `hands`, the last shape seen, carried by the body's wrist
@@ -62,6 +68,7 @@ class Reconstruction:
         self._setup = setup
         self._bodies: dict[int, tuple[float, Body]] = {}
         self._pose: Pose | None = None
+        self._hand_bones = Bones(HAND_BONES, _FINGER_BONE_SIGMA_M)
         self._body_anchors_m = np.zeros((BODY_POINTS, 3))
         self._wrist_anchor_m: Floats = np.zeros(3)
         self._joints_from_wrist_m: Floats = np.zeros((HAND_POINTS, 3))
@@ -86,7 +93,7 @@ class Reconstruction:
         if hands and fresh:
             self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
         arm_seen = bool(hands) or bool(body_seen[self._setup.arm.wrist])
-        self._pose = Pose(axes, bodies, hands, body, body_seen, hand, arm_seen, depth_known)
+        self._pose = Pose(axes, bodies, hands, bool(fresh), body, body_seen, hand, arm_seen, depth_known)
         return self._pose
 
     def _begin(self, bodies: Mapping[int, Body]) -> PatientAxes:
@@ -140,6 +147,8 @@ class Reconstruction:
         anchor_sigma_m = _HAND_DEPTH_SIGMA_M if depth_known and len(hands) == 1 else UNKNOWN_DEPTH_SIGMA_M
         anchors_m = self._wrist_anchor_m + self._joints_from_wrist_m
         points = triangulate(origins, rays, sigma_m, anchors_m, anchor_sigma_m)
+        if depth_known:
+            points = self._hand_bones.hold(points)
         if len(hands) > 1:
             self._joints_from_wrist_m = points.position_m - points.position_m[WRIST]
         return points, depth_known
@@ -166,6 +175,11 @@ def _body_sigma_m(body: Body) -> Floats:
         # The network reports these as visible although the head and shoulders hide them.
         sigma_m[_FACE] *= 4
         sigma_m[HIPS] *= 3
+    # From the side, it tends to draw the hidden far arm on top of the near one.
+    near, far = sorted(ARMS.values(), key=lambda arm: body.shape_m[arm.shoulder, 2])
+    if body.shape_m[far.shoulder, 2] - body.shape_m[near.shoulder, 2] > _SIDE_ON_M:
+        apart_m = length(body.points_px[far.wrist] - body.points_px[near.wrist]) / body.px_per_m
+        sigma_m[list(far[1:])] *= 2 if apart_m > _SAME_WRIST_M else 5
     return sigma_m
 
 

@@ -10,6 +10,17 @@ from aratlive.models.arrays import Floats
 RATE_HZ = 30
 
 
+_DIGITS = {"thumb": ("cmc", "mcp", "ip", "tip")} | dict.fromkeys(
+    ("index", "middle", "ring", "little"), ("mcp", "pip", "dip", "tip")
+)
+BODY_JOINTS = ("shoulder", "elbow", "other_shoulder", "other_hand", "nose", "head", "hips")
+JOINTS = (
+    *BODY_JOINTS,
+    "wrist",
+    *(f"{digit}_{joint}" for digit, joints in _DIGITS.items() for joint in joints),
+)
+
+
 def frames(duration_s: float) -> int:
     return round(duration_s * RATE_HZ)
 
@@ -45,22 +56,30 @@ class Motion:
     palm_height_sigma_m = _Column()
     other_hand_rise_m = _Column(smoothed=True)
     aperture_m = _Column(smoothed=True)  # thumb tip to index tip
-    elbow_deg = _Column(smoothed=True)  # 180 is straight
     trunk_travel_m = _Column(smoothed=True)  # of the shoulders' midpoint
     trunk_sigma_m = _Column()
     head_travel_m = _Column(smoothed=True)  # relative to the shoulders
     standing = _Column()
+    body_depth_known = _Column()  # the shoulders and elbow were placed by two views or more
+    flat_joints_m = _Column(3 * len(JOINTS), smoothed=True)
+    joint_sigma_m = _Column(len(JOINTS))
 
     target_gap_m = _Column(smoothed=True)  # gross items: from the hand to its target on the head
     target_sigma_m = _Column()
 
     object_known = _Column()  # something that could be the object has been found
-    object_right_size = _Column()
+    object_confirmed = _Column()
     object_seen = _Column()
     object_at_home = _Column()
     object_m = _Column(3, smoothed=True)  # from where it stood; the last known value while it is hidden
     object_height_sigma_m = _Column()
     object_gap_m = _Column(smoothed=True)  # from the grip to the object
+    grasp_seen = _Column()
+    grasp_logits = _Column(4)  # see objects.grasp
+
+    @property
+    def joints_m(self) -> Floats:
+        return self.flat_joints_m.reshape(*self.values.shape[:-1], len(JOINTS), 3)
 
     @staticmethod
     def blank(*shape: int) -> "Motion":

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats, length, unit
-from aratlive.models.landmarks import EARS, HIPS, KNEES, NOSE, SHOULDERS, Body
+from aratlive.models.landmarks import EARS, NOSE, SHOULDERS
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.trial_setup import TrialSetup
 
 _BASELINE_S = 0.3
 _SIDE_VIEW_SIGMA_M, _OVERHEAD_SIGMA_M = 0.012, 0.025
-_RELATIVE_SIGMA = 0.1
+_RELATIVE_SIGMA = 0.06
 _WIDTH_SIGMA = 0.05  # of the shoulders' apparent width, which also changes as an arm rises
 # Forward travel to expect where no view shows it, as mean and deviation. Leaning helps a hand to
 # a shelf, but not to the head.
@@ -79,18 +79,3 @@ class TrunkGauge:
         return TrunkReading(
             travel_m, (forward_m2 + (_RELATIVE_SIGMA * travel_m) ** 2) ** 0.5, max(head_travels_m)
         )
-
-
-def looks_standing(body: Body) -> bool:
-    """Thighs in line with the trunk. The network guesses hidden legs as straight, so where the knees
-    are out of the picture an arm must also hang to the hips, as it cannot over a lap or a table."""
-    down = -body.trunk_direction
-    hips_m = body.shape_m[HIPS].mean(axis=0)
-    if body.seen_from_above or unit(body.shape_m[KNEES].mean(axis=0) - hips_m) @ down < 0.6:
-        return False
-    if body.visibility[KNEES].min() > 0.5:
-        return True
-    shoulders_px, hips_px = body.points_px[SHOULDERS].mean(axis=0), body.points_px[HIPS].mean(axis=0)
-    trunk_px = hips_px - shoulders_px
-    drop = (body.points_px[[15, 16]] - shoulders_px) @ trunk_px / (trunk_px @ trunk_px)
-    return bool(body.visibility[KNEES].max() < 0.05 and drop.max() > 0.92)

@@ -11,4 +11,4 @@ class ObjectSighting:
     home_px: Mapping[int, Floats]  # by view: where it stood when the trial began
     now_px: Mapping[int, Floats]  # by view; empty while it is hidden
     at_home: bool  # seen, and not moved
-    right_size: bool  # two views agree on it, and it is as large as the item's object
+    confirmed: bool  # two views agree that it is like the item's object

@@ -1,168 +1,50 @@
-"""Finds the test object among the things in reach: it is the one that leaves its place with the hand."""
+"""The object stage. The network knows the test kit; colour follows anything else that is large enough."""
 
-import itertools
 import math
 from collections.abc import Mapping
 
-import numpy as np
-
-from aratlive.models.arrays import Floats, Pixels, length
-from aratlive.models.geometry.triangulation import distance_to_ray, ray_gaps, triangulate
+from aratlive.models.arrays import Pixels
 from aratlive.models.motion.reconstruction import Pose
-from aratlive.models.objects.follower import BlobFollower, Glimpse
-from aratlive.models.objects.scene import Blob, Scene
+from aratlive.models.objects.colour_tracker import ColourTracker
+from aratlive.models.objects.kit_tracker import KitTracker
 from aratlive.models.objects.sighting import ObjectSighting
+from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.trial_setup import TrialSetup
 
 _SETTLE_S = 0.25  # how long to wait for the hand before the scene is recorded without it
-_SAME_PLACE_M = 0.02
-_SAME_COLOUR_MISFIT = 25.0
-_SIZE_TOLERANCE = 1.7
-_NEAR_HAND_M = 0.1
-_MAX_FOLLOWED = 3
-
-
-class _Candidate:
-    """One thing in the scene, as one or more views show it."""
-
-    def __init__(
-        self, setup: TrialSetup, scenes: Mapping[int, Scene], blobs: Mapping[int, Blob], near_m: Floats
-    ):
-        self._setup, self.blobs, self._scenes = setup, blobs, scenes
-        cameras = [setup.cameras[view] for view in blobs]
-        self._origins_m = np.array([camera.position_m for camera in cameras])
-        self._rays = np.array(
-            [setup.cameras[view].rays(blob.centre_px[None]) for view, blob in blobs.items()]
-        )
-        sigma_m = np.full((len(blobs), 1), 0.01)
-        self._home_m = triangulate(self._origins_m, self._rays, sigma_m, near_m[None]).position_m[0]
-        self.sizes_m = [
-            math.sqrt(blob.area) * scenes[view].stride / setup.cameras[view].px_per_m(self._home_m)
-            for view, blob in blobs.items()
-        ]
-        size_error = abs(math.log(max(self.sizes_m) / setup.item.object_size_m))
-        self.right_size = len(blobs) > 1 and size_error < math.log(_SIZE_TOLERANCE)
-        distinctness = max(blob.distinctness for blob in blobs.values())
-        self.plausibility = 4 * distinctness + 2 * min(len(blobs), 2) - 1.5 * size_error
-        self.nearest_m = math.inf
-        self.moved = False
-        self._followers: dict[int, BlobFollower] = {}
-
-    def gap_m(self, grip_m: Floats) -> float:
-        if len(self.blobs) > 1:
-            return length(grip_m - self._home_m)
-        return distance_to_ray(grip_m, self._origins_m[0], self._rays[0, 0])
-
-    def look(self, images: Mapping[int, Pixels], pose: Pose) -> ObjectSighting:
-        self._followers = self._followers or {
-            view: BlobFollower(self._scenes[view], blob, max(self.sizes_m))
-            for view, blob in self.blobs.items()
-        }
-        glimpses = {}
-        for view, follower in self._followers.items():
-            if view in images and (seen := follower.look(images[view], pose)):
-                glimpses[view] = seen
-        if not any(follower.vacated for follower in self._followers.values()):
-            glimpses = {view: seen for view, seen in glimpses.items() if seen.at_home}
-        glimpses = self._consistent(glimpses)
-        at_home = bool(glimpses) and all(seen.at_home for seen in glimpses.values())
-        self.moved |= bool(glimpses) and not at_home and self._far_from_home(glimpses)
-        home_px = {view: blob.centre_px for view, blob in self.blobs.items()}
-        now_px = {view: seen.centre_px for view, seen in glimpses.items()}
-        return ObjectSighting(home_px, now_px, at_home, self.right_size)
-
-    def _far_from_home(self, glimpses: Mapping[int, Glimpse]) -> bool:
-        return any(
-            length(seen.centre_px - self.blobs[view].centre_px)
-            > max(self.sizes_m) * self._setup.cameras[view].px_per_m(self._home_m)
-            for view, seen in glimpses.items()
-        )
-
-    def _consistent(self, glimpses: Mapping[int, Glimpse]) -> dict[int, Glimpse]:
-        """The clearest glimpse and those that agree with it. Seeing it in place beats seeing it elsewhere."""
-        ranked = sorted(
-            glimpses, key=lambda view: (not glimpses[view].at_home, -min(glimpses[view].visible_share, 1))
-        )
-        limit_m = _SAME_PLACE_M + max(self.sizes_m) / 2
-        return {
-            view: glimpses[view]
-            for view in ranked
-            if view == ranked[0]
-            or _gap_m(self._setup, ranked[0], glimpses[ranked[0]].centre_px, view, glimpses[view].centre_px)
-            < limit_m
-        }
-
-
-def _gap_m(setup: TrialSetup, view_a: int, a_px: Floats, view_b: int, b_px: Floats) -> float:
-    a, b = setup.cameras[view_a], setup.cameras[view_b]
-    return float(ray_gaps(a.position_m, a.rays(a_px[None]), b.position_m, b.rays(b_px[None]))[0])
+_BLIND_S = 0.2
+_COLOUR_KINDS = ("block", "ball", "glass")
 
 
 class ObjectTracker:
     """One trial's state. The cameras must not move, and the object must be in view at the start."""
 
-    def __init__(self, setup: TrialSetup) -> None:
-        self._setup = setup
+    def __init__(self, setup: TrialSetup, bundle: Bundle) -> None:
+        self._setup, self._bundle = setup, bundle
         self._first_pose_s = math.inf
-        self._candidates: list[_Candidate] | None = None
+        self._trackers: tuple[KitTracker, ColourTracker] | None = None
+        self._kit_saw_s = -math.inf
+        self._by_colour = False
 
     def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose) -> ObjectSighting | None:
         """None while there is nothing that could be the object."""
-        if self._candidates is None:
-            self._first_pose_s = min(self._first_pose_s, time_s)
-            if len(pose.hands) < min(2, len(images)) and time_s - self._first_pose_s < _SETTLE_S:
-                return None
-            self._candidates = self._survey(images, pose)
-        if not self._candidates:
-            return None
-        gaps_m = {candidate: candidate.gap_m(pose.grip_m) for candidate in self._candidates}
-        for candidate, gap_m in gaps_m.items():
-            if pose.arm_seen:
-                candidate.nearest_m = min(candidate.nearest_m, gap_m)
-        ranked = sorted(self._candidates, key=lambda c: min(c.nearest_m, 0.3) / 0.05 - c.plausibility)
-        near = [
-            c for c in ranked[1:] if gaps_m[c] < _NEAR_HAND_M + max(c.sizes_m) and self._rivals(c, ranked[0])
-        ]
-        sightings = {
-            candidate: candidate.look(images, pose) for candidate in [ranked[0], *near][:_MAX_FOLLOWED]
-        }
-        chosen = next((candidate for candidate in sightings if candidate.moved), ranked[0])
-        if chosen.moved:
-            self._candidates = [chosen]
-        return sightings[chosen]
-
-    @staticmethod
-    def _rivals(candidate: _Candidate, favourite: _Candidate) -> bool:
-        return candidate.plausibility > favourite.plausibility - 2
-
-    def _survey(self, images: Mapping[int, Pixels], pose: Pose) -> list[_Candidate]:
         setup = self._setup
-        views = [view for view in images if setup.calibrated or view in pose.bodies]
-        scenes = {view: Scene(setup, view, images[view], pose) for view in views}
-        blobs = [(view, blob) for view, scene in scenes.items() for blob in scene.blobs]
-        pairs = [
-            _Candidate(setup, scenes, dict(pair), pose.palm_m)
-            for pair in itertools.combinations(blobs, 2)
-            if self._same_thing(*pair)
-        ]
-        pairs = [pair for pair in pairs if max(pair.sizes_m) < 2.5 * min(pair.sizes_m)]
-        candidates = []
-        for pair in sorted(pairs, key=lambda pair: -pair.plausibility):
-            members = dict(pair.blobs)
-            if all(member in blobs for member in members.items()):
-                for view, blob in blobs:
-                    if view not in members and all(
-                        self._same_thing((view, blob), m) for m in members.items()
-                    ):
-                        members[view] = blob
-                blobs = [entry for entry in blobs if entry not in members.items()]
-                candidates.append(_Candidate(setup, scenes, members, pose.palm_m))
-        return candidates + [_Candidate(setup, scenes, dict([entry]), pose.palm_m) for entry in blobs]
-
-    def _same_thing(self, first: tuple[int, Blob], second: tuple[int, Blob]) -> bool:
-        (view_a, a), (view_b, b) = first, second
-        return (
-            view_a != view_b
-            and float(a.surface.misfit(b.surface.centre)) < _SAME_COLOUR_MISFIT
-            and _gap_m(self._setup, view_a, a.centre_px, view_b, b.centre_px) < _SAME_PLACE_M
-        )
+        if setup.item.object_kind == "bearing":  # about two pixels wide, and inside the pinch when it moves
+            return None
+        if self._trackers is None:
+            self._first_pose_s = min(self._first_pose_s, time_s)
+            ready = len(pose.hands) >= min(2, len(images)) and len(images) == len(setup.cameras)
+            if not ready and time_s - self._first_pose_s < _SETTLE_S:
+                return None
+            start = {view: image for view, image in images.items() if setup.calibrated or view in pose.bodies}
+            self._trackers = KitTracker(setup, self._bundle, start, pose), ColourTracker(setup, start, pose)
+        kit, colour = self._trackers
+        by_kit = None if self._by_colour else kit.step(images, pose)
+        # A lone view may have settled on the wrong thing, so its sight of that at rest settles nothing.
+        if by_kit and by_kit.now_px and (by_kit.confirmed or not by_kit.at_home):
+            self._kit_saw_s = math.inf if not by_kit.at_home and by_kit.confirmed else time_s
+        if setup.item.object_kind not in _COLOUR_KINDS or time_s - self._kit_saw_s < _BLIND_S:
+            return by_kit
+        by_colour = colour.step(images, pose)
+        self._by_colour |= colour.has_moved
+        return by_colour if self._by_colour else by_kit or by_colour

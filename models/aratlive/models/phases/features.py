@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from aratlive.models.arat.items import Item
+from aratlive.models.arat.items import Item, Target
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion
 
-FEATURE_COUNT = 30
+FEATURE_COUNT = 35
 _FAST_FRAMES, _SLOW_FRAMES = 2, 9
 
 
@@ -27,6 +27,11 @@ def frame_features(item: Item, motion: Motion) -> Floats:
     columns = [
         np.full(len(motion), float(item.has_object)),
         np.full(len(motion), 10 * item.object_size_m),
+        np.full(len(motion), float(item.target is Target.SHELF)),
+        np.full(len(motion), float(item.target is Target.GLASS)),
+        _squash(palm[:, 0], 0.08),
+        _squash(lifted[:, 0], 0.05),
+        _squash(np.maximum.accumulate(palm[:, 2]) - palm[:, 2], 0.02),
         motion.arm_seen,
         motion.hand_seen,
         motion.depth_known,

@@ -7,14 +7,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from aratlive.models.arrays import Floats
+from aratlive.models.arrays import Floats, Pixels
 from aratlive.models.errors import SetupError
 from aratlive.models.phases.stream import WindowLayout
 from aratlive.models.runtime.ort import open_session, run_named
 
 DEFAULT_BUNDLE = Path(__file__).parents[1] / "bundle"
 CARD_FILE = "card.json"
-NETWORKS = ("segmenter", "saft", "phase_experts")
+NETWORKS = ("spotter", "grasp", "imputer", "segmenter", "saft", "phase_experts")
 
 
 class Card(BaseModel):
@@ -59,16 +59,19 @@ class Bundle:
             (folder / f"{name}.onnx").write_bytes(graph)
         (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=1) + "\n")
 
-    def logits(self, network: str, inputs: Mapping[str, Floats]) -> Floats:
+    def run(self, network: str, inputs: Mapping[str, Floats | Pixels]) -> Floats:
         """Runs one example; neither the inputs nor the result has a batch axis."""
         batch = {name: values[None] for name, values in inputs.items()}
-        result: Floats = run_named(self._sessions[network], batch)["logits"][0]
+        result: Floats = run_named(self._sessions[network], batch)["output"][0]
         return result
+
+    def impute(self, lines_m: Floats, seen: Floats) -> Floats:
+        return self.run("imputer", {"lines_m": lines_m, "seen": seen})
 
     def segment(self, features: Floats, valid: Floats) -> Floats:
         blocks = (-1, self.card.layout.stride)
         inputs = {"features": features.reshape(*blocks, features.shape[1]), "valid": valid.reshape(blocks)}
-        return self.logits("segmenter", inputs).reshape(len(features), -1)
+        return self.run("segmenter", inputs).reshape(len(features), -1)
 
 
 def checksums(graphs: Mapping[str, bytes]) -> dict[str, str]:

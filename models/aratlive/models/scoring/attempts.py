@@ -1,36 +1,83 @@
 """One try at the task, with what the rules ask about it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from aratlive.models.arat.items import Item, Phase
 from aratlive.models.arrays import Floats, lengths
+from aratlive.models.motion.kinematics import Kinematics
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.phases.segments import Segment, attempt_starts
 from aratlive.models.scoring.belief import Reading, sustained
-from aratlive.models.scoring.progress import Progress, assess_progress
+from aratlive.models.scoring.object_progress import object_progress
+from aratlive.models.scoring.progress import Progress, gross_progress
 
 _TIMING_SIGMA_S = 0.12
 _UNDER_WAY_M = 0.05
-_POSTURE_FRAMES = 5
+_POSTURE_FRAMES = 7
+_RELEASE_SHARE = 0.5  # of PR, which runs on until the hand is clear
 
 
 @dataclass(frozen=True)
 class Attempt:
     item: Item
-    motion: Motion  # from the attempt's beginning; frames below count from there
+    time_limit_s: float
+    motion: Motion  # from the attempt's beginning; frames count from there unless they are a segment's
     offset: int  # the trial's frame at which it begins
-    segments: list[Segment]  # in the trial's frames
-    progress: Progress
-    active: slice  # from onset to release or touch, or to the end if there was none
-    time: Reading
+    segments: list[Segment]
+
+    @cached_property
+    def kinematics(self) -> Kinematics:
+        return Kinematics(self.motion)
+
+    @cached_property
+    def progress(self) -> Progress:
+        return self.progress_within(slice(0, None))
+
+    def progress_within(self, span: slice) -> Progress:
+        motion = self.motion[span]
+        if not self.item.has_object:
+            return gross_progress(self.item, motion)
+        grasps = [self.local(s).start - span.start for s in self.segments if s.phase is Phase.T]
+        return object_progress(self.item, motion, max(grasps[0], 0) if grasps else None)
+
+    @cached_property
+    def finish_frame(self) -> int | None:
+        """The release or touch. The segmenter times it best, within the bounds of what was seen."""
+        seen = self.progress.finish_frame
+        releases = [self.local(s) for s in self.segments if s.phase is Phase.PR]
+        if not self.item.has_object or not releases or self.progress.finished < 0.2:
+            return seen
+        release = releases[-1] if seen is None else min(releases, key=lambda span: abs(span.stop - seen))
+        frame = int(release.stop - min(_RELEASE_SHARE * (release.stop - release.start), frames(0.25)))
+        return frame if seen is None else min(max(frame, self.progress.arrival_frame or 0), seen)
+
+    @cached_property
+    def _onset(self) -> Reading:
+        """In frames. A plain threshold bounds the segmenter's onset, and adds doubt if it comes first."""
+        motion = self.motion
+        away = sustained(lengths(motion.palm_m - motion.palm_m[0]) * motion.arm_seen, 5) > _UNDER_WAY_M
+        under_way = max(int(away.argmax()) - 4, 0) if away.any() else len(motion) - 1
+        onset = self.local(self.segments[0]).start if self.segments else under_way
+        return Reading(min(onset, under_way), max(onset - under_way, 0) / 2)
+
+    @cached_property
+    def active(self) -> slice:
+        """From onset to release or touch, or to the end if there was none."""
+        stop = len(self.motion) if self.finish_frame is None else max(self.finish_frame, 1)
+        return slice(min(int(self._onset.value), stop - 1), stop)
+
+    @property
+    def time(self) -> Reading:
+        return Reading(
+            (self.active.stop - self.active.start) / RATE_HZ, _TIMING_SIGMA_S + self._onset.sigma / RATE_HZ
+        )
 
     def last(self, phase: Phase) -> Segment | None:
         """The occurrence that counts: the last that began before the task was finished."""
-        begun = [
-            s for s in self.segments if s.phase is phase and s.start - self.offset <= self.active.stop + 3
-        ]
+        begun = [s for s in self.segments if s.phase is phase and self.local(s).start <= self.active.stop + 6]
         return begun[-1] if begun else None
 
     def local(self, segment: Segment) -> slice:
@@ -38,37 +85,23 @@ class Attempt:
 
     def trunk(self, span: slice) -> Reading:
         motion = self.motion[span]
-        return Reading(_held_peak(motion.trunk_travel_m), float(np.quantile(motion.trunk_sigma_m, 0.8)))
+        return Reading(held_peak(motion.trunk_travel_m), float(np.quantile(motion.trunk_sigma_m, 0.8)))
 
-    def head(self, span: slice) -> Reading:
-        return Reading(_held_peak(self.motion[span].head_travel_m), 0.018)
+    def has_depth(self, span: slice) -> bool:
+        motion = self.motion[span]
+        return bool((motion.body_depth_known * motion.depth_known).mean() > 0.7)
 
 
-def _held_peak(values: Floats) -> float:
+def held_peak(values: Floats) -> float:
+    """The highest value that lasted a quarter of a second, or for the whole span if that is shorter."""
     return float(sustained(values, _POSTURE_FRAMES).max())
 
 
-def split_attempts(item: Item, motion: Motion, segments: list[Segment]) -> list[Attempt]:
+def split_attempts(item: Item, time_limit_s: float, motion: Motion, segments: list[Segment]) -> list[Attempt]:
     starts = attempt_starts(segments, motion)
     return [
-        _attempt(item, motion[start:stop], start, [s for s in segments if start <= s.start < stop])
+        Attempt(
+            item, time_limit_s, motion[start:stop], start, [s for s in segments if start <= s.start < stop]
+        )
         for start, stop in zip(starts, [*starts[1:], len(motion)], strict=True)
     ]
-
-
-def _attempt(item: Item, motion: Motion, offset: int, segments: list[Segment]) -> Attempt:
-    progress = assess_progress(item, motion)
-    finish = len(motion) if progress.finish_frame is None else progress.finish_frame
-    # The segmenter times the ends best; plain thresholds bound them, and widen the doubt if they differ.
-    away = sustained(lengths(motion.palm_m - motion.palm_m[0]) * motion.arm_seen, 5) > _UNDER_WAY_M
-    under_way = max(int(away.argmax()) - 4, 0) if away.any() else finish
-    onset = segments[0].start - offset if segments else under_way
-    doubt = max(onset - under_way, 0)
-    onset = min(onset, under_way, max(finish - 1, 0))
-    if item.has_object and progress.finish_frame is not None:
-        ends = [s.stop - offset for s in segments if s.phase is Phase.PR]
-        release = min(ends, key=lambda end: abs(end - finish), default=finish)
-        finish = int(np.clip(release, finish - frames(0.5), finish + frames(0.3)))
-    finish = max(finish, onset + 1)
-    time = Reading((finish - onset) / RATE_HZ, _TIMING_SIGMA_S + doubt / RATE_HZ / 2)
-    return Attempt(item, motion, offset, segments, progress, slice(onset, finish), time)

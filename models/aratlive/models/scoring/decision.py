@@ -1,5 +1,7 @@
 """Reports a score, or defers."""
 
+from dataclasses import replace
+
 from aratlive.models.arrays import Floats
 from aratlive.models.motion.record import Motion
 from aratlive.models.scoring import explanation
@@ -7,11 +9,12 @@ from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import UNIFORM
 from aratlive.models.scoring.experts import PROTOCOL, Verdict
 from aratlive.models.scoring.observability import blind_spots
+from aratlive.models.scoring.questions import confirmations, open_questions
 from aratlive.models.scoring.results import Assessment, Estimate, Gate, PhaseScore, Reason, ReasonCode
 
 MIN_CONFIDENCE = 0.8
 # The learned experts know only simulated patients, so they may confirm the rules but not overrule them.
-_MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.7, 0.25
+_MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.7, 0.15
 
 
 def phase_estimate(probabilities: Floats, by_rules: Floats) -> Estimate:
@@ -26,42 +29,48 @@ def decide(
     """`faults` are reasons, from outside the movement itself, for which no score can stand."""
     probabilities, by_rules = verdict.probabilities, verdict.opinions[PROTOCOL]
     score = int(probabilities.argmax())
-    unseen = faults + list(blind_spots(trial, attempt, int(by_rules.argmax())))
-    notes = list(explanation.departures(attempt))
-    if unseen:
-        nothing = Estimate(None, UNIFORM)
-        spans = [
-            PhaseScore(p.phase, p.occurrence, p.revision, p.start_s, p.end_s, nothing)
-            for p in phases
-            if p.occurrence
-        ]
-        return Assessment(nothing, spans, unseen + notes, [], [], [Gate("observability", False)], {})
-
     confident, supported = probabilities[score] >= MIN_CONFIDENCE, by_rules[score] >= _MIN_PROTOCOL_SUPPORT
-    doubts = []
-    if not supported and by_rules.max() >= MIN_CONFIDENCE:
-        text = f"The rules give {by_rules.argmax()} but the learned models do not agree."
-        doubts.append(Reason(ReasonCode.EXPERTS_DISAGREE, text))
-    elif not (confident and supported):
-        probabilities = probabilities if supported else by_rules
-        low, high = sorted(probabilities.argsort()[-2:])
-        doubts.append(Reason(ReasonCode.UNCERTAIN, f"The evidence does not separate {low} from {high}."))
-    if doubts and attempt.progress.hidden:
+    reported = confident and supported
+    questions, if_yes = open_questions(attempt)
+    notes = list(explanation.departures(attempt))
+    if unseen := faults + list(blind_spots(trial, attempt, score if reported else int(if_yes.argmax()))):
+        nothing = Estimate(None, UNIFORM)
+        spans = [replace(phase, estimate=nothing) for phase in phases if phase.occurrence]
+        return Assessment(nothing, spans, unseen + notes, [], [Gate("observability", False)], {})
+
+    gates = [
+        Gate("observability", True),
+        Gate("confidence", bool(confident)),
+        Gate("protocol", bool(supported)),
+    ]
+    if reported:
+        reasons, questions = list(explanation.findings(attempt, score)), list(confirmations(attempt, score))
+        return Assessment(
+            Estimate(score, probabilities), phases, reasons + notes, questions, gates, verdict.opinions
+        )
+
+    probabilities = probabilities if supported else by_rules
+    reasons = []
+    if attempt.progress.hidden:
         code = ReasonCode.OBJECT_NOT_SEEN if attempt.item.has_object else ReasonCode.HAND_NOT_SEEN
-        subject = "object" if attempt.item.has_object else "hand"
-        doubts.insert(0, Reason(code, f"The {subject} was out of sight when it mattered."))
-    settled = not doubts or probabilities[2:].sum() >= MIN_CONFIDENCE
-    found = list(explanation.findings(attempt, 2 if doubts else score)) if settled else []
+        reasons.append(
+            Reason(code, f"The {attempt.item.object_kind or 'hand'} could not be seen when it mattered.")
+        )
+    if questions and if_yes.max() >= _MIN_PROTOCOL_SUPPORT:
+        reasons.append(
+            Reason(ReasonCode.NEEDS_ANSWER, "The score is the lowest that the answers below give.")
+        )
+    elif by_rules.max() >= MIN_CONFIDENCE and score != by_rules.argmax():
+        text = f"The rules give {by_rules.argmax()} but the learned models do not agree."
+        reasons.append(Reason(ReasonCode.EXPERTS_DISAGREE, text))
+    else:
+        low, high = sorted(probabilities.argsort()[-2:])
+        reasons.append(Reason(ReasonCode.UNCERTAIN, f"The evidence does not separate {low} from {high}."))
+    if probabilities[2:].sum() >= MIN_CONFIDENCE:
+        reasons += explanation.findings(attempt, 2)
+    phases = [
+        phase for phase in phases if phase.occurrence or phase.estimate.probabilities[0] >= MIN_CONFIDENCE
+    ]
     return Assessment(
-        task=Estimate(None if doubts else score, probabilities),
-        phases=[phase for phase in phases if phase.occurrence or not doubts],
-        reasons=doubts + found + notes,
-        measures=list(explanation.measures(attempt)),
-        questions=list(explanation.questions(attempt, probabilities if doubts else by_rules.round())),
-        gates=[
-            Gate("observability", True),
-            Gate("confidence", bool(confident)),
-            Gate("protocol", bool(supported)),
-        ],
-        opinions=verdict.opinions,
+        Estimate(None, probabilities), phases, reasons + notes, questions, gates, verdict.opinions
     )

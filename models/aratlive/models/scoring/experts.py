@@ -38,7 +38,7 @@ class Experts:
         opinions = {PROTOCOL: protocol.task_opinion(attempt)}
         tokens = task_tokens(attempt)
         if self._familiar(tokens):
-            opinions[LEARNED] = softmax(self._bundle.logits("saft", to_arrays(tokens)).astype(np.float64))
+            opinions[LEARNED] = softmax(self._bundle.run("saft", to_arrays(tokens)).astype(np.float64))
         return _verdict(opinions, self._bundle.card.task_weights)
 
     def phase(self, attempt: Attempt, segment: Segment) -> Verdict:
@@ -46,9 +46,7 @@ class Experts:
         own = phase_tokens(attempt, segment)
         tokens = [own if phase is segment.phase else {} for phase in SCORED_PHASES]
         if self._familiar(tokens):
-            logits = self._bundle.logits("phase_experts", to_arrays(tokens))[
-                SCORED_PHASES.index(segment.phase)
-            ]
+            logits = self._bundle.run("phase_experts", to_arrays(tokens))[SCORED_PHASES.index(segment.phase)]
             opinions[LEARNED] = softmax(logits.astype(np.float64))
         return _verdict(opinions, self._bundle.card.phase_weights)
 

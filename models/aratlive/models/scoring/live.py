@@ -12,6 +12,7 @@ from aratlive.models.scoring import protocol
 from aratlive.models.scoring.attempts import Attempt, split_attempts
 from aratlive.models.scoring.decision import decide, phase_estimate
 from aratlive.models.scoring.experts import PROTOCOL, Experts
+from aratlive.models.scoring.measures import attempt_measures
 from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, PhaseStarted, Reason
 from aratlive.models.stopwatch import Stopwatch
 
@@ -27,7 +28,8 @@ Key = tuple[Phase, int]
 
 
 class LiveScorer:
-    def __init__(self, item: Item, bundle: Bundle, stopwatch: Stopwatch) -> None:
+    def __init__(self, item: Item, time_limit_s: float, bundle: Bundle, stopwatch: Stopwatch) -> None:
+        self._time_limit_s = time_limit_s
         self._item, self._experts, self._stopwatch = item, Experts(bundle), stopwatch
         self._segmenter = StreamingSegmenter(bundle.segment, bundle.card.layout)
         self._decoder = PhaseDecoder(item.phases)
@@ -60,11 +62,16 @@ class LiveScorer:
         """Scores the phase in progress, and revises any score that no longer stands."""
         return [score for segment in self.segments for score in self._score(segment)]
 
-    def assess(self, faults: list[Reason]) -> Assessment:
+    def assess(self, faults: list[Reason], filled: Motion) -> Assessment:
+        """`filled` has its short gaps imputed. It serves the measures, and never the score."""
         motion = self._motion if len(self._motion) else Motion.blank(1)
-        attempt = protocol.best_attempt(split_attempts(self._item, motion, self.segments))
+        attempt = protocol.best_attempt(split_attempts(self._item, self._time_limit_s, motion, self.segments))
         phases = [self._final_score(attempt, phase) for phase in self._item.phases]
-        return decide(motion, attempt, self._experts.task(attempt), phases, faults)
+        assessment = decide(motion, attempt, self._experts.task(attempt), phases, faults)
+        if not assessment.gates[0].passed:
+            return assessment
+        attempt = replace(attempt, motion=filled[attempt.offset : attempt.offset + len(attempt.motion)])
+        return replace(assessment, measures=list(attempt_measures(attempt)))
 
     def _news(self, segment: Segment) -> list[Event]:
         key, now = (segment.phase, segment.occurrence), len(self._motion)
@@ -84,9 +91,7 @@ class LiveScorer:
         return events
 
     def _seen_to_finish(self, segment: Segment) -> bool:
-        return bool(
-            protocol.phase_opinion(self._attempt_with(segment), segment, hopeful=False)[2:].sum() > 0.8
-        )
+        return protocol.phase_progress(self._attempt_with(segment), segment, hopeful=False)[1] > 0.8
 
     def _score(self, segment: Segment) -> list[PhaseScore]:
         """Nothing, if the client already has this score."""
@@ -98,7 +103,7 @@ class LiveScorer:
         return [score]
 
     def _attempt_with(self, segment: Segment) -> Attempt:
-        attempts = split_attempts(self._item, self._motion, self.segments)
+        attempts = split_attempts(self._item, self._time_limit_s, self._motion, self.segments)
         return next(attempt for attempt in attempts if segment in attempt.segments)
 
     def _current_score(self, attempt: Attempt, segment: Segment) -> PhaseScore:
@@ -126,8 +131,11 @@ class LiveScorer:
         if not self.segments:
             return False
         attempt, last = self._attempt_with(self.segments[-1]), self.segments[-1]
-        finish = attempt.progress.finish_frame
-        if finish is None or attempt.progress.finished < 0.5:
+        finish = attempt.finish_frame
+        # A bearing is never seen, so there the hand leaving the shelf must do.
+        if finish is None or attempt.progress.finished < (
+            0.4 if self._item.object_kind == "bearing" else 0.7
+        ):
             return False
         held = not self._item.has_object and len(attempt.motion) - finish >= _HELD_TOUCH_FRAMES
         return held or len(self._motion) - last.stop >= _CONFIRM_FRAMES

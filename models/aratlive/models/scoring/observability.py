@@ -31,7 +31,7 @@ def _poorly_seen(seen: Floats) -> bool:
 def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]:
     """A finished task needs only its own span in view. A failure needs the whole trial, since the
     patient may have succeeded while nobody was looking."""
-    finished = score >= 2 and attempt.progress.finish_frame is not None
+    finished = score >= 2 and attempt.finish_frame is not None
     watched = attempt.motion[attempt.active] if finished else trial
     duration_s = len(trial) / RATE_HZ
     if _poorly_seen(watched.body_seen):
@@ -73,9 +73,9 @@ def _object_stayed(trial: Motion, size_m: float) -> bool:
     still = sustained(lengths(trial.palm_m), 3).max() < _RAISED_HAND_M
     if still or rise_m < _RAISED_HAND_M:
         return True
-    low = trial.palm_m[:, 2] < _HIGH_HAND_M / 2
+    low = trial.palm_m[:, 2] < _HIGH_HAND_M / 2 + size_m
     touched = (
         (trial.object_gap_m < size_m / 2 + _TOUCH_MARGIN_M) & low & (trial.object_known > 0)
     ).sum() >= 5
-    plausible = touched or (rise_m < _HIGH_HAND_M and trial.object_right_size[-1] > 0)
+    plausible = touched or (rise_m < _HIGH_HAND_M and trial.object_confirmed[-1] > 0)
     return bool(plausible and trial.object_seen[-frames(0.5) :].any())

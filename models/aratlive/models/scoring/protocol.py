@@ -1,92 +1,123 @@
 """The protocol expert: the published rules, applied to measurements and their uncertainty."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 
 from aratlive.models.arat import rules
-from aratlive.models.arat.items import Phase
+from aratlive.models.arat.items import Phase, Target
 from aratlive.models.arrays import Floats
-from aratlive.models.motion.record import RATE_HZ, frames
+from aratlive.models.motion.record import frames
 from aratlive.models.phases.segments import Segment
+from aratlive.models.scoring import technique
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import UNIFORM, Reading, ladder
-from aratlive.models.scoring.progress import assess_progress
+from aratlive.models.scoring.faults import phase_faults, task_faults
+from aratlive.models.scoring.results import Topic
 
 _UNMODELLED = 0.01  # the share of belief kept for failures that the error model knows nothing of
+_UNMEASURED_FAULT = 0.05  # such as a small shoulder hike, or a poorly opened hand
+_NO_SPILL = 0.6  # water cannot be seen, so this is never enough for a 3 without the clinician's word
 _SEGMENTER_TRUST = 0.93
-_BOUNDARY_SIGMA_S = 0.12
 _AT_OBJECT_M = 0.06
 _AFTERMATH_S = 0.7  # a phase is judged by what happens until this long after it
+
+Answers = Mapping[Topic, float]
 
 
 def _hedged(probabilities: Floats) -> Floats:
     return np.asarray((1 - _UNMODELLED) * probabilities + _UNMODELLED * UNIFORM)
 
 
-def _good_posture(attempt: Attempt, span: slice) -> float:
-    trunk_still = attempt.trunk(span).below(rules.TRUNK_TRAVEL_FOR_3_M)
-    return trunk_still * (
-        1.0 if attempt.item.has_object else attempt.head(span).below(rules.HEAD_TRAVEL_FOR_3_M)
+def observed_answers(attempt: Attempt) -> dict[Topic, float]:
+    """The chance of a yes to each question that a clinician would ask, given a yes to those before it."""
+    item, progress = attempt.item, attempt.progress
+    answers = {Topic.BEGUN: progress.begun}
+    if item.finger:
+        answers[Topic.FINGER] = technique.right_finger(attempt)
+    answers[Topic.TARGET] = progress.arrived
+    if item.has_object:
+        let_go = progress.finished / max(progress.arrived, 1e-9)
+        answers[Topic.RELEASE] = let_go * (1.0 if progress.finish_frame is not None else 0.7)
+    answers[Topic.GRASP] = (
+        technique.right_grasp(attempt) if item.has_object else technique.palm_touched(attempt)
     )
+    if item.target is Target.GLASS:
+        answers[Topic.SPILL] = _NO_SPILL
+    return answers
 
 
-def task_opinion(attempt: Attempt) -> Floats:
-    progress = attempt.progress
-    # Reaching the target without letting go is a 2.
-    let_go = progress.finished / max(progress.arrived, 1e-9)
-    if progress.finish_frame is None:
-        flawless = 0.5 * let_go
+def task_opinion(attempt: Attempt, answers: Answers | None = None) -> Floats:
+    yes = observed_answers(attempt) if answers is None else answers
+    flawless = math.prod(yes.get(topic, 1.0) for topic in (Topic.RELEASE, Topic.GRASP, Topic.SPILL))
+    if attempt.finish_frame is None:
+        flawless *= 0.5
     else:
-        flawless = let_go * attempt.time.below(rules.TIME_FOR_3_S) * _good_posture(attempt, attempt.active)
-    return _hedged(ladder(progress.begun, progress.arrived, flawless))
+        flawless *= (1 - _UNMEASURED_FAULT) * math.prod(
+            1 - fault.probability for fault in task_faults(attempt)
+        )
+    return _hedged(ladder(yes[Topic.BEGUN] * yes.get(Topic.FINGER, 1.0), yes[Topic.TARGET], flawless))
 
 
 def best_attempt(attempts: list[Attempt]) -> Attempt:
-    return max(
-        attempts,
-        key=lambda attempt: (
-            round(float(task_opinion(attempt) @ [0, 2, 4, 6])),
-            sum(segment.stop - segment.start for segment in attempt.segments),
-        ),
-    )
+    def merit(attempt: Attempt) -> tuple[int, int]:
+        half_points = round(float(task_opinion(attempt) @ [0, 2, 4, 6]))
+        return half_points, sum(segment.stop - segment.start for segment in attempt.segments)
+
+    return max(attempts, key=merit) if len(attempts) > 1 else attempts[0]
 
 
-def phase_opinion(attempt: Attempt, segment: Segment, hopeful: bool = True) -> Floats:
-    """While the evidence of a lift may still come, a `hopeful` opinion takes the segmenter's word for it."""
+def phase_opinion(attempt: Attempt, segment: Segment) -> Floats:
+    begun, finished = phase_progress(attempt, segment)
+    flawless = (1 - _UNMEASURED_FAULT) * math.prod(1 - fault for fault in phase_faults(attempt, segment))
+    if attempt.item.has_object and segment.phase in (Phase.T, Phase.MTR):
+        flawless *= technique.right_grasp(attempt)
+    elif not attempt.item.has_object and segment.phase is Phase.PR:
+        flawless *= technique.palm_touched(attempt)
+    return _hedged(ladder(begun, finished, flawless))
+
+
+def phase_progress(attempt: Attempt, segment: Segment, hopeful: bool = True) -> tuple[float, float]:
+    """The chances that the phase began and that it then finished.
+
+    Where the evidence is hidden, or `hopeful` and not in yet, the segmenter's word is taken for it.
+    """
     item, span = attempt.item, attempt.local(segment)
     horizon = span.stop + frames(_AFTERMATH_S)
     following = next((s.phase for s in attempt.segments if s.start == segment.stop), Phase.REST)
-    pending = hopeful and horizon > len(attempt.motion)
     moved_on = _SEGMENTER_TRUST if following > segment.phase else 0.0
-    since_start = attempt.motion[span.start :]
-    begun = 1.0
+    retries = [
+        attempt.local(s).start
+        for s in attempt.segments
+        if s.phase is segment.phase and s.start > segment.start
+    ]
+    until = retries[0] if retries else None
     match segment.phase:
         case Phase.IP:
             nearest = Reading(float(attempt.motion[span].object_gap_m.min()) - item.object_size_m / 2, 0.02)
-            finished = 1 - (1 - moved_on) * nearest.above(_AT_OBJECT_M)
+            return 1.0, 1 - (1 - moved_on) * nearest.above(_AT_OBJECT_M)
         case Phase.T:
-            lifted = assess_progress(item, since_start[: _until_next(attempt, segment)]).begun
-            finished = max(lifted, moved_on * pending)
+            progress = attempt.progress_within(slice(span.start, until))
+            pending = hopeful and horizon > len(attempt.motion)
+            return 1.0, max(progress.begun, moved_on * (pending or progress.hidden))
         case Phase.MTR:
-            progress = assess_progress(item, attempt.motion[: span.start + _until_next(attempt, segment)])
-            high_enough = progress.achieved.above(rules.SHELF_RISE_M) if item.has_object else 0.0
-            begun = max(progress.begun, progress.arrived)
-            finished = max(progress.arrived, moved_on * high_enough)
+            progress = attempt.progress_within(slice(0, until))
+            plausible = float(progress.hidden or (hopeful and horizon > len(attempt.motion)))
+            if item.target is Target.SHELF and not progress.hidden:
+                plausible = progress.achieved.above(rules.SHELF_RISE_M)
+            begun = max(progress.begun, progress.arrived, _SEGMENTER_TRUST * progress.hidden)
+            return begun, max(progress.arrived, moved_on * plausible * item.has_object)
         case _:
-            progress = assess_progress(item, attempt.motion[:horizon])
-            begun = max(progress.arrived, _SEGMENTER_TRUST if item.has_object else 0.0)
-            finished = min(progress.finished / max(begun, 1e-9), 1.0)
-    duration = Reading((span.stop - span.start) / RATE_HZ, _BOUNDARY_SIGMA_S)
-    flawless = duration.below(rules.slow_phase_s(item, segment.phase)) * _good_posture(attempt, span)
-    return _hedged(ladder(begun, finished, flawless))
+            progress = attempt.progress_within(slice(0, horizon))
+            begun = max(progress.arrived, _SEGMENTER_TRUST * item.has_object)
+            left = _SEGMENTER_TRUST * (
+                progress.hidden and span.stop < len(attempt.motion) and item.has_object
+            )
+            return begun, max(min(progress.finished / max(begun, 1e-9), 1.0), left)
 
 
 def absent_phase_opinion(attempt: Attempt, phase: Phase) -> Floats:
     """For a phase that the segmenter did not find: not begun, unless the task got past it."""
     passed = attempt.progress.begun * (attempt.progress.arrived if phase is Phase.PR else 1.0)
     return _hedged(ladder(passed, 0.7, 0.5))
-
-
-def _until_next(attempt: Attempt, segment: Segment) -> int:
-    """Frames from the segment's start until its phase is tried again."""
-    later = (s.start for s in attempt.segments if s.phase is segment.phase and s.start > segment.start)
-    return next(later, attempt.offset + len(attempt.motion)) - segment.start

@@ -1,6 +1,6 @@
 """What a trial gives back. Each record has a message of the same name in the wire contract."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -13,6 +13,12 @@ class ReasonCode(Enum):
     SLOW = auto()
     TRUNK_LEAN = auto()
     HEAD_BENT = auto()
+    SHOULDER_HIKE = auto()
+    ABDUCTION = auto()
+    ELBOW_NOT_EXTENDED = auto()
+    FUMBLED_RELEASE = auto()
+    OTHER_HAND_HELPED = auto()
+    NEEDS_ANSWER = auto()
     NO_MOVEMENT = auto()
     OBJECT_NOT_LIFTED = auto()
     TARGET_NOT_REACHED = auto()
@@ -29,6 +35,18 @@ class ReasonCode(Enum):
     CALIBRATION_MISMATCH = auto()
     UNCERTAIN = auto()
     EXPERTS_DISAGREE = auto()
+
+
+class Topic(Enum):
+    """What a question is about."""
+
+    BEGUN = auto()
+    FINGER = auto()
+    TARGET = auto()
+    RELEASE = auto()
+    GRASP = auto()
+    SPILL = auto()
+    POSTURE = auto()
 
 
 @dataclass(frozen=True)
@@ -76,10 +94,12 @@ class Measure:
     value: float
     sigma: float
     unit: str
+    phase: Phase | None = None  # None for the whole attempt
 
 
 @dataclass(frozen=True)
 class Question:
+    topic: Topic
     text: str
     score_if_yes: int
     score_if_no: int
@@ -96,10 +116,10 @@ class Assessment:
     task: Estimate
     phases: list[PhaseScore]
     reasons: list[Reason]
-    measures: list[Measure]
     questions: list[Question]
     gates: list[Gate]
     opinions: Mapping[str, Floats]
+    measures: Sequence[Measure] = ()
 
     @property
     def deferred(self) -> bool:

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from aratlive.models.arat import rules
-from aratlive.models.arat.items import Phase
+from aratlive.models.arat.items import Phase, Target
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion
 from aratlive.models.phases.segments import Segment
-from aratlive.models.scoring.attempts import Attempt
+from aratlive.models.scoring import technique
+from aratlive.models.scoring.attempts import Attempt, held_peak
+from aratlive.models.scoring.faults import roughness
 
-SOURCE_WIDTHS = {"arm": 14, "hand": 4, "trunk": 4, "goal": 10}
+SOURCE_WIDTHS = {"arm": 16, "hand": 6, "posture": 6, "trunk": 4, "goal": 12}
 SCORED_PHASES = (Phase.IP, Phase.T, Phase.MTR, Phase.PR)
 _AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
 
@@ -27,9 +29,11 @@ def phase_tokens(attempt: Attempt, segment: Segment) -> Tokens:
         duration_s = len(during) / RATE_HZ
         timing = [
             item.has_object,
+            item.target is Target.GLASS,
+            min(roughness(attempt, segment).value / rules.ROUGH_UNITS, 3),
             np.log(duration_s),
             min(duration_s / rules.slow_phase_s(item, segment.phase), 2),
-            min((span.stop - attempt.active.start) / RATE_HZ / rules.TIME_FOR_3_S, 2),
+            min((span.stop - attempt.active.start) / RATE_HZ / attempt.time_limit_s, 2),
             any(s.start == segment.stop and s.phase > segment.phase for s in attempt.segments),
             segment.occurrence > 1,
         ]
@@ -37,9 +41,26 @@ def phase_tokens(attempt: Attempt, segment: Segment) -> Tokens:
     if during.hand_seen.mean() > 0.5:
         aperture = 10 * after.aperture_m[after.hand_seen > 0]
         tokens["hand"] = [aperture.max(), aperture.min(), aperture[-1] - aperture[0], 10 * item.object_size_m]
+        tokens["hand"] += [
+            aperture.max() - aperture[-1],
+            technique.right_grasp(attempt) if item.has_object else 1,
+        ]
+    if attempt.has_depth(span):
+        angles = attempt.kinematics
+        angles_deg = [
+            held_peak(angles.abduction_deg[span]) - rules.ABDUCTION_DEG.get(item.target, 90),
+            angles.elbow_flexion_deg[span].min() - 90,
+            angles.elbow_flexion_deg[span][-1] - angles.elbow_flexion_deg[span][0],
+            np.median(angles.forearm_rotation_deg[span]) - rules.least_rotation_deg(item),
+            np.median(angles.wrist_flexion_deg[span]) * item.has_object,
+        ]
+        tokens["posture"] = [
+            *np.clip(np.array(angles_deg) / 30, -3, 3),
+            min(5 * angles.other_hand_gap_m[span].min(), 1),
+        ]
     trunk = attempt.trunk(span)
     if trunk.sigma < 0.1:
-        head_m = 0 if item.has_object else attempt.head(span).value
+        head_m = 0 if item.has_object else np.median(during.head_travel_m)
         so_far_m = attempt.trunk(slice(span.stop)).value
         tokens["trunk"] = [min(10 * value_m, 2.5) for value_m in (trunk.value, trunk.sigma, so_far_m, head_m)]
     if after.object_seen.any() if item.has_object else during.arm_seen.any():
@@ -52,6 +73,8 @@ def phase_tokens(attempt: Attempt, segment: Segment) -> Tokens:
             np.arcsinh(height_m[-1] / 0.02) / 2,
             np.log(np.quantile(gap_m, 0.1) / 0.04 + 0.2),
             after.object_seen.mean(),
+            4 * after.object_m[-1, 0],
+            item.target is Target.SHELF,
             after.object_at_home[-1],
         ]
     return {source: np.array(values, np.float32) for source, values in tokens.items()}

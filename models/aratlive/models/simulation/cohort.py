@@ -1,48 +1,61 @@
-"""Seeded trials of many simulated patients."""
+"""Seeded trials of many virtual patients, as the detectors would report them."""
 
 import multiprocessing
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from aratlive.models.arat.items import SCORED_ITEMS, Item, Phase, Side
-from aratlive.models.arrays import Ints
+from aratlive.models.arat.items import ITEMS, Item, Phase, Side
+from aratlive.models.arrays import Floats, Ints
 from aratlive.models.motion.record import Motion
+from aratlive.models.simulation.figure.patient import sample_patient
+from aratlive.models.simulation.figure.performance import perform
 from aratlive.models.simulation.observer import observe
-from aratlive.models.simulation.stick_figure import perform
 
-TRIALS_PER_PATIENT = 6
+_TRIALS_PER_PATIENT = 5
+_FIRST_SEED = 3_000_000
+# A gross movement is three items of 19 but needs as much to learn from as the rest.
+_ITEM_ODDS = np.array([1.0 if item.has_object else 2.0 for item in ITEMS])
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class LabelledTrial:
     patient: int
     item: Item
+    side: Side
     motion: Motion
     labels: Ints
     score: int
     phase_scores: Mapping[Phase, int]
+    true_hand_m: Floats
 
 
-def patient_trials(seed: int, patient: int) -> list[LabelledTrial]:
-    rng = np.random.default_rng([seed, patient])
-    severity, side = rng.uniform(0, 1) ** 1.3, Side.LEFT if rng.random() < 0.5 else Side.RIGHT
+def patient_trials(number: int) -> list[LabelledTrial]:
+    seed = _FIRST_SEED + number
+    rng, patient = np.random.default_rng(seed), sample_patient(seed)
     trials = []
-    for index in rng.choice(len(SCORED_ITEMS), TRIALS_PER_PATIENT, replace=False):
-        movement = perform(SCORED_ITEMS[index], side, severity, rng)
-        motion = observe(movement, rng)
-        labels = movement.labels[: len(motion)]
+    for index in rng.choice(len(ITEMS), _TRIALS_PER_PATIENT, replace=False, p=_ITEM_ODDS / _ITEM_ODDS.sum()):
+        item, side = ITEMS[index], list(Side)[number % 2]
+        if not item.has_object and rng.random() < 0.4:  # an unimpaired arm can be far quicker than the script
+            performer = replace(patient, pace=patient.pace * rng.uniform(0.3, 0.8))
+        else:
+            performer = patient
+        rest_s = rng.uniform(0.1, 1.2) if rng.random() < 0.55 else None
+        performance = perform(performer, item.name, side, seed, rest_s=rest_s)
+        motion, truth = observe(item, performance, rng), performance.truth
+        hand_m = performance.hand_m.astype(np.float32)
+        labels = truth.labels[: len(motion)]
         trials.append(
-            LabelledTrial(patient, movement.item, motion, labels, movement.score, movement.phase_scores)
+            LabelledTrial(number, item, side, motion, labels, truth.score, truth.phase_scores, hand_m)
         )
     return trials
 
 
-def simulate_cohort(seed: int, patients: int) -> list[LabelledTrial]:
+def on_all_cores(make: Callable[[int], list[T]], numbers: Iterable[int]) -> list[T]:
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return [
-            trial for trials in pool.map(partial(patient_trials, seed), range(patients)) for trial in trials
-        ]
+        return [example for examples in pool.map(make, numbers) for example in examples]

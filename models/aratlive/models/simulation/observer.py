@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aratlive.models.arat.items import Side
+from aratlive.models.arat.items import Finger, Item, Side
 from aratlive.models.arrays import Floats, Mask, lengths, unit
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.landmarks import BODY_POINTS, HIPS, INDEX_TIP, THUMB_TIP, Body, Hand, ViewLandmarks
@@ -16,23 +16,16 @@ from aratlive.models.motion.reconstruction import Reconstruction
 from aratlive.models.motion.record import RATE_HZ, Motion
 from aratlive.models.motion.resampler import Resampler
 from aratlive.models.objects.sighting import ObjectSighting
-from aratlive.models.simulation.movement import Movement
+from aratlive.models.simulation.figure.performance import Performance
+from aratlive.models.simulation.noise import Noise, fitted_noise
 from aratlive.models.trial_setup import TrialSetup
 
-
-@dataclass(frozen=True)
-class _Noise:
-    """Per axis, in metres: a fixed offset, a slow wander, and frame-to-frame jitter."""
-
-    offset_m: float
-    wander_m: float
-    jitter_m: float
-
-
-_BODY_NOISE, _FACE_NOISE = _Noise(0.012, 0.006, 0.002), _Noise(0.004, 0.003, 0.001)
-_HAND_NOISE, _OBJECT_NOISE = _Noise(0.004, 0.003, 0.001), _Noise(0.0, 0.003, 0.0007)
-_BODY_SHAPE_NOISE, _HAND_SHAPE_NOISE = _Noise(0.02, 0.015, 0.004), _Noise(0.008, 0.008, 0.003)
+# Not fitted: these stand for whatever follows the object, and for the networks' own guesses at depth.
+_OBJECT_NOISE = Noise(0.0, 0.002, 0.001)
+_BODY_SHAPE_NOISE, _HAND_SHAPE_NOISE = Noise(0.02, 0.015, 0.004), Noise(0.008, 0.008, 0.003)
+_GRASP_LOGIT, _GRASP_SIGMA = 3.0, 1.6
 _WANDER_FRAMES = 15
+_AIM_M = np.array([0, 0, 0.95])
 
 
 @dataclass(frozen=True)
@@ -45,11 +38,11 @@ class _Rig:
 def _camera(
     name: str, azimuth_deg: float, elevation_deg: float, zoom: float, rng: np.random.Generator
 ) -> Camera:
-    azimuth, elevation = np.radians([azimuth_deg + rng.normal(0, 8), elevation_deg + rng.normal(0, 4)])
+    azimuth, elevation = np.radians([90 + azimuth_deg + rng.normal(0, 8), elevation_deg + rng.normal(0, 4)])
     back = np.array(
         [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)]
     )
-    position_m = np.array([0.25, 0, -0.05]) + rng.uniform(1.2, 2.2) * back
+    position_m = _AIM_M + rng.uniform(1.2, 2.2) * back
     right = unit(np.array([-np.sin(azimuth), np.cos(azimuth), rng.normal(0, 0.02)]))
     right = unit(right - (right @ back) * back)
     rotation = np.array([right, np.cross(-back, right), -back])
@@ -66,7 +59,7 @@ def _rig(side: Side, rng: np.random.Generator) -> _Rig:
             ("top", 0, 82, 1.0),
             ("contralateral", -90 * tested, 8, 2.5),
         ]
-        return _Rig([_camera(*view, rng) for view in views], [0, 1], [1, 2])
+        return _Rig([_camera(*view, rng) for view in views], [0, 1, 2][: rng.integers(2, 4)], [1, 2])
     if kind < 0.65:
         pair = [
             _camera(name, sign * rng.uniform(18, 50), 12, 1.0, rng) for name, sign in (("a", 1), ("b", -1))
@@ -75,7 +68,7 @@ def _rig(side: Side, rng: np.random.Generator) -> _Rig:
     return _Rig([_camera("only", tested * rng.uniform(-30, 110), rng.uniform(-5, 18), 1.0, rng)], [0], [0])
 
 
-def _noisy(points_m: Floats, noise: _Noise, level: float, rng: np.random.Generator) -> Floats:
+def _noisy(points_m: Floats, noise: Noise, level: float, rng: np.random.Generator) -> Floats:
     knots = rng.normal(0, noise.wander_m, (len(points_m) // _WANDER_FRAMES + 2, *points_m.shape[1:]))
     index, remainder = np.divmod(np.arange(len(points_m)), _WANDER_FRAMES)
     share = (remainder / _WANDER_FRAMES).reshape(-1, *[1] * (points_m.ndim - 1))
@@ -96,10 +89,13 @@ def _pixels(camera: Camera, points_m: Floats) -> Floats:
     return camera.project(points_m.reshape(-1, 3)).reshape(*points_m.shape[:-1], 2)
 
 
-def _bodies(movement: Movement, camera: Camera, level: float, rng: np.random.Generator) -> list[Body]:
-    body_m = movement.body_m
+def _bodies(movement: Performance, camera: Camera, level: float, rng: np.random.Generator) -> list[Body]:
+    body_m = movement.pose_m
     seen_m = np.concatenate(
-        [_noisy(body_m[:, :11], _FACE_NOISE, level, rng), _noisy(body_m[:, 11:], _BODY_NOISE, level, rng)],
+        [
+            _noisy(body_m[:, :11], fitted_noise().face, level, rng),
+            _noisy(body_m[:, 11:], fitted_noise().body, level, rng),
+        ],
         axis=1,
     )
     shape_m = (body_m - body_m[:, HIPS].mean(axis=1, keepdims=True)) @ camera.rotation.T
@@ -108,37 +104,39 @@ def _bodies(movement: Movement, camera: Camera, level: float, rng: np.random.Gen
     return [Body(px, visibility, shape) for px, shape in zip(_pixels(camera, seen_m), shape_m, strict=True)]
 
 
-def _hands(movement: Movement, camera: Camera, level: float, rng: np.random.Generator) -> list[Hand | None]:
+def _hands(
+    movement: Performance, camera: Camera, level: float, rng: np.random.Generator
+) -> list[Hand | None]:
     hand_m = movement.hand_m
     shape_m = _noisy(
         (hand_m - hand_m.mean(axis=1, keepdims=True)) @ camera.rotation.T, _HAND_SHAPE_NOISE, level, rng
     )
     speed_m_s = RATE_HZ * lengths(np.gradient(hand_m[:, 0], axis=0))
     blurred = speed_m_s > rng.lognormal(np.log(1.5), 0.8)
-    lost = _lapses(len(hand_m), rng.exponential(0.15 * level), rng) | blurred
+    lost = _lapses(len(hand_m), rng.exponential(fitted_noise().hand_lapses_per_s), rng) | blurred
     lost[: 1 + rng.geometric(0.3)] = True
-    points_px = _pixels(camera, _noisy(hand_m, _HAND_NOISE, level, rng))
+    points_px = _pixels(camera, _noisy(hand_m, fitted_noise().hand, level, rng))
     return [
         None if gone else Hand(px, shape) for gone, px, shape in zip(lost, points_px, shape_m, strict=True)
     ]
 
 
 def _sightings(
-    movement: Movement, rig: _Rig, level: float, rng: np.random.Generator
+    item: Item, movement: Performance, rig: _Rig, level: float, rng: np.random.Generator
 ) -> list[ObjectSighting | None]:
-    path_m, count = movement.object_m, len(movement.labels)
-    if path_m is None or rng.random() < 0.03:
+    path_m, count = movement.object_m, len(movement.pose_m)
+    if path_m is None or item.object_kind == "bearing" or rng.random() < 0.04:
         return [None] * count
-    size_m = movement.item.object_size_m
+    size_m = item.object_size_m
     held = lengths(movement.hand_m[:, [THUMB_TIP, INDEX_TIP]].mean(axis=1) - path_m) < size_m / 2 + 0.03
-    moved = lengths(path_m - path_m[0]) > size_m * rng.uniform(0.15, 0.45)
+    moved = lengths(path_m - path_m[0]) > 0.007 + size_m * rng.uniform(0.08, 0.3)
     # The patch that is followed may be any part of the object, and the fingers hide some of it.
     patch_m = path_m + rng.normal(0, 0.2 * size_m * level, 3)
     seen_m = patch_m + np.outer(held, rng.normal(0, 0.12 * size_m, 3))
     home_px, tracks = {}, {}
     for view, camera in enumerate(rig.cameras):
         home_px[view] = _pixels(camera, patch_m[:1])[0]
-        in_hand = held & (~moved if rng.random() < 0.3 else rng.random() < 0.1)
+        in_hand = held & (~moved if rng.random() < 0.3 else rng.random() < (0.1 if size_m > 0.03 else 0.5))
         hidden = _lapses(count, 0.3 * level, rng) & held | in_hand
         points_px = np.where(
             moved[:, None], _pixels(camera, _noisy(seen_m, _OBJECT_NOISE, level, rng)), home_px[view]
@@ -152,26 +150,34 @@ def _sightings(
     return sightings
 
 
-def observe(movement: Movement, rng: np.random.Generator) -> Motion:
-    rig, level = _rig(movement.side, rng), rng.lognormal(0, 0.45)
+def _grasp_logits(movement: Performance, rng: np.random.Generator) -> Floats:
+    answers = movement.truth.answers
+    truths = [answers.pads_used is not False, *(answers.finger == finger.name.lower() for finger in Finger)]
+    return np.asarray(_GRASP_LOGIT * (2 * np.array(truths) - 1) + rng.normal(0, _GRASP_SIGMA, len(truths)))
+
+
+def observe(item: Item, movement: Performance, rng: np.random.Generator) -> Motion:
+    rig, level = _rig(movement.side, rng), rng.lognormal(-0.15, 0.4)
     bodies = {view: _bodies(movement, rig.cameras[view], level, rng) for view in rig.body_views}
     hands = {view: _hands(movement, rig.cameras[view], level, rng) for view in rig.hand_views}
-    sightings = _sightings(movement, rig, level, rng)
+    sightings = _sightings(item, movement, rig, level, rng)
+    grasp = _grasp_logits(movement, rng) if item.has_object else None
     cameras = rig.cameras if len(rig.cameras) > 1 else [Camera.uncalibrated("only", rig.cameras[0].size_px)]
     # People test with whatever is to hand, so the object may not be the size that the item says.
-    item = movement.item
     if rng.random() < 0.2:
         item = replace(item, object_size_m=item.object_size_m * rng.lognormal(0, 0.4))
     setup = TrialSetup(item, movement.side, tuple(cameras))
     reconstruction, gauge, resampler = Reconstruction(setup), MotionGauge(setup), Resampler()
     stride = int(rng.choice([1, 2, 3], p=[0.85, 0.1, 0.05]))
-    for frame in range(0, len(movement.labels), stride):
+    for frame in range(0, len(movement.pose_m), stride):
         seen_hands = {view: track[frame] for view, track in hands.items()}
-        body_due = frame % 2 == 0 or stride > 1 or len(cameras) == 1 or not any(seen_hands.values())
+        body_due = frame % len(bodies) == 0 or stride > 1 or not any(seen_hands.values())
         views = [
             ViewLandmarks(bodies[view][frame] if body_due and view in bodies else None, seen_hands.get(view))
             for view in range(len(cameras))
         ]
         time_s = frame / RATE_HZ
-        resampler.push(time_s, gauge.step(time_s, reconstruction.step(time_s, views), sightings[frame]))
-    return Motion(resampler.motion.values.copy())
+        resampler.push(
+            time_s, gauge.step(time_s, reconstruction.step(time_s, views), sightings[frame], grasp)
+        )
+    return Motion(resampler.motion.values.astype(np.float32))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from aratlive.models.arat.rules import TimeRule, time_limit_s
 from aratlive.models.arrays import Floats, Ints, softmax
 from aratlive.models.phases.features import frame_features
 from aratlive.models.phases.segments import PhaseDecoder, Segment, to_segments
@@ -19,43 +20,71 @@ from aratlive.models.scoring.experts import LEARNED, PROTOCOL, Experts, Verdict
 from aratlive.models.scoring.fusion import passes_gate
 from aratlive.models.scoring.protocol import best_attempt
 from aratlive.models.scoring.tokens import SCORED_PHASES, SOURCE_WIDTHS, Tokens, task_tokens
-from aratlive.models.simulation.cohort import LabelledTrial, simulate_cohort
+from aratlive.models.simulation.cohort import LabelledTrial, on_all_cores, patient_trials
+from aratlive.models.simulation.grasp_crops import grasp_crops
+from aratlive.models.simulation.object_crops import object_crops
 from aratlive.models.training import fitting
-from aratlive.models.training.export import export_expert, export_segmenter
+from aratlive.models.training.export import (
+    export_crop_network,
+    export_expert,
+    export_imputer,
+    export_segmenter,
+)
+from aratlive.models.training.grasp import fit_grasp
+from aratlive.models.training.imputer import fit_imputer, imputer_figures
+from aratlive.models.training.spotter import fit_spotter
 
 log = logging.getLogger(__name__)
 
 _PROTOCOL_WEIGHTS = np.arange(
     0.5, 1.01, 0.05
 )  # never under a half: only the rules have meaning off simulation
+_OBJECT_SCENES, _SPOTTER_STEPS = 540, 12_000
+_GRASP_SCENES, _GRASP_STEPS = 640, 6000
 _LEARNED_WEIGHTS = np.arange(0.0, 1.51, 0.05)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    seed: int = 0
-    patients: int = 600
-    segmenter_steps: int = 4000
-    expert_steps: int = 1500
+    patients: int = 360
+    segmenter_steps: int = 3000
+    expert_steps: int = 1200
 
 
 Case = tuple[LabelledTrial, Attempt]
 Judged = list[tuple[Verdict, int]]
 
 
-def build_bundle(recipe: Recipe) -> Bundle:
-    torch.manual_seed(recipe.seed)
-    rng, layout = np.random.default_rng(recipe.seed), WindowLayout()
+def train_picture_networks() -> dict[str, bytes]:
+    """The object and grasp networks. They learn from renders, and take most of a full build's time."""
+    log.info("Rendering %d scenes of objects and %d of grasps.", _OBJECT_SCENES, _GRASP_SCENES)
+    torch.manual_seed(0)
+    spotter = fit_spotter(
+        on_all_cores(object_crops, range(_OBJECT_SCENES)), _SPOTTER_STEPS, np.random.default_rng(0)
+    )
+    torch.manual_seed(0)
+    grasp = fit_grasp(spotter, on_all_cores(grasp_crops, range(_GRASP_SCENES)), _GRASP_STEPS, np.random.default_rng(0))
+    return {"spotter": export_crop_network(spotter, 6), "grasp": export_crop_network(grasp, 3)}
+
+
+def build_bundle(recipe: Recipe, picture_networks: Mapping[str, bytes]) -> Bundle:
     log.info("Simulating %d patients.", recipe.patients)
-    cohort = simulate_cohort(recipe.seed, recipe.patients)
+    return bundle_from(on_all_cores(patient_trials, range(recipe.patients)), recipe, picture_networks)
+
+
+def bundle_from(
+    cohort: Sequence[LabelledTrial], recipe: Recipe, picture_networks: Mapping[str, bytes]
+) -> Bundle:
+    torch.manual_seed(0)
+    rng, layout = np.random.default_rng(0), WindowLayout()
     # By patient: four fifths to train on, a tenth to fit the weights, a tenth to measure.
     training, fitting_set, test = (
         [t for t in cohort if t.patient % 10 in fold] for fold in (range(2, 10), [1], [0])
     )
     card = Card(
         name="simulated",
-        trained_on=f"{len(training)} trials of simulated patients, as landmarks. No real person.",
-        checked_on=f"{len(test)} trials of other simulated patients. No clinical validation.",
+        trained_on=f"Virtual patients: renders, and {len(training)} trials as landmarks. No real person.",
+        checked_on=f"{len(test)} trials of other virtual patients, as landmarks. No clinical validation.",
         layout=layout,
         task_weights={PROTOCOL: 1, LEARNED: 1},
         phase_weights={PROTOCOL: 1, LEARNED: 1},
@@ -63,10 +92,12 @@ def build_bundle(recipe: Recipe) -> Bundle:
         figures={},
         sha256={},
     )
+    segmenter = fitting.fit_segmenter(training, layout, recipe.segmenter_steps, rng)
+    imputer = fit_imputer([trial.true_hand_m for trial in training], recipe.expert_steps, rng)
     graphs = {
-        "segmenter": export_segmenter(
-            fitting.fit_segmenter(training, layout, recipe.segmenter_steps, rng), layout
-        )
+        **picture_networks,
+        "segmenter": export_segmenter(segmenter, layout),
+        "imputer": export_imputer(imputer),
     }
 
     # The experts learn from the segmenter's own spans, mistakes included, as they will be served.
@@ -87,7 +118,11 @@ def build_bundle(recipe: Recipe) -> Bundle:
     bundle = Bundle(card, graphs)
     tasks, phases = _judge(bundle, _cases(bundle, fitting_set))
     card = card.model_copy(update={"task_weights": fit_weights(tasks), "phase_weights": fit_weights(phases)})
-    return Bundle(card.model_copy(update={"figures": _figures(Bundle(card, graphs), test)}), graphs)
+    figures = _figures(Bundle(card, graphs), test) | imputer_figures(
+        imputer, [t.true_hand_m for t in test], rng
+    )
+    rounded = {name: round(value, 3) for name, value in figures.items()}
+    return Bundle(card.model_copy(update={"figures": rounded}), graphs)
 
 
 def _segments(bundle: Bundle, trial: LabelledTrial) -> list[Segment]:
@@ -96,7 +131,20 @@ def _segments(bundle: Bundle, trial: LabelledTrial) -> list[Segment]:
 
 
 def _cases(bundle: Bundle, trials: Sequence[LabelledTrial]) -> list[Case]:
-    return [(t, best_attempt(split_attempts(t.item, t.motion, _segments(bundle, t)))) for t in trials]
+    return [
+        (
+            t,
+            best_attempt(
+                split_attempts(
+                    t.item,
+                    time_limit_s(t.item, t.side, TimeRule.FIVE_SECONDS),
+                    t.motion,
+                    _segments(bundle, t),
+                )
+            ),
+        )
+        for t in trials
+    ]
 
 
 def _ranges(tokens: Sequence[list[Tokens]]) -> dict[str, tuple[list[float], list[float]]]:
@@ -145,7 +193,7 @@ def _boundary_errors_s(cases: Sequence[Case]) -> Iterator[float]:
                 yield from (abs(found.start_s - true.start_s), abs(found.end_s - true.end_s))
 
 
-def _figures(bundle: Bundle, trials: Sequence[LabelledTrial]) -> Mapping[str, float]:
+def _figures(bundle: Bundle, trials: Sequence[LabelledTrial]) -> dict[str, float]:
     cases = _cases(bundle, trials)
     tasks, phases = _judge(bundle, cases)
     given = [
@@ -164,4 +212,4 @@ def _figures(bundle: Bundle, trials: Sequence[LabelledTrial]) -> Mapping[str, fl
         ),
         "task_log_loss_fused": _log_loss(np.array([verdict.probabilities for verdict, _ in tasks]), scores),
     }
-    return {name: round(float(value), 3) for name, value in figures.items()}
+    return {name: float(value) for name, value in figures.items()}

@@ -8,6 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from aratlive.models.landmarks import HAND_POINTS
+from aratlive.models.motion.imputer import WINDOW_FRAMES
+from aratlive.models.objects.spotter import CROP_PX
 from aratlive.models.phases.features import FEATURE_COUNT
 from aratlive.models.phases.stream import WindowLayout
 from aratlive.models.scoring.tokens import SCORED_PHASES, SOURCE_WIDTHS, to_arrays
@@ -28,6 +31,15 @@ def export_expert(model: nn.Module) -> bytes:
     )
 
 
+def export_crop_network(model: nn.Module, channels: int) -> bytes:
+    return _export(model, (torch.zeros(1, CROP_PX, CROP_PX, channels, dtype=torch.uint8),), ("crops",), None)
+
+
+def export_imputer(model: nn.Module) -> bytes:
+    example = (torch.zeros(1, HAND_POINTS, WINDOW_FRAMES, 3), torch.ones(1, WINDOW_FRAMES))
+    return _export(model, example, ("lines_m", "seen"), None)
+
+
 def _export(model: nn.Module, example: tuple[Tensor, ...], names: Sequence[str], shapes: Any) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -35,7 +47,7 @@ def _export(model: nn.Module, example: tuple[Tensor, ...], names: Sequence[str],
             model.eval(),
             example,
             input_names=names,
-            output_names=["logits"],
+            output_names=["output"],
             dynamic_shapes=shapes,
             verbose=False,
         )

@@ -1,11 +1,10 @@
 """The training loops."""
 
-import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from aratlive.models.phases.features import FEATURE_COUNT, frame_features
@@ -14,36 +13,14 @@ from aratlive.models.scoring.tokens import Tokens, to_arrays
 from aratlive.models.simulation.cohort import LabelledTrial
 from aratlive.models.training.export import TOKEN_INPUTS
 from aratlive.models.training.mmta import Segmenter
+from aratlive.models.training.optimise import optimise
 from aratlive.models.training.saft import PhaseExperts, Saft, ordinal_focal_loss
-
-log = logging.getLogger(__name__)
 
 NO_LABEL = -100
 _CLIP_FRAMES, _CLIP_BATCH = 96, 24
 _NEWEST_FRAMES, _NEWEST_WEIGHT = 10, 3.0
 _EXPERT_BATCH = 64
 _SOURCE_DROPOUT = 0.04
-
-
-def _optimise(model: nn.Module, batch_loss: Callable[[], Tensor], steps: int, learning_rate: float) -> None:
-    optimiser = torch.optim.AdamW(model.parameters(), learning_rate, weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, learning_rate, total_steps=steps, pct_start=0.15
-    )
-    losses = []
-    for step in range(1, steps + 1):
-        loss = batch_loss()
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
-        losses.append(loss.item())
-        if step % 500 == 0:
-            log.info(
-                "%s, step %d of %d: loss %.3f", type(model).__name__, step, steps, np.mean(losses[-500:])
-            )
-    model.eval()
 
 
 def fit_segmenter(
@@ -74,7 +51,7 @@ def fit_segmenter(
         )
         return (losses * weight.flatten()).sum() / weight.sum()
 
-    _optimise(model, batch_loss, steps, 4e-3)
+    optimise(model, batch_loss, steps, 4e-3)
     return model
 
 
@@ -103,7 +80,7 @@ def fit_saft(
         inputs, labels = draw()
         return ordinal_focal_loss(model(*inputs), labels)
 
-    _optimise(model, batch_loss, steps, 1e-3)
+    optimise(model, batch_loss, steps, 1e-3)
     return model
 
 
@@ -117,5 +94,5 @@ def fit_phase_experts(
         inputs, labels = draw()
         return functional.cross_entropy(model(*inputs).flatten(0, 1), labels.flatten(), ignore_index=NO_LABEL)
 
-    _optimise(model, batch_loss, steps, 4e-3)
+    optimise(model, batch_loss, steps, 4e-3)
     return model

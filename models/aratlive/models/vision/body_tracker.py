@@ -1,4 +1,4 @@
-"""Follows the patient's body in the views that show it best."""
+"""Locks on to the patient's body, in up to three views, and keeps bystanders from taking the track."""
 
 from collections.abc import Mapping
 
@@ -7,6 +7,7 @@ import numpy as np
 from aratlive.models.arrays import Pixels, length, unit
 from aratlive.models.geometry.triangulation import ray_gaps
 from aratlive.models.landmarks import EARS, HIPS, NOSE, SHOULDERS, Body
+from aratlive.models.motion.posture import looks_standing
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.batching import Steps, together
@@ -14,10 +15,12 @@ from aratlive.models.vision.crops import Crop
 from aratlive.models.vision.looks import find_people, in_picture, look_at_body
 from aratlive.models.vision.retry import Retry
 
-_QUARTER_TURNS = (0, 2, 1, 3)  # the person detector needs the head up or down
+_QUARTER_TURNS = (0, 1, 3, 2)  # the person detector needs the head up or down
+_MAX_VIEWS, _MAX_PEOPLE = 3, 3
 _CROP_SIDE_M = 1.9
 _MAX_RAY_GAP_M = 0.12
-_MAX_JUMP_M = 0.5
+_MAX_JUMP_M = 0.3  # of the shoulders between two looks; further than this, it is somebody else
+_WAIT_WITH_TWO_VIEWS_S = 1.5
 _COMPARED_POINTS = [NOSE, *SHOULDERS, 13, 14, 15, 16]
 
 Found = tuple[Body, Crop]
@@ -28,55 +31,67 @@ class BodyTracker:
 
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
-        self._wanted_views = min(2, len(setup.cameras)) if setup.calibrated else 1
+        self._wanted_views = min(_MAX_VIEWS, len(setup.cameras)) if setup.calibrated else 1
         self._crops: dict[int, Crop] = {}
         self._retries = {view: Retry() for view in range(len(setup.cameras))}
-        self.disagreements = 0  # looks in which two views did not show the same person in the same place
+        self.disagreements = 0  # looks in which no two views showed the same person in the same place
+
+    @property
+    def view_count(self) -> int:
+        return len(self._crops)
 
     def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose | None) -> Steps[dict[int, Body]]:
         tracked = [view for view in self._crops if view in images]
         searched = [
             view
             for view, retry in sorted(self._retries.items(), key=lambda entry: entry[1].due_s)
-            if len(tracked) < self._wanted_views and view in images and view not in tracked
+            if len(self._crops) < self._wanted_views and view in images and view not in tracked
             if retry.due_s <= time_s
         ][: None if pose is None else 1]
         results = yield from together(
-            [look_at_body(images[view], self._crops[view]) for view in tracked]
+            [self._follow(view, images[view], pose) for view in tracked]
             + [self._search(view, images[view], pose) for view in searched]
         )
-        looks = zip(tracked + searched, results, strict=True)
-        kept = self._choose({view: found for view, found in looks if found is not None})
+        kept = self._choose(dict(zip(tracked + searched, results, strict=True)))
         for view in tracked + searched:
             if view in kept:
                 self._crops[view] = kept[view][1]
                 self._retries[view].succeeded()
             else:
                 self._crops.pop(view, None)
-                self._retries[view].failed(time_s)
+                self._retries[view].failed(time_s, _WAIT_WITH_TWO_VIEWS_S if len(kept) > 1 else 0.3)
         if kept and not self._setup.calibrated:
             self._retries = {view: self._retries[view] for view in kept}
         return {view: body for view, (body, _) in kept.items()}
 
-    def _search(self, view: int, image: Pixels, pose: Pose | None) -> Steps[Found | None]:
+    def _follow(self, view: int, image: Pixels, pose: Pose | None) -> Steps[list[Found]]:
+        found = yield from look_at_body(image, self._crops[view])
+        return [found] if found and self._in_place(view, found[0], pose) else []
+
+    def _search(self, view: int, image: Pixels, pose: Pose | None) -> Steps[list[Found]]:
         camera, attempt = self._setup.cameras[view], self._retries[view].failures
-        if pose is not None and pose.bodies and attempt % 2 and self._setup.calibrated:
-            crops = self._projected_crops(view, image, pose, upside_down=attempt % 4 == 3)
+        if pose is not None and pose.bodies and self._setup.calibrated and attempt % 3:
+            crops = self._projected_crops(view, image, pose, upside_down=attempt % 3 == 2)
+        elif pose is not None:
+            upright = camera.rotation[:2] @ (pose.axes.up - 0.5 * pose.axes.forward)
+            whole = Crop.whole(camera.size_px)
+            crops = yield from find_people(image, Crop(whole.centre_px, whole.side_px, unit(upright)))
         else:
-            turns = _QUARTER_TURNS[attempt // 2 % 4] if attempt % 4 else 0
-            crops = yield from find_people(image, Crop.whole(camera.size_px, turns))
-        if pose is not None:
-            # Whoever is found again must be where the patient was, or it is somebody else.
-            hips_m = pose.body.position_m[HIPS].mean(axis=0)
-            hips_px, limit_px = camera.project(hips_m[None])[0], _MAX_JUMP_M * camera.px_per_m(hips_m)
-            crops = [crop for crop in crops if length(crop.centre_px - hips_px) < limit_px]
-        if not crops:
-            return None
-        centre_px = np.array(camera.size_px) / 2
-        crop = max(crops, key=lambda crop: crop.side_px - length(crop.centre_px - centre_px))
-        first = yield from look_at_body(image, crop)
+            crops = yield from find_people(image, Crop.whole(camera.size_px, _QUARTER_TURNS[attempt % 4]))
         # The first crop is rough, and these landmarks become the baseline that movement is measured from.
-        return first and (yield from look_at_body(image, first[1]))
+        for _ in range(2):
+            looks = yield from together([look_at_body(image, crop) for crop in crops[:_MAX_PEOPLE]])
+            people = [found for found in looks if found and self._in_place(view, found[0], pose)]
+            crops = [crop for _, crop in people]
+        return people
+
+    def _in_place(self, view: int, body: Body, pose: Pose | None) -> bool:
+        if pose is None:
+            return True
+        camera, shoulders_m = self._setup.cameras[view], pose.body.position_m[SHOULDERS].mean(axis=0)
+        jump_px = length(body.points_px[SHOULDERS].mean(axis=0) - camera.project(shoulders_m[None])[0])
+        depth_known = pose.body.fixed[SHOULDERS].all() or view in pose.bodies or not self._setup.calibrated
+        return jump_px < _MAX_JUMP_M * (1 if depth_known else 2) * camera.px_per_m(shoulders_m)
 
     def _projected_crops(self, view: int, image: Pixels, pose: Pose, upside_down: bool) -> list[Crop]:
         """Where the other views say that the patient is, for a view in which the detector fails."""
@@ -90,28 +105,48 @@ class BodyTracker:
             up = unit(camera.rotation[:2] @ pose.axes.forward) * (1 if upside_down else -1)
         return [Crop(hips_px, _CROP_SIDE_M * camera.px_per_m(hips_m), up)]
 
-    def _choose(self, found: dict[int, Found]) -> dict[int, Found]:
-        """The best view, then those that agree with it."""
-        kept: dict[int, Found] = {}
-        for view in sorted(found, key=lambda view: -self._quality(found[view][0])):
-            body, crop = found[view]
-            if len(kept) == self._wanted_views:
-                break
-            if kept:
-                best_view, (best, _) = next(iter(kept.items()))
+    def _choose(self, people: Mapping[int, list[Found]]) -> dict[int, Found]:
+        """The person who is most like a patient, summed over the views that agree on them."""
+        groups = [self._group(view, person, people) for view, found in people.items() for person in found]
+        if not groups:
+            return {}
+        best = max(groups, key=lambda group: sum(self._merit(v, body) for v, (body, _) in group.items()))
+        self.disagreements += len(best) < min(self._wanted_views, sum(map(bool, people.values())), 2)
+        return best
+
+    def _group(self, view: int, person: Found, people: Mapping[int, list[Found]]) -> dict[int, Found]:
+        matches = {}
+        for other, found in people.items():
+            for body, crop in found if other != view and self._wanted_views > 1 else []:
                 # From above or behind, the network can take left for right.
                 options = (body, body.with_sides_swapped())
-                gaps_m = [self._gap_m(best_view, best, view, option) for option in options]
-                if min(gaps_m) > _MAX_RAY_GAP_M:
-                    self.disagreements += 1
-                    continue
-                body = options[gaps_m[1] < gaps_m[0] / 2]
-            kept[view] = (body, crop)
-        return kept
+                gaps_m = [self._gap_m(view, person[0], other, option) for option in options]
+                if min(gaps_m) < _MAX_RAY_GAP_M and other not in matches:
+                    swapped = gaps_m[1] < gaps_m[0] / 2
+                    if not swapped or self._merit(other, body) < self._merit(view, person[0]):
+                        matches[other] = (options[swapped], crop)
+        ranked = sorted(
+            ({view: person} | matches).items(), key=lambda entry: -self._merit(entry[0], entry[1][0])
+        )
+        return dict(ranked[: self._wanted_views])
 
-    def _quality(self, body: Body) -> float:
+    def _merit(self, view: int, body: Body) -> float:
+        """A patient is seated, large and central, and a good view has their tested arm on its near side."""
+        size_px = np.array(self._setup.cameras[view].size_px)
         needed = [NOSE, *SHOULDERS, *HIPS, *self._setup.arm[:3]]
-        return float(body.visibility[needed].mean()) - 0.2 * body.seen_from_above
+        off_centre = length(body.points_px[SHOULDERS].mean(axis=0) / size_px - 0.5)
+        near_side_m = (
+            body.shape_m[self._setup.other_arm.shoulder, 2] - body.shape_m[self._setup.arm.shoulder, 2]
+        )
+        return float(
+            1
+            + body.visibility[needed].mean()
+            + 0.3 * near_side_m
+            + 0.3 * min(body.px_per_m / size_px.max(), 0.6)
+            - 0.5 * off_centre
+            - 0.3 * body.seen_from_above
+            - 0.3 * looks_standing(body)
+        )
 
     def _gap_m(self, view_a: int, body_a: Body, view_b: int, body_b: Body) -> float:
         a, b, points = self._setup.cameras[view_a], self._setup.cameras[view_b], _COMPARED_POINTS

@@ -1,6 +1,7 @@
 """Follows the tested hand in the two views that show most of it."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Mapping
 
@@ -22,10 +23,12 @@ _SEARCH_SIDE_M, _HAND_CROP_SIDE_M = 0.7, 0.3
 _MAX_WRIST_OFFSET_M = 0.15
 _MAX_HAND_LENGTH_M, _MAX_REACH_M = 0.24, 0.55
 _WAIT_WITHOUT_HAND_S, _WAIT_FOR_ANOTHER_VIEW_S = 0.09, 0.5
+_AGREED_WRIST_M = 0.08
+_MAX_SPEED_M_S = 1.5
 _OTHER_WRIST_MARGIN_M = 0.04
 _MAX_RAY_GAP_M = 0.04
 _MAX_STRIKES = 3  # the body's wrist lags and glitches, so one mismatch does not end a track
-_BETTER_VIEW_RATIO = 1.6
+_BETTER_PAIR_RATIO = 1.3
 
 
 class HandTracker:
@@ -38,20 +41,25 @@ class HandTracker:
         self._setup = setup
         self._crops: dict[int, Crop] = {}
         self._strikes: Counter[int] = Counter()
+        self._last_fix: tuple[float, Floats] = (-math.inf, np.zeros(3))
         self._retries = [Retry() for _ in setup.cameras]
         self.disagreements = 0  # looks in which two views did not put the hand in the same place
 
     def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose | None) -> Steps[dict[int, Hand]]:
         if pose is None:
             return {}
+        if pose.hands and pose.depth_known:
+            self._last_fix = time_s, pose.hand.position_m[WRIST]
         tracked = [view for view in self._crops if view in images]
-        searched = self._views_to_search(time_s, images, tracked, pose)
+        searched = self._views_to_search(time_s, images, pose)
         results = yield from together(
             [self._follow(view, images[view], pose) for view in tracked]
-            + [self._search(view, images[view], pose) for view in searched]
+            + [self._search(time_s, view, images[view], pose) for view in searched]
         )
         looks = zip(tracked + searched, results, strict=True)
         kept = self._choose({view: hand for view, hand in looks if hand is not None}, pose)
+        if len(kept) == _WANTED_VIEWS:
+            self._crops.clear()  # including that of a view which has no frame just now
         for view in tracked + searched:
             if view in kept:
                 self._crops[view] = hand_crop(kept[view].points_px)
@@ -62,24 +70,34 @@ class HandTracker:
                 del self._strikes[view]
         return kept
 
-    def _views_to_search(
-        self, time_s: float, images: Mapping[int, Pixels], tracked: list[int], pose: Pose
-    ) -> list[int]:
-        """At most one a frame: while views are lacking, or when another would show much more."""
-        areas_px2 = {
-            view: _area_px2(self._setup.cameras[view].project(pose.hand.position_m))
-            for view in images
-            if self._setup.calibrated or view in pose.bodies
-        }
-        enough = len(tracked) >= _WANTED_VIEWS
-        floor_px2 = _BETTER_VIEW_RATIO * min(areas_px2[view] for view in tracked) if enough else 0
+    def _views_to_search(self, time_s: float, images: Mapping[int, Pixels], pose: Pose) -> list[int]:
+        """At most one a frame: while views are lacking, or when another would make a much better pair."""
         due = [
             view
-            for view, area_px2 in areas_px2.items()
-            if view not in tracked and self._retries[view].due_s <= time_s and area_px2 >= floor_px2
-            if self._may_show_hand(view, images[view], pose)
+            for view in images
+            if view not in self._crops and self._retries[view].due_s <= time_s
+            if (self._setup.calibrated or view in pose.bodies)
+            and self._may_show_hand(view, images[view], pose)
         ]
+        if len(self._crops) >= _WANTED_VIEWS and due:
+            hands_px = {
+                view: self._setup.cameras[view].project(pose.hand.position_m) for view in [*self._crops, *due]
+            }
+            a, b, *_ = self._crops
+            floor = _BETTER_PAIR_RATIO * self._pair_merit(hands_px, a, b, pose)
+            due = [
+                view
+                for view in due
+                if max(self._pair_merit(hands_px, view, kept, pose) for kept in (a, b)) > floor
+            ]
         return sorted(due, key=lambda view: (self._retries[view].failures, view not in pose.bodies))[:1]
+
+    def _pair_merit(self, hands_px: Mapping[int, Floats], a: int, b: int, pose: Pose) -> float:
+        """Both should show much of the hand, and not along the same line, as opposite views do."""
+        sights = [unit(pose.palm_m - self._setup.cameras[view].position_m) for view in (a, b)]
+        return float(
+            (_area_px2(hands_px[a]) * _area_px2(hands_px[b])) ** 0.25 * length(np.cross(sights[0], sights[1]))
+        )
 
     def _may_show_hand(self, view: int, image: Pixels, pose: Pose) -> bool:
         palm_px = self._setup.cameras[view].project(pose.palm_m[None])
@@ -92,7 +110,7 @@ class HandTracker:
         self._strikes[view] = 0 if self._is_tested(view, hand.points_px, pose) else self._strikes[view] + 1
         return hand if self._strikes[view] < _MAX_STRIKES else None
 
-    def _search(self, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
+    def _search(self, time_s: float, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
         """Looks where the hand should be, and only if that fails runs the costlier palm detector."""
         expected = self._expected_crop(view, pose)
         hand = yield from look_at_hand(image, expected)
@@ -105,7 +123,12 @@ class HandTracker:
             hand = yield from look_at_hand(image, nearest)
         # A second look, through the crop that tracking would use, rejects most things that are not hands.
         hand = hand and (yield from look_at_hand(image, hand_crop(hand.points_px)))
-        return hand if hand is not None and self._is_tested(view, hand.points_px, pose) else None
+        if hand is None or not self._is_tested(view, hand.points_px, pose):
+            return None
+        # It must be where the hand that was last seen could have got to.
+        camera, (seen_s, wrist_m) = self._setup.cameras[view], self._last_fix
+        jump_m = length(hand.points_px[WRIST] - camera.project(wrist_m[None])[0]) / camera.px_per_m(wrist_m)
+        return hand if jump_m < _MAX_WRIST_OFFSET_M + _MAX_SPEED_M_S * (time_s - seen_s) else None
 
     def _expected_crop(self, view: int, pose: Pose) -> Crop:
         camera, arm = self._setup.cameras[view], self._setup.arm
@@ -117,7 +140,9 @@ class HandTracker:
         return Crop(knuckles_px, _HAND_CROP_SIDE_M * camera.px_per_m(pose.palm_m), up)
 
     def _arm_px(self, view: int, arm: Arm, pose: Pose) -> Floats:
-        if view in pose.bodies:
+        """By all the views if they agree on the wrist, since any one of them may have invented it."""
+        agreed = len(pose.bodies) > 2 and np.trace(pose.body.covariance_m2[arm.wrist]) < _AGREED_WRIST_M**2
+        if view in pose.bodies and not agreed:
             return pose.bodies[view].points_px[list(arm)]
         return self._setup.cameras[view].project(pose.body.position_m[list(arm)])
 
@@ -136,12 +161,13 @@ class HandTracker:
         return own_m < min(_MAX_WRIST_OFFSET_M, other_m + _OTHER_WRIST_MARGIN_M)
 
     def _choose(self, hands: dict[int, Hand], pose: Pose) -> dict[int, Hand]:
-        """The agreeing pair that shows most of the hand, or failing that the view nearest the wrist."""
+        """The best agreeing pair, or failing that the view nearest the wrist."""
         if len(hands) < 2:
             return hands
         pairs = [pair for pair in itertools.combinations(hands, 2) if self._agree(hands, *pair)]
         if pairs:
-            best = max(pairs, key=lambda pair: sum(_area_px2(hands[view].points_px) for view in pair))
+            hands_px = {view: hand.points_px for view, hand in hands.items()}
+            best = max(pairs, key=lambda pair: self._pair_merit(hands_px, pair[0], pair[1], pose))
             return {view: hands[view] for view in sorted(best)}
         self.disagreements += 1
         view = min(hands, key=lambda v: self._wrist_offset_m(v, hands[v].points_px, self._setup.arm, pose))

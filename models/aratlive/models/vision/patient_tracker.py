@@ -11,14 +11,16 @@ from aratlive.models.vision.batching import Steps, together
 from aratlive.models.vision.body_tracker import BodyTracker
 from aratlive.models.vision.hand_tracker import HandTracker
 
-_BODY_PERIOD_S = 0.06  # every second frame at 30 frames/s: the trunk moves slowly
+# The trunk moves slowly, so at 30 frames/s the body gets one look a frame on average: its two views
+# on every second frame, or its three on every third.
+_BODY_PERIOD_PER_VIEW_S = 0.03
 
 
 class PatientTracker:
     def __init__(self, setup: TrialSetup) -> None:
         self._view_count = len(setup.cameras)
         self._body, self._hand = BodyTracker(setup), HandTracker(setup)
-        self._body_due_s = 0.0
+        self._body_s = 0.0
 
     @property
     def disagreements(self) -> int:
@@ -29,9 +31,10 @@ class PatientTracker:
     ) -> Steps[list[ViewLandmarks]]:
         """`pose` is the previous frame's."""
         tasks: list[Steps[Any]] = [self._hand.step(time_s, images, pose)]
-        # While the hand is lost the body's wrist stands in for it, and a lone view has time to spare.
-        if time_s >= self._body_due_s or pose is None or not pose.hands or len(images) == 1:
-            self._body_due_s = time_s + _BODY_PERIOD_S
+        # While the hand is lost, the body's wrist stands in for it.
+        due = time_s - self._body_s >= _BODY_PERIOD_PER_VIEW_S * self._body.view_count
+        if due or pose is None or not pose.hands:
+            self._body_s = time_s
             tasks.append(self._body.step(time_s, images, pose))
         hands, *rest = yield from together(tasks)
         bodies = rest[0] if rest else {}

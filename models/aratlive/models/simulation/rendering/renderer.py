@@ -101,9 +101,9 @@ class Renderer:
         for resource in reversed(self._owned):
             resource.release()
 
-    def draw(self, frame: int) -> list[Pixels]:
+    def draw(self, frame: int, with_object: bool = True) -> list[Pixels]:
         """One RGBA picture for each camera."""
-        self._moving_buffer.write(_geometry(self._scene.moving(frame)))
+        self._moving_buffer.write(_geometry(self._scene.moving(frame, with_object)))
         self._shadow_buffer.write(self._scene.shadows_m(frame).astype(np.float32).tobytes())
         pictures = []
         for view, background in enumerate(self._backgrounds):

@@ -15,6 +15,7 @@ from aratlive.models.simulation.rendering.meshes import Mesh, cup, join
 from aratlive.models.simulation.rendering.person import dress
 from aratlive.models.simulation.rendering.therapist import therapist_transforms
 
+_UNDER_THE_FLOOR_M = np.array([0, 0, -1.0])
 _WATER = (0.62, 0.72, 0.8)
 _FINGER_BONES = [(joint - 1, joint) for joint in range(2, 21) if joint % 4 != 1]
 _PALM_BONES = [(0, knuckle) for knuckle in (2, 5, 9, 13, 17)]
@@ -48,13 +49,12 @@ class Scene:
             still.append(rest.posed(transforms[0]))
         self.still_people = join(still)
 
-    def moving(self, frame: int) -> Mesh:
+    def moving(self, frame: int, with_object: bool = True) -> Mesh:
         """Has the same faces and colours in every frame."""
         parts = [person.posed(transforms[frame]) for person, transforms in self._people]
         if self._thing and self._motion.thing:
-            parts.append(
-                self._thing.moved(self._motion.thing.centre_m[frame], self._motion.thing.rotation[frame])
-            )
+            centre_m = self._motion.thing.centre_m[frame] if with_object else _UNDER_THE_FLOOR_M
+            parts.append(self._thing.moved(centre_m, self._motion.thing.rotation[frame]))
         if self._water:
             lip_m, flowing, missing = self._water
             fall_m = lip_m[frame, Z] - TABLE_TOP_M - 0.002

@@ -1,0 +1,127 @@
+"""What makes a completed task, or a finished phase, a 2 rather than a 3."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.models.arat import rules
+from aratlive.models.arat.items import Phase, Target
+from aratlive.models.motion.record import RATE_HZ, frames
+from aratlive.models.motion.smoothness import UNIT_SMOOTHING, movement_units, speeds
+from aratlive.models.phases.segments import Segment
+from aratlive.models.scoring.attempts import Attempt, held_peak
+from aratlive.models.scoring.belief import Reading
+from aratlive.models.scoring.results import ReasonCode
+
+# One standard deviation of each measure's error on rendered patients; see docs/benchmarks.md.
+HIKE_SIGMA_M, ABDUCTION_SIGMA_DEG, ELBOW_SIGMA_DEG = 0.018, 4.0, 6.0
+HAND_ANGLE_SIGMA_DEG, _HEAD_SIGMA_M = 9.0, 0.011
+_BOUNDARY_SIGMA_S = 0.09
+_FALL_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: ReasonCode
+    probability: float
+    text: str
+
+
+def task_faults(attempt: Attempt) -> Iterator[Fault]:
+    """Of an attempt that was finished."""
+    time, limit_s, item = attempt.time, attempt.time_limit_s, attempt.item
+    yield Fault(
+        ReasonCode.SLOW,
+        time.above(limit_s),
+        f"The task took {time.value:.1f} s; a 3 needs under {limit_s:g} s.",
+    )
+    span = slice(attempt.active.start, attempt.active.stop + frames(0.3))
+    ending = slice(max(attempt.active.stop - frames(0.4) * item.has_object - 1, 0), span.stop)
+    yield _trunk(attempt, span)
+    yield from _shoulder(attempt, span)
+    yield from _ending(attempt, ending)
+    if not attempt.has_depth(span):
+        return
+    if item.target in (Target.SHELF, Target.PEG, Target.BOLT):
+        elbow = Reading(-held_peak(-attempt.kinematics.elbow_flexion_deg[ending]), ELBOW_SIGMA_DEG)
+        text = f"The elbow was still bent {elbow.value:.0f}° at the {item.target.value}."
+        yield Fault(ReasonCode.ELBOW_NOT_EXTENDED, elbow.above(rules.ELBOW_FLEXION_DEG), text)
+    gap = Reading(-held_peak(-attempt.kinematics.other_hand_gap_m[span]), 0.025)
+    yield Fault(ReasonCode.OTHER_HAND_HELPED, gap.below(rules.OTHER_HAND_M), "The other hand helped.")
+
+
+def phase_faults(attempt: Attempt, segment: Segment) -> Iterator[float]:
+    """The probability of each."""
+    item, phase, span = attempt.item, segment.phase, attempt.local(segment)
+    yield Reading(segment.end_s - segment.start_s, _BOUNDARY_SIGMA_S).above(rules.slow_phase_s(item, phase))
+    if phase is not Phase.T:
+        yield _trunk(attempt, span).probability
+    if phase is item.phases[0]:
+        yield from (fault.probability for fault in _shoulder(attempt, span))
+    if phase is Phase.PR:
+        yield from (fault.probability for fault in _ending(attempt, span))
+    if phase in (Phase.T, Phase.MTR):
+        yield roughness(attempt, segment).above(
+            rules.ROUGH_UNITS * (1 + (item.target is Target.GLASS and phase is Phase.MTR)) - 0.5
+        )
+    if not (item.has_object and attempt.has_depth(span)):
+        return
+    angles, ending = attempt.kinematics, slice(max(span.stop - 5, 0), span.stop + 2)
+    if phase is Phase.T:
+        flexion = Reading(float(angles.wrist_flexion_deg[ending].mean()), HAND_ANGLE_SIGMA_DEG)
+        yield flexion.above(rules.WRIST_FLEXION_DEG)
+    elif item.target is not Target.GLASS:
+        slope_deg = np.median(angles.forearm_rotation_deg[ending if phase is Phase.IP else span])
+        yield Reading(float(slope_deg), HAND_ANGLE_SIGMA_DEG).below(rules.least_rotation_deg(item))
+
+
+def roughness(attempt: Attempt, segment: Segment) -> Reading:
+    """Movement units. A grasp is judged together with the reach before it."""
+    span = attempt.local(segment)
+    reach = [s for s in attempt.segments if s.phase is Phase.IP and s.stop == segment.start]
+    start = attempt.local(reach[0]).start if reach and segment.phase is Phase.T else span.start
+    units = movement_units(speeds(attempt.motion.palm_m, RATE_HZ, UNIT_SMOOTHING)[start : span.stop], RATE_HZ)
+    # A lost hand, or one placed from a single view, jumps about and adds units of its own.
+    steady = float((attempt.motion.hand_seen * attempt.motion.depth_known)[start : span.stop].mean())
+    return Reading(units * (0.6 + 0.4 * steady), 1.0)
+
+
+def _trunk(attempt: Attempt, span: slice) -> Fault:
+    trunk = attempt.trunk(span)
+    text = f"The trunk moved {100 * trunk.value:.0f} cm; a 3 needs under {100 * rules.TRUNK_TRAVEL_M:g} cm."
+    return Fault(ReasonCode.TRUNK_LEAN, trunk.above(rules.TRUNK_TRAVEL_M), text if trunk.sigma < 0.05 else "")
+
+
+def _shoulder(attempt: Attempt, span: slice) -> Iterator[Fault]:
+    if not attempt.has_depth(span):
+        return
+    hike = Reading(held_peak(attempt.kinematics.shoulder_elevation_m[span]), HIKE_SIGMA_M)
+    yield Fault(
+        ReasonCode.SHOULDER_HIKE,
+        hike.above(rules.SHOULDER_HIKE_M),
+        f"The shoulder rose {100 * hike.value:.0f} cm.",
+    )
+    if limit_deg := rules.ABDUCTION_DEG.get(attempt.item.target):
+        abduction = Reading(held_peak(attempt.kinematics.abduction_deg[span]), ABDUCTION_SIGMA_DEG)
+        text = f"The arm swung {abduction.value:.0f}° out to the side; a 3 needs under {limit_deg:g}°."
+        yield Fault(ReasonCode.ABDUCTION, abduction.above(limit_deg), text)
+
+
+def _ending(attempt: Attempt, span: slice) -> Iterator[Fault]:
+    """How the object was let go, or how the hand met the head."""
+    motion = attempt.motion
+    if attempt.item.has_object:
+        earlier = np.maximum(np.arange(len(motion)) - _FALL_FRAMES, 0)
+        object_m, palm_m = (
+            height_m[earlier] - height_m for height_m in (motion.object_m[:, 2], motion.palm_m[:, 2])
+        )
+        # An object found again lower down was not seen to fall.
+        watched = motion.object_seen * motion.object_seen[earlier]
+        sigma_m = 0.03 if attempt.item.target is Target.GLASS else 0.005  # the other glass confuses it
+        fall = Reading(float(((object_m - np.maximum(palm_m, 0)) * watched)[span].max()), sigma_m)
+        yield Fault(ReasonCode.FUMBLED_RELEASE, fall.above(rules.FALL_M), "The object fell from the hand.")
+        return
+    head = Reading(float(np.median(motion.head_travel_m[span])), _HEAD_SIGMA_M)
+    text = f"The head moved {100 * head.value:.0f} cm to meet the hand."
+    yield Fault(ReasonCode.HEAD_BENT, head.above(rules.HEAD_TRAVEL_M), text)

@@ -1,0 +1,130 @@
+"""Whether the object was lifted, reached its target and was let go there."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from aratlive.models.arat import rules
+from aratlive.models.arat.items import Item, Target
+from aratlive.models.arrays import Floats, Mask, lengths
+from aratlive.models.motion.kinematics import Kinematics
+from aratlive.models.motion.record import Motion, frames
+from aratlive.models.scoring.belief import Reading, sustained
+from aratlive.models.scoring.progress import Progress, first, lasting, peak, recent_speed
+
+_STILL_M_S = 0.08
+_HELD_MARGIN_M = 0.08
+_CLEAR_M = 0.025  # how much further from the object than when holding it a hand is, once it has let go
+_LINGER_S = 0.8
+_SHELF_ODDS = 10  # against something else, of any height up to the shelf's
+_DOWN_M = 0.025  # an object within this height of its start is standing, not held up
+
+
+def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Progress:
+    """`grasp_frame` is when the hand closed, by the segmenter; it matters when the object is not seen."""
+    seen, height_m, sigma_m = motion.object_seen > 0, motion.object_m[:, 2], motion.object_height_sigma_m
+    moved = seen & (motion.object_at_home == 0)
+    held = seen & (motion.object_gap_m < item.object_size_m / 2 + _HELD_MARGIN_M)
+    lifted = peak(height_m, sigma_m, held).above(rules.LIFT_M)
+    if moved.any():  # it may have risen along a line of sight, or in a hand that was not followed
+        rise = Reading(peak(height_m, sigma_m, seen).value, float(sigma_m[moved].max()))
+        lifted = max(lifted, 0.5 * rise.above(rules.LIFT_M))
+
+    # While it is hidden, the object may have gone wherever the hand went.
+    last_seen = np.maximum.accumulate(np.where(seen, np.arange(len(motion)), 0))
+    last_seen = last_seen if seen.any() else np.minimum(np.arange(len(motion)), grasp_frame or 0)
+    carried_m = motion.object_m[last_seen] + motion.palm_m - motion.palm_m[last_seen]
+    within_reach = ~seen & ((motion.object_gap_m[last_seen] < 0.2) | (lengths(carried_m) > 0.2) | ~seen.any())
+    hand_sigma_m = motion.palm_height_sigma_m + 0.008
+    maybe_lifted = peak(carried_m[:, 2], hand_sigma_m, within_reach).above(2 * rules.LIFT_M)
+
+    by_object = _delivery(item, motion, motion.object_m, sigma_m, seen, motion.object_gap_m)
+    arrived, placed, arrival, finish, achieved = by_object
+    maybe_placed = 0.0
+    if finish is None and within_reach.any():
+        maybe_placed = 0.5 * _furthest(item, motion, carried_m, hand_sigma_m, within_reach)[0]
+    lifted = max(lifted, placed)
+    return Progress(
+        begun=lifted + (1 - lifted) * 0.6 * maybe_lifted * within_reach.any(),
+        arrived=max(arrived, maybe_placed),
+        finished=max(placed, maybe_placed),
+        arrival_frame=arrival,
+        finish_frame=finish,
+        achieved=achieved,
+        hidden=max(maybe_lifted * (1 - lifted), maybe_placed) > 0.1,
+    )
+
+
+def _furthest(
+    item: Item, motion: Motion, path_m: Floats, sigma_m: Floats, where: Mask
+) -> tuple[float, Reading, Mask]:
+    """The chance that the path went far enough, how far it went, and the frames that may be at the target."""
+    if item.target is Target.SHELF:
+        reached = peak(path_m[:, 2], sigma_m, where)
+        return reached.above(rules.SHELF_RISE_M), reached, path_m[:, 2] > rules.SHELF_RISE_M - 3 * sigma_m
+    down = path_m[:, 2] < _DOWN_M + 2 * sigma_m
+    level_sigma_m = np.where(motion.depth_known > 0, 0.012, 0.1)
+    if item.target is not Target.GLASS:
+        reached = peak(path_m[:, 0], level_sigma_m, where)
+        return (
+            reached.above(rules.PEG_ADVANCE_M),
+            reached,
+            down & (path_m[:, 0] > rules.PEG_ADVANCE_M - 3 * level_sigma_m),
+        )
+    raised = where & (path_m[:, 2] > rules.LIFT_M)
+    reached = peak(-path_m[:, 1], level_sigma_m, raised)
+    across = raised & (-path_m[:, 1] > rules.POUR_INWARD_M - 2 * level_sigma_m)
+    thumb_deg = -sustained(-np.where(across, Kinematics(motion).forearm_rotation_deg, 90), 5)
+    tipped = (
+        Reading(float(thumb_deg.min()), 12.0).below(rules.POUR_TILT_DEG) if motion.depth_known.any() else 0.5
+    )
+    poured = np.logical_or.accumulate(across)
+    return reached.above(rules.POUR_INWARD_M) * tipped, reached, down & poured
+
+
+def _delivery(
+    item: Item, motion: Motion, path_m: Floats, sigma_m: Floats, seen: Mask, gap_m: Floats
+) -> tuple[float, float, int | None, int | None, Reading]:
+    """The chances that it arrived and that it was left there, the frames of each, and how far it went."""
+    far_enough, achieved, at_target = _furthest(item, motion, path_m, sigma_m, seen)
+    at_target &= seen & (lengths(path_m) > 0 if item.target is not Target.GLASS else True)
+    resting = at_target & (recent_speed(path_m, 4) < _STILL_M_S)
+    arrival = first(lasting(resting, 2))
+    if arrival is None:
+        # It may have been set down as the recording ended.
+        return (
+            0.5 * far_enough * bool(at_target[-1] or item.target is Target.GLASS),
+            0.0,
+            None,
+            None,
+            achieved,
+        )
+    holding = seen & (path_m[:, 2] > rules.LIFT_M) & (np.arange(len(motion)) <= arrival)
+    grip_gap_m = (
+        min(float(np.median(gap_m[holding][-frames(0.5) :])), 0.1)
+        if holding.any()
+        else item.object_size_m / 2
+    )
+    finish = first(lasting(resting & (gap_m > grip_gap_m + _CLEAR_M), 2))
+    rest = int(np.flatnonzero(resting)[-1]) if finish is None else finish
+    there = far_enough
+    if item.target is Target.SHELF:
+        achieved = Reading(float(path_m[rest, 2]), float(sigma_m[rest]))
+        there = max(achieved.above(rules.SHELF_RISE_M), _rests_on_shelf(achieved))
+        if lasting(seen & (path_m[:, 2] < achieved.value / 2), 3)[rest : rest + frames(0.7)].any() and finish:
+            return 0.3 * there, 0.0, arrival, None, achieved  # it fell off
+    if finish is not None:
+        return there, there, arrival, finish, achieved
+    if resting[arrival:].sum() >= frames(_LINGER_S):
+        # Held still for that long it is probably down, if its height says so; it may be in mid-air.
+        exact = _rests_on_shelf(achieved) if item.target is Target.SHELF else there
+        return there * (0.5 + 0.45 * exact * (sigma_m[rest] < 0.03)), 0.0, arrival, None, achieved
+    unresolved = 0.5 * there * bool(at_target[-frames(0.3) :].any())
+    return unresolved, unresolved, arrival, None, achieved
+
+
+def _rests_on_shelf(rise: Reading) -> float:
+    """For a roughly measured height: there is little but the shelf for an object to rest on."""
+    on_shelf = _SHELF_ODDS * NormalDist(rules.SHELF_HEIGHT_M, rise.sigma).pdf(rise.value)
+    on_table = _SHELF_ODDS * NormalDist(0, rise.sigma).pdf(rise.value)
+    return on_shelf / (on_shelf + on_table + 1 / rules.SHELF_HEIGHT_M)

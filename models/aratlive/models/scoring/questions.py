@@ -1,0 +1,56 @@
+"""What the cameras could not establish, put to the clinician with the score that each answer gives."""
+
+from collections.abc import Iterator
+
+from aratlive.models.arat.items import Item, Target
+from aratlive.models.arrays import Floats
+from aratlive.models.scoring.attempts import Attempt
+from aratlive.models.scoring.protocol import observed_answers, task_opinion
+from aratlive.models.scoring.results import Question, Topic
+
+_SCORE_IF_NO = {Topic.BEGUN: 0, Topic.FINGER: 0, Topic.TARGET: 1}  # any other no makes a 2
+_SETTLED = 0.12  # an answer whose chance is within this of certain is not asked for
+
+
+def _wording(item: Item, topic: Topic) -> str:
+    thing, pours = item.object_kind or "hand", item.target is Target.GLASS
+    if topic is Topic.FINGER and item.finger:
+        return f"Was the {thing} held between the thumb and the {item.finger.name.lower()} finger?"
+    grasp = (
+        "against the side of the index finger"
+        if thing == "stone"
+        else "with the pads of the thumb and fingers"
+    )
+    return {
+        Topic.BEGUN: f"Was the {thing} held and lifted?"
+        if item.has_object
+        else "Did the hand start towards the head?",
+        Topic.TARGET: "Was the water poured?" if pours else f"Did the {thing} reach the {item.target.value}?",
+        Topic.RELEASE: f"Was the {thing} set down and let go without fumbling?",
+        Topic.GRASP: f"Was the {thing} held {grasp}?" if item.has_object else "Did the palm make the touch?",
+        Topic.SPILL: "Was it poured without spilling?",
+        Topic.POSTURE: "Did the back stay against the chair, with a normal arm movement?",
+    }[topic]
+
+
+def open_questions(attempt: Attempt) -> tuple[list[Question], Floats]:
+    """Those that stand between the evidence and a score, and the belief if each is answered yes."""
+    answers = observed_answers(attempt)
+    doubtful = [topic for topic, yes in answers.items() if _SETTLED < yes < 1 - _SETTLED]
+    if_yes = task_opinion(attempt, answers | dict.fromkeys(doubtful, 1.0))
+    best = int(if_yes.argmax())
+    asked = [
+        Question(topic, _wording(attempt.item, topic), best, _SCORE_IF_NO.get(topic, 2)) for topic in doubtful
+    ]
+    return [question for question in asked if question.score_if_no < best], if_yes
+
+
+def confirmations(attempt: Attempt, score: int) -> Iterator[Question]:
+    """For a score that was reported without depth: what one view cannot rule out."""
+    item = attempt.item
+    if attempt.has_depth(attempt.active):
+        return
+    if score >= 2 and not item.has_object:
+        yield Question(Topic.TARGET, _wording(item, Topic.TARGET), score, 1)
+    for topic in (Topic.POSTURE, Topic.GRASP) if score == 3 else ():
+        yield Question(topic, _wording(item, topic), 3, 2)

@@ -1,0 +1,62 @@
+"""Whether the hand was used as the item asks.
+
+These come from a network that has seen only rendered hands, and from landmarks of a hand that is half
+hidden. So they can confirm, but what they doubt goes to the clinician and never lowers a score alone.
+"""
+
+import numpy as np
+
+from aratlive.models.arat import rules
+from aratlive.models.arat.items import Finger, Phase
+from aratlive.models.arrays import Floats, softmax
+from aratlive.models.motion.record import frames
+from aratlive.models.scoring.attempts import Attempt
+from aratlive.models.scoring.belief import Reading
+from aratlive.models.scoring.faults import HAND_ANGLE_SIGMA_DEG
+
+_DOUBTFUL, _UNREMARKABLE = 0.45, 0.97
+_TWO_VIEWS_M = 0.025
+_SURE_OF_FINGER = 0.7
+_WRONG_GRASP_LOGIT = 0.0
+
+
+def _grasp_logits(attempt: Attempt) -> Floats | None:
+    """The mean over the carry, or over the grasp while there has been no carry."""
+    segment = attempt.last(Phase.MTR) or attempt.last(Phase.T)
+    if segment is None:
+        return None
+    motion = attempt.motion[attempt.local(segment)]
+    seen = motion.grasp_seen > 0
+    return motion.grasp_logits[seen].mean(axis=0) if seen.any() else None
+
+
+def opposing_finger(attempt: Attempt) -> tuple[Finger, float] | None:
+    """The likeliest, and its probability."""
+    logits = _grasp_logits(attempt)
+    if logits is None:
+        return None
+    probabilities = softmax(logits[1:])
+    return Finger(1 + int(probabilities.argmax())), float(probabilities.max())
+
+
+def right_finger(attempt: Attempt) -> float:
+    finger, probability = opposing_finger(attempt) or (None, 0.0)
+    return _UNREMARKABLE if finger is attempt.item.finger and probability > _SURE_OF_FINGER else _DOUBTFUL
+
+
+def right_grasp(attempt: Attempt) -> float:
+    """Whether the pads were used. The stone's lateral grasp looks too like a wrong one to be judged."""
+    logits = _grasp_logits(attempt)
+    if attempt.item.object_kind == "stone" or (logits is None and attempt.last(Phase.T) is None):
+        return _UNREMARKABLE
+    return _UNREMARKABLE if logits is not None and logits[0] > _WRONG_GRASP_LOGIT else _DOUBTFUL
+
+
+def palm_touched(attempt: Attempt) -> float:
+    span = slice(attempt.active.stop - 1, attempt.active.stop + frames(0.3))
+    # One view cannot tell which way a hand is turned.
+    seen = (attempt.motion.hand_seen[span] > 0) & (np.median(attempt.motion.joint_sigma_m[span], axis=1) < _TWO_VIEWS_M)
+    if not attempt.has_depth(span) or not seen.any():
+        return _UNREMARKABLE
+    turn = Reading(float(np.median(attempt.kinematics.palm_to_head_deg[span][seen])), HAND_ANGLE_SIGMA_DEG)
+    return float(np.clip(turn.below(rules.PALM_AWAY_DEG), _DOUBTFUL, _UNREMARKABLE))
