@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from ctypes.util import find_library
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,6 +20,9 @@ RENDERED = {path.name: path for path in sorted((ROOT / "tests/data/rendered").it
     "trunk-lean": DEMO_TRIAL
 }
 ARATLIVE = [sys.executable, "-m", "aratlive.edge_client"]
+needs_egl = pytest.mark.skipif(
+    not find_library("EGL"), reason="rendering needs EGL: see docs/virtual-patient.md"
+)
 
 
 def shared_video(relative):

@@ -73,19 +73,42 @@ def test_no_task_is_deferred(client, video, item):
     ],
 )
 def test_lift_off_and_put_down_of_real_objects(client, video, events_s):
-    (carry,) = [phase for phase in assess(client, video, "block-7.5cm").phases if phase.phase == pb.PHASE_MTR]
-    assert [carry.start_s, carry.end_s][: len(events_s)] == pytest.approx(events_s, abs=0.3)
+    assessment = assess(client, video, "block-7.5cm")
+    found_s = [
+        getattr(assessment, name) for name in ("lift_off_s", "put_down_s") if assessment.HasField(name)
+    ]
+    assert found_s == pytest.approx(events_s, abs=0.3)
 
 
 def qualisys_cameras(path):
     for camera in ElementTree.parse(path).iter("camera"):
-        pose, lens = ({key: float(value) for key, value in camera.find(tag).items()} for tag in ("transform", "intrinsic"))
+        pose, lens = (
+            {key: float(value) for key, value in camera.find(tag).items()}
+            for tag in ("transform", "intrinsic")
+        )
         # Qualisys looks along -z with y up, and counts in 64ths of a pixel.
-        rotation = np.array([[pose[f"r{row}{column}"] for column in "123"] for row in "123"]) * [[1], [-1], [-1]]
-        matrix = np.array([[lens["focalLengthU"], 0, lens["centerPointU"]], [0, lens["focalLengthV"], lens["centerPointV"]], [0, 0, 64]]) / 64
-        distortions = np.array([lens[f"{kind}Distortion{n}"] for kind in ("radial", "tangental") for n in "12"])
+        rotation = np.array([[pose[f"r{row}{column}"] for column in "123"] for row in "123"]) * [
+            [1],
+            [-1],
+            [-1],
+        ]
+        matrix = (
+            np.array(
+                [
+                    [lens["focalLengthU"], 0, lens["centerPointU"]],
+                    [0, lens["focalLengthV"], lens["centerPointV"]],
+                    [0, 0, 64],
+                ]
+            )
+            / 64
+        )
+        distortions = np.array(
+            [lens[f"{kind}Distortion{n}"] for kind in ("radial", "tangental") for n in "12"]
+        )
         position_m = np.array([pose[axis] for axis in "xyz"]) / 1000
-        yield Camera(camera.get("serial"), (1088, 1920), matrix, distortions, rotation, -rotation @ position_m)
+        yield Camera(
+            camera.get("serial"), (1088, 1920), matrix, distortions, rotation, -rotation @ position_m
+        )
 
 
 def test_a_bystander_does_not_move_the_track(client):

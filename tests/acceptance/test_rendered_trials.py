@@ -138,7 +138,10 @@ def test_a_view_from_above_cannot_show_height_so_it_defers(client):
 
 
 def test_a_mirrored_camera_and_one_on_its_side_give_the_same_score(client):
-    recording, quarter_turn = Recording(RENDERED["trunk-lean"]), np.array([[0, 1.0, 0], [-1, 0, 0], [0, 0, 1]])
+    recording, quarter_turn = (
+        Recording(RENDERED["trunk-lean"]),
+        np.array([[0, 1.0, 0], [-1, 0, 0], [0, 0, 1]]),
+    )
     close, side, top = recording.cameras
     turned = replace(
         side,
@@ -152,6 +155,8 @@ def test_a_mirrored_camera_and_one_on_its_side_give_the_same_score(client):
         for frame, change in zip(frame_set.frames, (np.fliplr, np.rot90), strict=False):
             frame.jpeg = encode_jpeg(np.ascontiguousarray(change(simplejpeg.decode_jpeg(frame.jpeg))), "RGB")
     assessment = assess(client, Scripted([replace(close, mirrored=True), turned, top], frame_sets))
-    measures = {measure.name: measure.value for measure in assessment.measures if not measure.HasField("phase")}
+    measures = {
+        measure.name: measure.value for measure in assessment.measures if not measure.HasField("phase")
+    }
     assert score_of(assessment.task) == 2
     assert measures["object_rise"] == pytest.approx(0.37, abs=0.03)

@@ -32,7 +32,17 @@ def test_the_demo_starts_its_own_server_and_shows_each_phase():
 def test_json_lines_the_overlay_and_the_csv_files(server, tmp_path):
     overlay = tmp_path / "drawn.mp4"
     result = run_cli(
-        "assess", RENDERED["empty-hand"], *BLOCK, "--server", server, "--json", "--overlay", overlay, "--csv", tmp_path)
+        "assess",
+        RENDERED["empty-hand"],
+        *BLOCK,
+        "--server",
+        server,
+        "--json",
+        "--overlay",
+        overlay,
+        "--csv",
+        tmp_path,
+    )
     events = [json.loads(line) for line in result.stdout.splitlines()]
     assessment = events[-1]["assessment"]
     assert (result.returncode, assessment["status"], assessment["task"]["score"]) == (0, "STATUS_REPORTED", 0)
@@ -44,8 +54,18 @@ def test_json_lines_the_overlay_and_the_csv_files(server, tmp_path):
     assert (top_view[..., 1] - top_view[..., 0] > 100).sum() > 200, "the hand's bones are green"
     measures = list(csv.DictReader((tmp_path / "measures.csv").read_text().splitlines()))
     reach = {row["measure"]: row for row in measures if row["phase"] == "IP"}
-    assert reach.keys() >= {"sparc", "ldlj", "path_ratio", "movement_units", "shoulder_abduction", "elbow_range"}
-    assert (float(reach["movement_time"]["value"]), reach["movement_time"]["unit"]) == (pytest.approx(0.76, abs=0.2), "s")
+    assert reach.keys() >= {
+        "sparc",
+        "ldlj",
+        "path_ratio",
+        "movement_units",
+        "shoulder_abduction",
+        "elbow_range",
+    }
+    assert (float(reach["movement_time"]["value"]), reach["movement_time"]["unit"]) == (
+        pytest.approx(0.76, abs=0.2),
+        "s",
+    )
     rows = csv.DictReader((tmp_path / "trajectories.csv").read_text().splitlines())
     heights_m = [float(row["up_m"]) for row in rows if (row["joint"], row["origin"]) == ("wrist", "seen")]
     true_heights_m = np.load(RENDERED["empty-hand"] / "truth.npz")["hand"][:, 0, 2]

@@ -6,7 +6,7 @@ import pytest
 
 from aratlive.edge_client.evaluation.comparison import edit_score
 from aratlive.edge_client.evaluation.summary import percentage
-from tests.support import run_cli
+from tests.support import needs_egl, run_cli
 
 
 def test_edit_score_and_wilsons_interval():
@@ -16,12 +16,30 @@ def test_edit_score_and_wilsons_interval():
     assert (figure.value, figure.low, figure.high) == pytest.approx((90, 59.6, 98.2), abs=0.1)
 
 
+@needs_egl
 def test_a_trial_of_each_subscale_is_rendered_and_scored(server, tmp_path):
-    cases = {"pour": "normal", "tube-2.25cm": "give-up", "marble-index": "trunk-lean", "hand-on-head": "stop-short", "ball": "empty-hand"}
+    cases = {
+        "pour": "normal",
+        "tube-2.25cm": "give-up",
+        "marble-index": "trunk-lean",
+        "hand-on-head": "stop-short",
+        "ball": "empty-hand",
+    }
     trials = tmp_path / "trials"
     trials.mkdir()
     for item, behaviour in cases.items():
-        made = run_cli("simulate", tmp_path / item, "--trials", 1, "--item", item, "--behaviour", behaviour, "--seed", 7000)
+        made = run_cli(
+            "simulate",
+            tmp_path / item,
+            "--trials",
+            1,
+            "--item",
+            item,
+            "--behaviour",
+            behaviour,
+            "--seed",
+            7000,
+        )
         assert made.returncode == 0, made.stderr
         next((tmp_path / item).iterdir()).rename(trials / item)
     result = run_cli("evaluate", trials, "--out", tmp_path / "report", "--faulty", 1, "--server", server)

@@ -921,6 +921,8 @@ class Assessment(_message.Message):
     TIME_LIMIT_S_FIELD_NUMBER: _builtins.int
     TIME_RULE_FIELD_NUMBER: _builtins.int
     TRAJECTORIES_FIELD_NUMBER: _builtins.int
+    LIFT_OFF_S_FIELD_NUMBER: _builtins.int
+    PUT_DOWN_S_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     """Whether there is a task score."""
     item: _builtins.str
@@ -931,6 +933,10 @@ class Assessment(_message.Message):
     """The time that a 3 had to beat in this trial, in seconds."""
     time_rule: Global___TimeRule.ValueType
     """The rule that gave that limit."""
+    lift_off_s: _builtins.float
+    """When the object was seen to leave its place, in seconds. Also given for a deferred trial."""
+    put_down_s: _builtins.float
+    """When it came to rest where the hand then left it, in seconds."""
     @_builtins.property
     def task(self) -> Global___Estimate:
         """The item's ARAT score."""
@@ -984,12 +990,21 @@ class Assessment(_message.Message):
         time_limit_s: _builtins.float = ...,
         time_rule: Global___TimeRule.ValueType = ...,
         trajectories: Global___Trajectories | None = ...,
+        lift_off_s: _builtins.float | None = ...,
+        put_down_s: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance", "task", b"task", "trajectories", b"trajectories"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "lift_off_s", b"lift_off_s", "provenance", b"provenance", "put_down_s", b"put_down_s", "task", b"task", "trajectories", b"trajectories"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gates", b"gates", "item", b"item", "measures", b"measures", "opinions", b"opinions", "phases", b"phases", "provenance", b"provenance", "questions", b"questions", "reasons", b"reasons", "side", b"side", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "gates", b"gates", "item", b"item", "lift_off_s", b"lift_off_s", "measures", b"measures", "opinions", b"opinions", "phases", b"phases", "provenance", b"provenance", "put_down_s", b"put_down_s", "questions", b"questions", "reasons", b"reasons", "side", b"side", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__lift_off_s: _TypeAlias = _typing.Literal["lift_off_s"]  # noqa: Y015
+    _WhichOneofArgType__lift_off_s: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s"]  # noqa: Y015
+    _WhichOneofReturnType__put_down_s: _TypeAlias = _typing.Literal["put_down_s"]  # noqa: Y015
+    _WhichOneofArgType__put_down_s: _TypeAlias = _typing.Literal["_put_down_s", b"_put_down_s"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lift_off_s) -> _WhichOneofReturnType__lift_off_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__put_down_s) -> _WhichOneofReturnType__put_down_s | None: ...
 
 Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
 

@@ -1,9 +1,9 @@
-"""Runs inference away from the event loop, stepping every waiting trial in one batch."""
+"""Runs inference away from the event loop, tracking every waiting trial in one batch."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from aratlive.models.pipeline import FrameResult, FrameSet, Trial, step_trials
+from aratlive.models.pipeline import FrameSet, Tracked, Trial, track_trials
 from aratlive.models.vision.batching import Detectors
 
 
@@ -13,10 +13,10 @@ class Engine:
     def __init__(self, detectors: Detectors) -> None:
         self._detectors = detectors
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="engine")
-        self._waiting: asyncio.Queue[tuple[Trial, FrameSet, asyncio.Future[FrameResult]]] = asyncio.Queue()
+        self._waiting: asyncio.Queue[tuple[Trial, FrameSet, asyncio.Future[Tracked]]] = asyncio.Queue()
 
-    async def step(self, trial: Trial, frames: FrameSet) -> FrameResult:
-        future: asyncio.Future[FrameResult] = asyncio.get_running_loop().create_future()
+    async def track(self, trial: Trial, frames: FrameSet) -> Tracked:
+        future: asyncio.Future[Tracked] = asyncio.get_running_loop().create_future()
         self._waiting.put_nowait((trial, frames, future))
         return await future
 
@@ -29,7 +29,7 @@ class Engine:
         jobs += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
         batch = [(trial, frames) for trial, frames, _ in jobs]
         try:
-            results = await asyncio.wrap_future(self._thread.submit(step_trials, self._detectors, batch))
+            results = await asyncio.wrap_future(self._thread.submit(track_trials, self._detectors, batch))
         except Exception as error:  # the back end failed, which no trial in the batch can survive
             results = [error] * len(jobs)
         for (_, _, future), result in zip(jobs, results, strict=True):

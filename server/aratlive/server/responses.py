@@ -82,8 +82,25 @@ def assessment(
             pb.Explanation(code=pb.Reason.Value(f"REASON_{reason.code.name}"), text=reason.text)
             for reason in record.reasons
         ],
-        measures=[pb.Measure(name=m.name, value=m.value, sigma=m.sigma, unit=m.unit, phase=_phase(m.phase) if m.phase else None) for m in record.measures],
-        questions=[pb.Question(text=q.text, score_if_yes=q.score_if_yes, score_if_no=q.score_if_no, topic=pb.Topic.Value(f"TOPIC_{q.topic.name}")) for q in record.questions],
+        measures=[
+            pb.Measure(
+                name=m.name,
+                value=m.value,
+                sigma=m.sigma,
+                unit=m.unit,
+                phase=_phase(m.phase) if m.phase else None,
+            )
+            for m in record.measures
+        ],
+        questions=[
+            pb.Question(
+                text=q.text,
+                score_if_yes=q.score_if_yes,
+                score_if_no=q.score_if_no,
+                topic=pb.Topic.Value(f"TOPIC_{q.topic.name}"),
+            )
+            for q in record.questions
+        ],
         gates=[pb.Gate(**asdict(gate)) for gate in record.gates],
         opinions=[
             pb.Opinion(expert=name, probabilities=belief.tolist()) for name, belief in record.opinions.items()
@@ -91,6 +108,8 @@ def assessment(
         provenance=source,
         item=start.item,
         side=start.side,
+        lift_off_s=outcome.lift_off_s,
+        put_down_s=outcome.put_down_s,
         time_limit_s=setup.time_limit_s,
         time_rule=pb.TimeRule.Value(f"TIME_RULE_{setup.time_rule.name}"),
         trajectories=_trajectories(trajectories) if trajectories and start.want_trajectories else None,

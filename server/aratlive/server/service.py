@@ -9,7 +9,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from aratlive.models.errors import InputError, SetupError
-from aratlive.models.pipeline import Trial
+from aratlive.models.pipeline import Tracked, Trial
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.server import requests, responses
 from aratlive.server.engine import Engine
@@ -72,27 +72,49 @@ class AssessmentService(AssessmentServiceServicer):
             raise InputError("The first message must be `start`.")
         start = request.start
         trial = Trial(requests.parse_start(start, self._limits), self._bundle)
-        reader = requests.FrameReader(trial.setup, self._limits)
-        while (request := await self._next_request(context)).HasField("frames"):
-            with trial.stopwatch.timing("decode"):
-                frames = await asyncio.to_thread(reader.read, request.frames)
-            with trial.stopwatch.timing("tracking and waiting"):
-                result = await self._engine.step(trial, frames)
-            for event in result.events:
-                yield responses.event(event)
-            ack = pb.Ack(frame_sets=reader.count, time_s=frames.time_s)
-            if start.want_landmarks:
-                ack.views.extend(responses.landmarks(result, trial.setup))
-            if start.want_stage_times:
-                for stage, total_s in trial.stopwatch.seconds.items():
-                    ack.stage_times.add(stage=stage, total_s=total_s)
-            yield pb.AssessResponse(ack=ack)
-        if not request.HasField("end"):
-            raise InputError("After `start`, each message must be `frames` or `end`.")
-        outcome = await asyncio.to_thread(trial.finish, requests.is_interrupted(request.end))
+        queue: asyncio.Queue[Tracked | pb.End | Exception] = asyncio.Queue(1)
+        tracking = asyncio.create_task(self._track(context, trial, queue))
+        try:
+            count = 0
+            while isinstance(step := await queue.get(), Tracked):
+                result, count = await asyncio.to_thread(trial.measure, step), count + 1
+                for event in result.events:
+                    yield responses.event(event)
+                ack = pb.Ack(frame_sets=count, time_s=step.frames.time_s)
+                if start.want_landmarks:
+                    ack.views.extend(responses.landmarks(result, trial.setup))
+                if start.want_stage_times:
+                    for stage, total_s in (
+                        trial.tracking_stopwatch.seconds | trial.stopwatch.seconds
+                    ).items():
+                        ack.stage_times.add(stage=stage, total_s=total_s)
+                yield pb.AssessResponse(ack=ack)
+        finally:
+            tracking.cancel()
+        if isinstance(step, Exception):
+            raise step
+        outcome = await asyncio.to_thread(trial.finish, requests.is_interrupted(step))
         for event in outcome.last_events:
             yield responses.event(event)
         yield responses.assessment(outcome, trial.setup, start, self._provenance)
+
+    async def _track(
+        self, context: Context, trial: Trial, queue: asyncio.Queue[Tracked | pb.End | Exception]
+    ) -> None:
+        """Reads, decodes and tracks frame sets, a step ahead of their measuring."""
+        reader, stopwatch = requests.FrameReader(trial.setup, self._limits), trial.tracking_stopwatch
+        try:
+            while (request := await self._next_request(context)).HasField("frames"):
+                with stopwatch.timing("decode"):
+                    frames = await asyncio.to_thread(reader.read, request.frames)
+                with stopwatch.timing("tracking and waiting"):
+                    tracked = await self._engine.track(trial, frames)
+                await queue.put(tracked)
+            if not request.HasField("end"):
+                raise InputError("After `start`, each message must be `frames` or `end`.")
+            await queue.put(request.end)
+        except Exception as error:
+            await queue.put(error)
 
     async def _next_request(self, context: Context) -> pb.AssessRequest:
         try:

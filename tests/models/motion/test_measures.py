@@ -31,7 +31,12 @@ def test_each_separate_reach_is_one_movement_unit():
 def test_angles_of_an_arm_held_out_to_the_side_with_the_forearm_forward():
     motion = Motion.blank(12)
     motion.body_depth_known = 1
-    places_m = {"shoulder": (0, 0.2, 0), "other_shoulder": (0, -0.2, 0), "hips": (0, 0, -0.5), "elbow": (0, 0.4, -0.2)}
+    places_m = {
+        "shoulder": (0, 0.2, 0),
+        "other_shoulder": (0, -0.2, 0),
+        "hips": (0, 0, -0.5),
+        "elbow": (0, 0.4, -0.2),
+    }
     places_m |= {"wrist": (0.3, 0.4, -0.2), "middle_mcp": (0.4, 0.4, -0.2)}
     places_m |= {"index_mcp": (0.4, 0.38, -0.2), "little_mcp": (0.4, 0.44, -0.2)}
     for name, place_m in places_m.items():
@@ -58,5 +63,7 @@ def test_the_imputer_beats_a_straight_line_and_marks_only_short_gaps(bundle):
     filled, imputed = impute(bundle.impute, motion)
     assert np.flatnonzero(imputed).tolist() == list(range(16, 25))
     np.testing.assert_array_equal(filled.hand_seen, seen)
-    errors_m = [np.abs(path_m - true_m)[imputed].mean() for path_m in (filled.joints_m[:, -1], bridged(true_m, seen))]
+    errors_m = [
+        np.abs(path_m - true_m)[imputed].mean() for path_m in (filled.joints_m[:, -1], bridged(true_m, seen))
+    ]
     assert errors_m[0] < 0.7 * errors_m[1]

@@ -64,7 +64,9 @@ def test_scores_and_borderline_cases(trial, score):
 
 def asked(assessment):
     assert assessment.deferred
-    return [(question.topic, question.score_if_yes, question.score_if_no) for question in assessment.questions]
+    return [
+        (question.topic, question.score_if_yes, question.score_if_no) for question in assessment.questions
+    ]
 
 
 def test_the_norms_are_stricter_than_5_s():
@@ -76,6 +78,7 @@ def test_a_tube_must_reach_the_far_peg(advance_m, score):
     motion, labels = block_trial()
     share = motion.object_m[:, 2] / 0.37
     motion.object_m = np.column_stack([advance_m * share, 0 * share, 0.08 * np.sin(np.pi * share)])
+    motion.palm_m[:, 2] = motion.object_m[:, 2]
     assert assess(motion, labels, "tube-1cm").task.score == score
 
 
@@ -101,7 +104,9 @@ def test_an_object_hidden_while_the_hand_rose_is_not_a_0():
 def test_the_best_attempt_counts_and_has_its_own_clock():
     (failed, failed_labels), (good, good_labels) = block_trial(carried=False), block_trial()
     failed_labels[failed_labels > Phase.T] = Phase.REST
-    attempt = attempt_of(Motion(np.concatenate([failed.values, good.values])), np.concatenate([failed_labels, good_labels]))
+    attempt = attempt_of(
+        Motion(np.concatenate([failed.values, good.values])), np.concatenate([failed_labels, good_labels])
+    )
     assert task_opinion(attempt)[3] > 0.8
     assert attempt.time.value == pytest.approx(2.25, abs=0.1)
 

@@ -13,8 +13,6 @@ from aratlive.models.simulation.figure.performance import Performance, perform
 from aratlive.models.simulation.figure.skeleton import WRIST_LIMITS_DEG, limb_frames, wrist_angles_deg
 from aratlive.models.simulation.figure.truth import ELEMENTS
 
-pytest.importorskip("anny")
-
 BODY = 3
 NAMES = [item.name for item in ITEMS]
 

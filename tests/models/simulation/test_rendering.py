@@ -15,9 +15,9 @@ from aratlive.models.simulation.rendering.look import sample_look
 from aratlive.models.simulation.rendering.recording import render_trial
 from aratlive.models.simulation.rendering.renderer import Renderer
 from aratlive.models.simulation.rendering.rig import place_cameras
+from tests.support import needs_egl
 
-pytest.importorskip("anny")
-pytest.importorskip("moderngl")
+pytestmark = needs_egl
 
 PATIENT = sample_patient(0, [3])
 GREY = (0.6, 0.6, 0.6)

@@ -10,15 +10,21 @@ from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.runtime.ort import open_session, run_named
 from aratlive.models.scoring.tokens import SOURCE_WIDTHS
 from aratlive.models.simulation.cohort import patient_trials
-from aratlive.models.training.export import TOKEN_INPUTS, export_crop_network, export_imputer, export_expert, export_segmenter
-from aratlive.models.training.mmta import MultiMembershipAttention, Segmenter
-from aratlive.models.training.saft import PhaseExperts, Saft, ordinal_focal_loss
 from aratlive.models.simulation.grasp_crops import grasp_crops
 from aratlive.models.simulation.object_crops import object_crops
+from aratlive.models.training.export import (
+    TOKEN_INPUTS,
+    export_crop_network,
+    export_expert,
+    export_imputer,
+    export_segmenter,
+)
 from aratlive.models.training.grasp import fit_grasp
-from aratlive.models.training.spotter import Spotter, fit_spotter
 from aratlive.models.training.imputer import Imputer
-from tests.support import ROOT, run_cli
+from aratlive.models.training.mmta import MultiMembershipAttention, Segmenter
+from aratlive.models.training.saft import PhaseExperts, Saft, ordinal_focal_loss
+from aratlive.models.training.spotter import Spotter, fit_spotter
+from tests.support import ROOT, needs_egl, run_cli
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +77,11 @@ def test_an_exported_expert_equals_torch_and_ignores_missing_sources(network):
         torch.testing.assert_close(model(present, *spoiled), model(*inputs))
 
 
-@pytest.mark.parametrize(("crops", "fit", "channels"), [(object_crops, fit_spotter, 6), (grasp_crops, partial(fit_grasp, Spotter()), 3)])
+@needs_egl
+@pytest.mark.parametrize(
+    ("crops", "fit", "channels"),
+    [(object_crops, fit_spotter, 6), (grasp_crops, partial(fit_grasp, Spotter()), 3)],
+)
 def test_a_picture_network_trains_on_renders_and_its_export_equals_torch(crops, fit, channels):
     model = fit(crops(10) + crops(11), 20, np.random.default_rng(0))
     inputs = [torch.randint(256, (1, 80, 80, channels), dtype=torch.uint8)]
@@ -96,7 +106,16 @@ def test_the_simulation_is_seeded():
 
 def test_one_command_builds_a_bundle_that_loads(tmp_path):
     result = run_cli(
-        "train", "--out", tmp_path, "--keep-picture-networks", "--patients", 10, "--segmenter-steps", 80, "--expert-steps", 20
+        "train",
+        "--out",
+        tmp_path,
+        "--keep-picture-networks",
+        "--patients",
+        10,
+        "--segmenter-steps",
+        80,
+        "--expert-steps",
+        20,
     )
     assert result.returncode == 0, result.stderr
     assert Bundle.load(tmp_path).card.figures["median_boundary_error_s"] < 0.4

@@ -19,7 +19,7 @@ from aratlive.models.landmarks import HAND_BONES, UPPER_BODY_BONES
 from aratlive.v1 import assessment_pb2 as pb
 
 _VIEW_HEIGHT_PX, _CAPTION_HEIGHT_PX, _MIN_WIDTH_PX = 480, 72, 640
-_BODY_HOLD_S = 0.1  # the body network runs on every second frame
+_BODY_HOLD_S = 0.15  # the body network runs on every third frame
 _BODY_RGB, _HAND_RGB, _OBJECT_RGB, _TEXT_RGB = (255, 255, 255), (0, 230, 120), (255, 60, 200), (240, 240, 240)
 _PHASE_RGB = {
     pb.PHASE_IP: (86, 180, 233),

@@ -101,6 +101,10 @@ class MotionGauge:
         frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home
         frame.object_m = pose.axes.rows @ located.displacement_m
         frame.object_gap_m = length(located.position_m - pose.grip_m)
+        to_thumb_m, to_palm_m = (
+            length(located.position_m - m) for m in (pose.hand.position_m[THUMB_TIP], pose.palm_m)
+        )
+        frame.thumb_nearer_m = to_palm_m - to_thumb_m
         sigma_m = self._height_sigma_m(located.displacement_m, located.position_m, located.depth_known, pose)
         # Fingers hide part of the object, which shifts its apparent centre.
         frame.object_height_sigma_m = math.hypot(sigma_m, 0.1 * self._setup.item.object_size_m)

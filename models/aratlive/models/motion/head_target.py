@@ -42,7 +42,9 @@ class HeadTarget:
             origin_m = self._setup.cameras[view].position_m
             sight, rays = unit(target_m - origin_m), hand_m - origin_m
             # Without depth, the hand is taken to be as far from the camera as its target.
-            hand_m = origin_m + rays * ((target_m - origin_m) @ sight / np.maximum(rays @ sight, 0.01))[:, None]
+            hand_m = (
+                origin_m + rays * ((target_m - origin_m) @ sight / np.maximum(rays @ sight, 0.01))[:, None]
+            )
             # From above, or from the far side of the head, a hand on its target looks like one before it.
             blindness = max((float(sight @ outward) - 0.4) / 0.6, float(abs(sight @ pose.axes.up) > 0.7))
             sigma_m += _SIGMA_OUT_OF_SIGHT_M * blindness

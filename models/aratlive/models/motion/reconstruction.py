@@ -90,7 +90,7 @@ class Reconstruction:
         body_seen = visibility >= _MIN_VISIBILITY
         hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
         hand, depth_known = self._triangulate_hand(hands, bodies) if hands else self._carry_hand(body)
-        if hands and fresh:
+        if hands and (fresh or not bodies):
             self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
         arm_seen = bool(hands) or bool(body_seen[self._setup.arm.wrist])
         self._pose = Pose(axes, bodies, hands, bool(fresh), body, body_seen, hand, arm_seen, depth_known)

@@ -74,6 +74,7 @@ class Motion:
     object_m = _Column(3, smoothed=True)  # from where it stood; the last known value while it is hidden
     object_height_sigma_m = _Column()
     object_gap_m = _Column(smoothed=True)  # from the grip to the object
+    thumb_nearer_m = _Column(smoothed=True)  # how much nearer to the object the thumb is than the palm
     grasp_seen = _Column()
     grasp_logits = _Column(4)  # see objects.grasp
 

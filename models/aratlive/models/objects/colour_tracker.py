@@ -47,6 +47,14 @@ class _Candidate:
         self.moved = False
         self._followers: dict[int, BlobFollower] = {}
 
+    def stood_at(self, home_px: Mapping[int, Floats]) -> bool:
+        size_m = self._setup.item.object_size_m
+        return any(
+            length(self.blobs[view].centre_px - home_px[view])
+            < size_m * self._setup.cameras[view].px_per_m(self._home_m)
+            for view in self.blobs.keys() & home_px.keys()
+        )
+
     def gap_m(self, grip_m: Floats) -> float:
         if len(self.blobs) > 1:
             return length(grip_m - self._home_m)
@@ -105,9 +113,13 @@ class ColourTracker:
         self._candidates: list[_Candidate] | None = None
         self.has_moved = False
 
-    def step(self, images: Mapping[int, Pixels], pose: Pose) -> ObjectSighting | None:
+    def step(
+        self, images: Mapping[int, Pixels], pose: Pose, known_home_px: Mapping[int, Floats] | None
+    ) -> ObjectSighting | None:
         if self._candidates is None:
             self._candidates = self._survey(self._start, self._start_pose)
+        if known_home_px and not self.has_moved:
+            self._candidates = [c for c in self._candidates if c.stood_at(known_home_px)]
         if not self._candidates:
             return None
         gaps_m = {candidate: candidate.gap_m(pose.grip_m) for candidate in self._candidates}

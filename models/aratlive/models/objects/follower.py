@@ -11,7 +11,7 @@ from aratlive.models.objects.colour import change
 from aratlive.models.objects.scene import MATCH, Blob, Scene, Window
 from aratlive.models.objects.silhouette import Silhouette, draw
 
-_UNTOUCHED_SHARE = 0.8
+_UNTOUCHED_SHARE, _IN_PLACE_SHARE = 0.8, 0.4
 _MIN_VISIBLE_SHARE, _MAX_GROWTH = 0.15, 4.0
 _SPILLED_SHARE = 0.15
 _VACATED_SHARE = 0.2
@@ -32,9 +32,8 @@ class BlobFollower:
         self._blob, self._scene, self._size_m = blob, scene, size_m
         self._home = np.zeros(scene.reference.shape[:2], bool)
         self._home[blob.window] = cv2.dilate(blob.mask.astype(np.uint8), _EDGE)
-        self._home_area = max(
-            int(self._looks_like_object(scene.reference[blob.window], blob.window).sum()), 1
-        )
+        at_start = self._looks_like_object(scene.reference[blob.window], blob.window)
+        self._home_area = max(int(at_start[blob.mask].sum()), 1)
         self._last = Glimpse(blob.centre_px, 1.0, at_home=True)
         self._step_px: Floats = np.zeros(2)
         # Whether its place has been seen empty. Until then, a patch of its colour elsewhere proves nothing.
@@ -52,29 +51,29 @@ class BlobFollower:
         blob, scene = self._blob, self._scene
         pixels = scene.colours_in(image, blob.window)
         like = self._looks_like_object(pixels, blob.window)
-        kept_share = float(like[blob.mask].sum()) / self._home_area
+        unchanged = change(scene.reference[blob.window], pixels) < MATCH
+        kept_share = float((like & unchanged)[blob.mask].sum()) / self._home_area
         if kept_share > _UNTOUCHED_SHARE:
             return Glimpse(blob.centre_px, 1.0, at_home=True)
         clearly_gone = self.vacated and kept_share < _MIN_VISIBLE_SHARE
-        emptied_share = 1.0 if clearly_gone else self._emptied_share(pixels, like, pose)
+        emptied_share = 1.0 if clearly_gone else self._emptied_share(pixels, ~like & ~unchanged, pose)
         self.vacated |= emptied_share > _VACATED_SHARE
 
         found = self._find(image, self._last.centre_px + self._step_px, _STEP_MARGIN_M)
         found = found or self._find(image, scene.camera.project(pose.grip_m[None])[0], _SEARCH_MARGIN_M)
         if found and found.spilled_share > _SPILLED_SHARE and (kept_share < 0.5 or emptied_share > 0.1):
             return found
-        if kept_share > 2 * _MIN_VISIBLE_SHARE and emptied_share < _VACATED_SHARE:
+        if kept_share > _IN_PLACE_SHARE and emptied_share < _VACATED_SHARE:
             return Glimpse(blob.centre_px, kept_share, at_home=True)
         return None
 
-    def _emptied_share(self, pixels: Floats, like: Mask, pose: Pose) -> float:
+    def _emptied_share(self, pixels: Floats, changed: Mask, pose: Pose) -> float:
         """How much of its place shows something else that is not the hand or arm in front of it."""
         blob, scene = self._blob, self._scene
         arm = Silhouette(scene.setup, scene.view, pose).tested_arm()
         covered = draw(arm, pixels.shape, scene.origin_px(blob.window), scene.stride)
         if scene.skin:
             covered |= scene.skin.misfit(pixels) < MATCH
-        changed = ~like & (change(scene.reference[blob.window], pixels) >= MATCH)
         backdrop = change(blob.surroundings, pixels) < MATCH
         return float((changed & (backdrop | ~covered))[blob.mask].mean())
 

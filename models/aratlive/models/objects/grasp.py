@@ -15,6 +15,7 @@ from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.looks import in_picture
 
+SMALL_OBJECTS = ("tube", "washer", "marble", "bearing")  # for the rest, the landmarks are enough
 GRASP_SIDE_M = 0.22
 GRASP_OUTPUTS = 4  # logits: the pads are used; then the index, middle or ring finger opposes the thumb
 

@@ -20,6 +20,8 @@ from aratlive.models.vision.looks import in_picture
 # Where the kit is laid out, from the shoulders' midpoint: forward and outward.
 _SURVEY_M = list(itertools.product((0.22, 0.35, 0.48), (-0.05, 0.07, 0.19)))
 _SURE_ALONE = 0.5  # the confidence that one view needs without another to agree with it
+# These are plain to see if they are the kit's. Less than this, and it is a hand or some other thing.
+LARGE_OBJECTS, _SURE_OF_LARGE = ("block", "ball", "glass"), 0.7
 _CHECK_FRAMES, _SURELY_AWAY_FRAMES = 4, 8
 _OUT_OF_REACH_M = 0.06  # an object at rest this far from the hand is looked at only now and then
 _TWIN_RADIUS_M = 0.04
@@ -70,12 +72,15 @@ class KitTracker:
                 rival = self._best(self._look(images, [home.position_m]), home.position_m)
                 if rival and self._is_home(rival, home) and rival.confidence > fix.confidence:
                     fix, at_home = rival, True
-        sighting = ObjectSighting(home.points_px, fix.points_px if fix else {}, at_home, len(home.points_px) > 1)
+        sighting = ObjectSighting(
+            home.points_px, fix.points_px if fix else {}, at_home, len(home.points_px) > 1
+        )
         self._still = sighting if fix and length(fix.position_m - self._last_m) < self._moved_m else None
         if fix is not None:
             self._frames_away *= not at_home
             self._last_m = home.position_m if at_home else fix.position_m
-            self._from_grip_m = self._last_m - pose.grip_m
+            if self._twin_m is None or not self._frames_away:
+                self._from_grip_m = self._last_m - pose.grip_m
         return sighting
 
     def _settle(self, places_m: Sequence[Floats], pose: Pose) -> None:
@@ -88,6 +93,8 @@ class KitTracker:
         if len(self._start) > 1 and len(places_m) > 1:
             fixes = [fix for fix in fixes if len(fix.points_px) > 1]
         fixes = [fix for fix in fixes if abs((fix.position_m - self._last_m) @ pose.axes.up) < 0.2]
+        if self._setup.item.object_kind in LARGE_OBJECTS:
+            fixes = [fix for fix in fixes if fix.confidence > _SURE_OF_LARGE * len(fix.points_px)]
         if not fixes:
             return
         self._home = fixes[0]
@@ -110,13 +117,15 @@ class KitTracker:
         below_m = in_hand_m if self._frame % 2 else self._last_m
         below_m = below_m - up * ((below_m - home.position_m) @ up)
         looked_m: list[Floats] = []
-        for place_m in (self._last_m, in_hand_m, below_m if self._frames_away else home.position_m):
+        places_m = [self._last_m, in_hand_m, below_m if self._frames_away else home.position_m]
+        if (
+            self._twin_m is not None and self._frames_away
+        ):  # or the track would stay behind at the other glass
+            places_m = [in_hand_m, pose.grip_m, pose.palm_m, home.position_m]
+        for place_m in places_m:
             if all(length(place_m - other_m) > crop_side_m(item) / 4 for other_m in looked_m):
                 looked_m.append(place_m)
-                fix = self._best(self._look(images, [place_m]), place_m)
-                # Views of the two glasses are easily crossed, so a glass may not jump.
-                jump_m = min(length(fix.position_m - m) for m in (self._last_m, in_hand_m)) if fix else 0
-                if fix and (self._twin_m is None or jump_m < _TWIN_RADIUS_M or self._is_home(fix, home)):
+                if fix := self._best(self._look(images, [place_m]), place_m):
                     return fix
         return None
 
@@ -151,11 +160,13 @@ class KitTracker:
 
     def _best(self, spots: Spots, expected_m: Floats) -> _Fix | None:
         fixes = list(self._fixes(spots, expected_m))
-        if self._twin_m is not None:
+        if (twin_m := self._twin_m) is not None:
+            # Views of the two glasses are easily crossed, so a glass must be close to where it is expected.
             fixes = [
-                f
-                for f in fixes
-                if length(f.position_m - self._twin_m) > _TWIN_RADIUS_M and len(f.points_px) > 1
+                fix
+                for fix in fixes
+                if len(fix.points_px) > 1 and length(fix.position_m - twin_m) > _TWIN_RADIUS_M
+                if length(fix.position_m - expected_m) < 1.5 * _TWIN_RADIUS_M
             ]
         return max(
             fixes, key=lambda fix: fix.confidence - 4 * length(fix.position_m - expected_m), default=None

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from aratlive.models.arrays import Pixels
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.colour_tracker import ColourTracker
-from aratlive.models.objects.kit_tracker import KitTracker
+from aratlive.models.objects.kit_tracker import LARGE_OBJECTS, KitTracker
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.trial_setup import TrialSetup
 
 _SETTLE_S = 0.25  # how long to wait for the hand before the scene is recorded without it
 _BLIND_S = 0.2
-_COLOUR_KINDS = ("block", "ball", "glass")
 
 
 class ObjectTracker:
@@ -23,8 +22,7 @@ class ObjectTracker:
         self._setup, self._bundle = setup, bundle
         self._first_pose_s = math.inf
         self._trackers: tuple[KitTracker, ColourTracker] | None = None
-        self._kit_saw_s = -math.inf
-        self._by_colour = False
+        self._confirmed_s = -math.inf
 
     def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose) -> ObjectSighting | None:
         """None while there is nothing that could be the object."""
@@ -39,12 +37,12 @@ class ObjectTracker:
             start = {view: image for view, image in images.items() if setup.calibrated or view in pose.bodies}
             self._trackers = KitTracker(setup, self._bundle, start, pose), ColourTracker(setup, start, pose)
         kit, colour = self._trackers
-        by_kit = None if self._by_colour else kit.step(images, pose)
-        # A lone view may have settled on the wrong thing, so its sight of that at rest settles nothing.
-        if by_kit and by_kit.now_px and (by_kit.confirmed or not by_kit.at_home):
-            self._kit_saw_s = math.inf if not by_kit.at_home and by_kit.confirmed else time_s
-        if setup.item.object_kind not in _COLOUR_KINDS or time_s - self._kit_saw_s < _BLIND_S:
+        by_kit = kit.step(images, pose)
+        if by_kit and by_kit.now_px and by_kit.confirmed:
+            self._confirmed_s = time_s if by_kit.at_home else math.inf
+        if setup.item.object_kind not in LARGE_OBJECTS or time_s - self._confirmed_s < _BLIND_S:
             return by_kit
-        by_colour = colour.step(images, pose)
-        self._by_colour |= colour.has_moved
-        return by_colour if self._by_colour else by_kit or by_colour
+        # The network loses a large object in the hand more easily than colour does, and with one view
+        # nothing makes up for that. So colour follows the same thing, and takes over once it has moved.
+        by_colour = colour.step(images, pose, by_kit.home_px if by_kit else None)
+        return by_colour if colour.has_moved else by_kit or by_colour

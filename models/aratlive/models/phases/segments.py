@@ -7,19 +7,35 @@ from itertools import pairwise
 import numpy as np
 
 from aratlive.models.arat.items import Phase
+from aratlive.models.arat.rules import LIFT_M
 from aratlive.models.arrays import Floats, Ints, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
-_USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST = 3.0, 7.0
+_USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0
+_JUST_LIFTED_M = 0.1
 _MAX_FRAME_COST = 3.0  # frames are far from independent, so none may settle the matter alone
 _BACK_AT_REST_M = 0.06
 _MIN_REST_S = 0.4
 
-_CHANGE_COSTS = np.full((len(Phase), len(Phase)), _UNUSUAL_CHANGE_COST)
-_CHANGE_COSTS[:, Phase.REST] = _CHANGE_COSTS[Phase.REST, Phase.MTR] = _USUAL_CHANGE_COST
-_CHANGE_COSTS[np.arange(len(Phase) - 1), np.arange(1, len(Phase))] = _USUAL_CHANGE_COST
-np.fill_diagonal(_CHANGE_COSTS, 0)
+
+def _change_costs(phases: tuple[Phase, ...]) -> Floats:
+    """From each phase to each. An object cannot be carried without being reached for and grasped."""
+    costs = np.full((len(Phase), len(Phase)), _UNUSUAL_CHANGE_COST)
+    for before, after in pairwise((Phase.REST, *phases)):
+        costs[before, after], costs[before, after + 1 :] = _USUAL_CHANGE_COST, _SKIP_COST
+    costs[:, Phase.REST] = _USUAL_CHANGE_COST
+    costs[:, [phase for phase in Phase if phase not in (Phase.REST, *phases)]] = np.inf
+    np.fill_diagonal(costs, 0)
+    return costs
+
+
+def with_object_evidence(logits: Floats, motion: Motion) -> Floats:
+    """For the movement's newest frames. An object seen rising from its place is being carried."""
+    height_m = motion.object_m[:, 2]
+    rising = (motion.object_seen > 0) & (height_m > LIFT_M) & (height_m >= np.maximum.accumulate(height_m))
+    lifting = (rising & (height_m < _JUST_LIFTED_M))[len(motion) - len(logits) :]
+    return np.where(lifting[:, None] & (np.arange(len(Phase)) != Phase.MTR), -np.inf, logits)
 
 
 @dataclass(frozen=True)
@@ -46,15 +62,16 @@ class PhaseDecoder:
     """The cheapest sequence of phases (Viterbi). Only frames whose logits changed are worked again."""
 
     def __init__(self, phases: tuple[Phase, ...]) -> None:
-        self._barred = np.array([0 if phase in (Phase.REST, *phases) else np.inf for phase in Phase])
-        self._costs: list[Floats] = [np.zeros(len(Phase))]
+        self._change_costs = _change_costs(phases)
+        self._costs: list[Floats] = [np.where(np.arange(len(Phase)) == Phase.REST, 0, np.inf)]
         self._came_from: list[list[int]] = []
 
     def update(self, first_frame: int, logits: Floats) -> list[Segment]:
         del self._costs[first_frame + 1 :], self._came_from[first_frame:]
-        frame_costs = np.minimum(logits.max(axis=1, keepdims=True) - logits, _MAX_FRAME_COST) + self._barred
+        frame_costs = np.minimum(logits.max(axis=1, keepdims=True) - logits, _MAX_FRAME_COST)
+        frame_costs[np.isinf(logits)] *= 3
         for frame_cost in frame_costs:
-            options = self._costs[-1][:, None] + _CHANGE_COSTS
+            options = self._costs[-1][:, None] + self._change_costs
             self._came_from.append(options.argmin(axis=0).tolist())
             self._costs.append(options.min(axis=0) + frame_cost)
         labels = [int(self._costs[-1].argmin())]
@@ -82,7 +99,7 @@ def attempt_starts(segments: list[Segment], motion: Motion) -> list[int]:
         between = motion[before.stop : after.start]
         farthest_m = lengths(motion[starts[-1] : before.stop].palm_m).max()
         resting = (lengths(between.palm_m) < min(_BACK_AT_REST_M, farthest_m / 2)) & (between.arm_seen > 0)
-        object_down = between.object_m[:, 2] < 0.02
+        object_down = between.object_m[:, 2] < LIFT_M
         if (resting & object_down).sum() >= frames(_MIN_REST_S):
-            starts.append(before.stop + int(np.flatnonzero(resting)[0]))
+            starts.append(before.stop + int(np.median(np.flatnonzero(resting))))
     return starts

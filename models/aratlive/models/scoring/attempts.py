@@ -75,10 +75,17 @@ class Attempt:
             (self.active.stop - self.active.start) / RATE_HZ, _TIMING_SIGMA_S + self._onset.sigma / RATE_HZ
         )
 
+    @cached_property
+    def _counted(self) -> dict[Phase, Segment]:
+        """The last occurrence of the furthest phase, and the last of each earlier phase that led to it."""
+        counted, before = {}, self.offset + self.active.stop + frames(0.2)
+        for phase in reversed(self.item.phases):
+            if begun := [s for s in self.segments if s.phase is phase and s.start <= before]:
+                counted[phase], before = begun[-1], begun[-1].start
+        return counted
+
     def last(self, phase: Phase) -> Segment | None:
-        """The occurrence that counts: the last that began before the task was finished."""
-        begun = [s for s in self.segments if s.phase is phase and self.local(s).start <= self.active.stop + 6]
-        return begun[-1] if begun else None
+        return self._counted.get(phase)
 
     def local(self, segment: Segment) -> slice:
         return slice(segment.start - self.offset, segment.stop - self.offset)

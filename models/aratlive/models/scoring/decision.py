@@ -30,8 +30,9 @@ def decide(
     probabilities, by_rules = verdict.probabilities, verdict.opinions[PROTOCOL]
     score = int(probabilities.argmax())
     confident, supported = probabilities[score] >= MIN_CONFIDENCE, by_rules[score] >= _MIN_PROTOCOL_SUPPORT
-    reported = confident and supported
     questions, if_yes = open_questions(attempt)
+    supported &= not (questions and attempt.progress.hidden)
+    reported = confident and supported
     notes = list(explanation.departures(attempt))
     if unseen := faults + list(blind_spots(trial, attempt, score if reported else int(if_yes.argmax()))):
         nothing = Estimate(None, UNIFORM)

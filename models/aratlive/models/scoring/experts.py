@@ -25,8 +25,7 @@ class Verdict:
 
 
 def _verdict(opinions: Mapping[str, Floats], weights: Mapping[str, float]) -> Verdict:
-    # The weights share the evidence between experts, so one that stands alone gets all of it.
-    fused = fuse(opinions, weights if len(opinions) > 1 else dict.fromkeys(opinions, 1.0))
+    fused = fuse(opinions, weights)
     return Verdict(opinions, UNIFORM if fused is None else fused)
 
 

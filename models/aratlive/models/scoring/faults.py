@@ -111,6 +111,8 @@ def _shoulder(attempt: Attempt, span: slice) -> Iterator[Fault]:
 def _ending(attempt: Attempt, span: slice) -> Iterator[Fault]:
     """How the object was let go, or how the hand met the head."""
     motion = attempt.motion
+    if attempt.item.target is Target.GLASS:  # its track can jump to the other glass, so this is asked
+        return
     if attempt.item.has_object:
         earlier = np.maximum(np.arange(len(motion)) - _FALL_FRAMES, 0)
         object_m, palm_m = (
@@ -118,8 +120,7 @@ def _ending(attempt: Attempt, span: slice) -> Iterator[Fault]:
         )
         # An object found again lower down was not seen to fall.
         watched = motion.object_seen * motion.object_seen[earlier]
-        sigma_m = 0.03 if attempt.item.target is Target.GLASS else 0.005  # the other glass confuses it
-        fall = Reading(float(((object_m - np.maximum(palm_m, 0)) * watched)[span].max()), sigma_m)
+        fall = Reading(float(((object_m - np.maximum(palm_m, 0)) * watched)[span].max()), 0.005)
         yield Fault(ReasonCode.FUMBLED_RELEASE, fall.above(rules.FALL_M), "The object fell from the hand.")
         return
     head = Reading(float(np.median(motion.head_travel_m[span])), _HEAD_SIGMA_M)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from aratlive.models.arat.items import Item, Phase
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.phases.features import frame_features
-from aratlive.models.phases.segments import PhaseDecoder, Segment
+from aratlive.models.phases.segments import PhaseDecoder, Segment, with_object_evidence
 from aratlive.models.phases.stream import StreamingSegmenter
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring import protocol
@@ -17,7 +17,7 @@ from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseS
 from aratlive.models.stopwatch import Stopwatch
 
 # How long a boundary must have stood before it is announced. The newest labels are provisional.
-_CONFIRM_FRAMES = 5
+_CONFIRM_FRAMES = 4
 _OUTCOME_FRAMES = 11  # how long a score waits for the lift or touch that shows its phase finished
 _SECOND_LOOK_FRAMES = frames(0.8)
 _HELD_TOUCH_FRAMES = frames(1.0)
@@ -47,7 +47,9 @@ class LiveScorer:
             return []
         with self._stopwatch.timing("phases"):
             update = self._segmenter.push(frame_features(self._item, motion)[known:])
-            self.segments = self._decoder.update(update.first_frame, update.logits)
+            self.segments = self._decoder.update(
+                update.first_frame, with_object_evidence(update.logits, motion)
+            )
         with self._stopwatch.timing("scoring"):
             events = [event for segment in self.segments for event in self._news(segment)]
             due = (

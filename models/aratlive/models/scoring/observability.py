@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from aratlive.models.arat.items import Phase
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.attempts import Attempt
@@ -17,6 +18,7 @@ _MIN_SEEN_SHARE = 0.7
 _LEFT_THE_SEAT_M = 0.5
 _OTHER_ARM_RISE_M = 0.15
 _TOUCH_MARGIN_M = 0.05
+_MIN_REACH_M = 0.05
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
@@ -61,6 +63,9 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
 
 
 def _start_seen(trial: Motion, attempt: Attempt) -> bool:
+    carry = attempt.last(Phase.MTR)
+    if attempt.item.has_object and carry and lengths(trial[: carry.start + 1].palm_m).max() < _MIN_REACH_M:
+        return False  # the hand was at the object already
     first_seen = int(trial.body_seen.argmax())
     early = trial[first_seen : first_seen + frames(0.1) + 1]
     began_at_once = attempt.offset + attempt.active.start <= first_seen + 1
@@ -78,4 +83,8 @@ def _object_stayed(trial: Motion, size_m: float) -> bool:
         (trial.object_gap_m < size_m / 2 + _TOUCH_MARGIN_M) & low & (trial.object_known > 0)
     ).sum() >= 5
     plausible = touched or (rise_m < _HIGH_HAND_M and trial.object_confirmed[-1] > 0)
+    # One view's sight of it in place is believed only if nothing ever suggested otherwise.
+    stirred = lengths(trial.object_m).max() > size_m / 2
+    if rise_m > _HIGH_HAND_M and stirred and not trial.object_confirmed[-1]:
+        return False
     return bool(plausible and trial.object_seen[-frames(0.5) :].any())

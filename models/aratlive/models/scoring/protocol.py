@@ -19,6 +19,7 @@ from aratlive.models.scoring.results import Topic
 _UNMODELLED = 0.01  # the share of belief kept for failures that the error model knows nothing of
 _UNMEASURED_FAULT = 0.05  # such as a small shoulder hike, or a poorly opened hand
 _NO_SPILL = 0.6  # water cannot be seen, so this is never enough for a 3 without the clinician's word
+_UNWATCHED_RELEASE = 0.8
 _SEGMENTER_TRUST = 0.93
 _AT_OBJECT_M = 0.06
 _AFTERMATH_S = 0.7  # a phase is judged by what happens until this long after it
@@ -38,8 +39,9 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
         answers[Topic.FINGER] = technique.right_finger(attempt)
     answers[Topic.TARGET] = progress.arrived
     if item.has_object:
+        watched = progress.finish_frame is not None and item.target is not Target.GLASS
         let_go = progress.finished / max(progress.arrived, 1e-9)
-        answers[Topic.RELEASE] = let_go * (1.0 if progress.finish_frame is not None else 0.7)
+        answers[Topic.RELEASE] = let_go * (1.0 if watched else _UNWATCHED_RELEASE)
     answers[Topic.GRASP] = (
         technique.right_grasp(attempt) if item.has_object else technique.palm_touched(attempt)
     )

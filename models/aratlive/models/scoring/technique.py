@@ -10,12 +10,14 @@ from aratlive.models.arat import rules
 from aratlive.models.arat.items import Finger, Phase
 from aratlive.models.arrays import Floats, softmax
 from aratlive.models.motion.record import frames
+from aratlive.models.objects.grasp import SMALL_OBJECTS
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import Reading
 from aratlive.models.scoring.faults import HAND_ANGLE_SIGMA_DEG
 
 _DOUBTFUL, _UNREMARKABLE = 0.45, 0.97
 _TWO_VIEWS_M = 0.025
+_LARGE_M, _THUMB_NEARER_M = 0.045, 0.01
 _SURE_OF_FINGER = 0.7
 _WRONG_GRASP_LOGIT = 0.0
 
@@ -45,17 +47,29 @@ def right_finger(attempt: Attempt) -> float:
 
 
 def right_grasp(attempt: Attempt) -> float:
-    """Whether the pads were used. The stone's lateral grasp looks too like a wrong one to be judged."""
-    logits = _grasp_logits(attempt)
-    if attempt.item.object_kind == "stone" or (logits is None and attempt.last(Phase.T) is None):
+    """A large object must not be raked against the palm, and a small one must be held by the pads."""
+    item, carry = attempt.item, attempt.last(Phase.MTR)
+    if item.object_kind in SMALL_OBJECTS:
+        logits = _grasp_logits(attempt)
+        by_pads = attempt.last(Phase.T) is None if logits is None else logits[0] > _WRONG_GRASP_LOGIT
+        return _UNREMARKABLE if by_pads else _DOUBTFUL
+    if item.object_size_m < _LARGE_M or carry is None or not attempt.has_depth(attempt.local(carry)):
         return _UNREMARKABLE
-    return _UNREMARKABLE if logits is not None and logits[0] > _WRONG_GRASP_LOGIT else _DOUBTFUL
+    motion = attempt.motion[attempt.local(carry)]
+    seen = (motion.hand_seen > 0) & (motion.object_seen > 0)
+    return (
+        _DOUBTFUL
+        if seen.any() and np.median(motion.thumb_nearer_m[seen]) < _THUMB_NEARER_M
+        else _UNREMARKABLE
+    )
 
 
 def palm_touched(attempt: Attempt) -> float:
     span = slice(attempt.active.stop - 1, attempt.active.stop + frames(0.3))
     # One view cannot tell which way a hand is turned.
-    seen = (attempt.motion.hand_seen[span] > 0) & (np.median(attempt.motion.joint_sigma_m[span], axis=1) < _TWO_VIEWS_M)
+    seen = (attempt.motion.hand_seen[span] > 0) & (
+        np.median(attempt.motion.joint_sigma_m[span], axis=1) < _TWO_VIEWS_M
+    )
     if not attempt.has_depth(span) or not seen.any():
         return _UNREMARKABLE
     turn = Reading(float(np.median(attempt.kinematics.palm_to_head_deg[span][seen])), HAND_ANGLE_SIGMA_DEG)

@@ -14,6 +14,7 @@ from aratlive.models.motion.record import Motion
 from aratlive.models.simulation.figure.patient import sample_patient
 from aratlive.models.simulation.figure.performance import perform
 from aratlive.models.simulation.observer import observe
+from aratlive.models.simulation.variation import vary
 
 _TRIALS_PER_PATIENT = 5
 _FIRST_SEED = 3_000_000
@@ -46,7 +47,7 @@ def patient_trials(number: int) -> list[LabelledTrial]:
         else:
             performer = patient
         rest_s = rng.uniform(0.1, 1.2) if rng.random() < 0.55 else None
-        performance = perform(performer, item.name, side, seed, rest_s=rest_s)
+        performance = vary(perform(performer, item.name, side, seed, rest_s=rest_s), rng)
         motion, truth = observe(item, performance, rng), performance.truth
         hand_m = performance.hand_m.astype(np.float32)
         labels = truth.labels[: len(motion)]

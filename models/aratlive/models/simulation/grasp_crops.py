@@ -44,6 +44,8 @@ def grasp_crops(scene: int) -> list[GraspCrop]:
                 side_px = GRASP_SIDE_M * camera.px_per_m(centre_m) * STORED_PX / CROP_PX
                 crop = whole_pixel_crop(camera.project(centre_m[None])[0], side_px)
                 native = np.ascontiguousarray(cut(picture, crop, int(crop.side_px))[..., :3])
-                tips = (camera.project(performance.hand_m[frame, FINGERTIPS]) + 0.5 - crop.centre_px) / crop.side_px + 0.5
+                tips = (
+                    camera.project(performance.hand_m[frame, FINGERTIPS]) + 0.5 - crop.centre_px
+                ) / crop.side_px + 0.5
                 crops.append(GraspCrop(as_filmed(native, look, rng), tips, bool(answers.pads_used), finger))
     return crops

@@ -15,6 +15,7 @@ from aratlive.models.motion.gauge import MotionGauge
 from aratlive.models.motion.reconstruction import Reconstruction
 from aratlive.models.motion.record import RATE_HZ, Motion
 from aratlive.models.motion.resampler import Resampler
+from aratlive.models.objects.grasp import SMALL_OBJECTS
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.simulation.figure.performance import Performance
 from aratlive.models.simulation.noise import Noise, fitted_noise
@@ -131,7 +132,7 @@ def _sightings(
     held = lengths(movement.hand_m[:, [THUMB_TIP, INDEX_TIP]].mean(axis=1) - path_m) < size_m / 2 + 0.03
     moved = lengths(path_m - path_m[0]) > 0.007 + size_m * rng.uniform(0.08, 0.3)
     # The patch that is followed may be any part of the object, and the fingers hide some of it.
-    patch_m = path_m + rng.normal(0, 0.2 * size_m * level, 3)
+    patch_m = path_m + rng.normal(0, size_m * (0.5 if rng.random() < 0.25 else 0.08), 3)
     seen_m = patch_m + np.outer(held, rng.normal(0, 0.12 * size_m, 3))
     home_px, tracks = {}, {}
     for view, camera in enumerate(rig.cameras):
@@ -142,7 +143,7 @@ def _sightings(
             moved[:, None], _pixels(camera, _noisy(seen_m, _OBJECT_NOISE, level, rng)), home_px[view]
         )
         tracks[view] = hidden, points_px
-    found = int(rng.integers(1, 9))
+    found = min(int(rng.integers(1, 9 if rng.random() < 0.85 else 40)), count)
     sightings: list[ObjectSighting | None] = [None] * found
     for frame in range(found, count):
         now_px = {view: points_px[frame] for view, (hidden, points_px) in tracks.items() if not hidden[frame]}
@@ -157,11 +158,11 @@ def _grasp_logits(movement: Performance, rng: np.random.Generator) -> Floats:
 
 
 def observe(item: Item, movement: Performance, rng: np.random.Generator) -> Motion:
-    rig, level = _rig(movement.side, rng), rng.lognormal(-0.15, 0.4)
+    rig, level = _rig(movement.side, rng), rng.lognormal(-0.3, 0.45)
     bodies = {view: _bodies(movement, rig.cameras[view], level, rng) for view in rig.body_views}
     hands = {view: _hands(movement, rig.cameras[view], level, rng) for view in rig.hand_views}
     sightings = _sightings(item, movement, rig, level, rng)
-    grasp = _grasp_logits(movement, rng) if item.has_object else None
+    grasp = _grasp_logits(movement, rng) if item.object_kind in SMALL_OBJECTS else None
     cameras = rig.cameras if len(rig.cameras) > 1 else [Camera.uncalibrated("only", rig.cameras[0].size_px)]
     # People test with whatever is to hand, so the object may not be the size that the item says.
     if rng.random() < 0.2:

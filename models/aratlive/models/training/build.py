@@ -1,6 +1,5 @@
 """Builds a bundle: simulates a cohort, trains, fits the fusion's weights and measures the result."""
 
-import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import torch
 from aratlive.models.arat.rules import TimeRule, time_limit_s
 from aratlive.models.arrays import Floats, Ints, softmax
 from aratlive.models.phases.features import frame_features
-from aratlive.models.phases.segments import PhaseDecoder, Segment, to_segments
+from aratlive.models.phases.segments import PhaseDecoder, Segment, to_segments, with_object_evidence
 from aratlive.models.phases.stream import WindowLayout, run_offline
 from aratlive.models.runtime.bundle import Bundle, Card, checksums
 from aratlive.models.scoring.attempts import Attempt, split_attempts
@@ -36,9 +35,6 @@ from aratlive.models.training.spotter import fit_spotter
 
 log = logging.getLogger(__name__)
 
-_PROTOCOL_WEIGHTS = np.arange(
-    0.5, 1.01, 0.05
-)  # never under a half: only the rules have meaning off simulation
 _OBJECT_SCENES, _SPOTTER_STEPS = 540, 12_000
 _GRASP_SCENES, _GRASP_STEPS = 640, 6000
 _LEARNED_WEIGHTS = np.arange(0.0, 1.51, 0.05)
@@ -63,7 +59,9 @@ def train_picture_networks() -> dict[str, bytes]:
         on_all_cores(object_crops, range(_OBJECT_SCENES)), _SPOTTER_STEPS, np.random.default_rng(0)
     )
     torch.manual_seed(0)
-    grasp = fit_grasp(spotter, on_all_cores(grasp_crops, range(_GRASP_SCENES)), _GRASP_STEPS, np.random.default_rng(0))
+    grasp = fit_grasp(
+        spotter, on_all_cores(grasp_crops, range(_GRASP_SCENES)), _GRASP_STEPS, np.random.default_rng(0)
+    )
     return {"spotter": export_crop_network(spotter, 6), "grasp": export_crop_network(grasp, 3)}
 
 
@@ -127,7 +125,7 @@ def bundle_from(
 
 def _segments(bundle: Bundle, trial: LabelledTrial) -> list[Segment]:
     logits = run_offline(bundle.segment, bundle.card.layout, frame_features(trial.item, trial.motion))
-    return PhaseDecoder(trial.item.phases).update(0, logits)
+    return PhaseDecoder(trial.item.phases).update(0, with_object_evidence(logits, trial.motion))
 
 
 def _cases(bundle: Bundle, trials: Sequence[LabelledTrial]) -> list[Case]:
@@ -169,17 +167,17 @@ def _judge(bundle: Bundle, cases: Sequence[Case]) -> tuple[Judged, Judged]:
 
 
 def fit_weights(judged: Judged) -> dict[str, float]:
-    """The weights with the lowest log loss, over the cases in which both experts spoke."""
+    """The learned expert's weight with the lowest log loss. The rules alone have meaning off simulation,
+    so they always count in full."""
     both = [(verdict.opinions, score) for verdict, score in judged if LEARNED in verdict.opinions]
     scores = np.array([score for _, score in both])
     evidence = np.array(
         [[np.log(p + 1e-12) * passes_gate(p) for p in (o[PROTOCOL], o[LEARNED])] for o, _ in both]
     )
     best = min(
-        itertools.product(_PROTOCOL_WEIGHTS, _LEARNED_WEIGHTS),
-        key=lambda weights: _log_loss(softmax(np.array(weights) @ evidence), scores),
+        _LEARNED_WEIGHTS, key=lambda weight: _log_loss(softmax(np.array([1, weight]) @ evidence), scores)
     )
-    return {PROTOCOL: round(float(best[0]), 2), LEARNED: round(float(best[1]), 2)}
+    return {PROTOCOL: 1.0, LEARNED: round(float(best), 2)}
 
 
 def _log_loss(probabilities: Floats, scores: Ints) -> float:

@@ -38,19 +38,29 @@ class GraspClassifier(nn.Module):
         return self.with_fingertips(crops)[0]
 
 
-def fit_grasp(spotter: Spotter, crops: Sequence[GraspCrop], steps: int, rng: np.random.Generator) -> GraspClassifier:
+def fit_grasp(
+    spotter: Spotter, crops: Sequence[GraspCrop], steps: int, rng: np.random.Generator
+) -> GraspClassifier:
     model = GraspClassifier(spotter)
 
     def batch_loss() -> Tensor:
-        chosen = [(crops[index], Jitter(rng, _MAX_SHIFT_PX)) for index in rng.integers(len(crops), size=_BATCH)]
-        logits, tips = model.with_fingertips(torch.from_numpy(np.stack([j.picture(crop.image) for crop, j in chosen])))
-        heat = torch.from_numpy(np.array([[heat_map(j.point(tip)) for tip in crop.fingertips] for crop, j in chosen]))
+        chosen = [
+            (crops[index], Jitter(rng, _MAX_SHIFT_PX)) for index in rng.integers(len(crops), size=_BATCH)
+        ]
+        logits, tips = model.with_fingertips(
+            torch.from_numpy(np.stack([j.picture(crop.image) for crop, j in chosen]))
+        )
+        heat = torch.from_numpy(
+            np.array([[heat_map(j.point(tip)) for tip in crop.fingertips] for crop, j in chosen])
+        )
         pads = torch.tensor([float(crop.pads_used) for crop, _ in chosen])
         fingers = torch.tensor([(crop.finger or 0) - 1 for crop, _ in chosen])
         return (
             functional.binary_cross_entropy_with_logits(logits[:, 0], pads)
             + 2 * functional.cross_entropy(logits[:, 1:], fingers, ignore_index=-1, reduction="none").mean()
-            + _FINGERTIP_WEIGHT * functional.binary_cross_entropy_with_logits(tips, heat, reduction="sum") / _BATCH
+            + _FINGERTIP_WEIGHT
+            * functional.binary_cross_entropy_with_logits(tips, heat, reduction="sum")
+            / _BATCH
         )
 
     optimise(model, batch_loss, steps, 4e-3)

@@ -4,22 +4,23 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from aratlive.models.arrays import Pixels, length, unit
-from aratlive.models.geometry.triangulation import ray_gaps
+from aratlive.models.arrays import Floats, Pixels, length, unit
+from aratlive.models.geometry.triangulation import Sight, distance_to_ray, meeting_point, ray_gaps
 from aratlive.models.landmarks import EARS, HIPS, NOSE, SHOULDERS, Body
 from aratlive.models.motion.posture import looks_standing
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.batching import Steps, together
-from aratlive.models.vision.crops import Crop
+from aratlive.models.vision.crops import IMAGE_UP, Crop
 from aratlive.models.vision.looks import find_people, in_picture, look_at_body
 from aratlive.models.vision.retry import Retry
 
-_QUARTER_TURNS = (0, 1, 3, 2)  # the person detector needs the head up or down
+_QUARTER_TURNS = (0, 1, 0, 3, 0, 2)  # the person detector needs the head up or down
 _MAX_VIEWS, _MAX_PEOPLE = 3, 3
 _CROP_SIDE_M = 1.9
 _MAX_RAY_GAP_M = 0.12
 _MAX_JUMP_M = 0.3  # of the shoulders between two looks; further than this, it is somebody else
+_MAX_RESIZE = 1.5
 _WAIT_WITH_TWO_VIEWS_S = 1.5
 _COMPARED_POINTS = [NOSE, *SHOULDERS, 13, 14, 15, 16]
 
@@ -33,6 +34,10 @@ class BodyTracker:
         self._setup = setup
         self._wanted_views = min(_MAX_VIEWS, len(setup.cameras)) if setup.calibrated else 1
         self._crops: dict[int, Crop] = {}
+        self._focus_m: Floats | None = None  # where the cameras are aimed, which is at the patient
+        if self._wanted_views > 1:
+            axes = [Sight(camera.position_m, camera.rotation[2]) for camera in setup.cameras]
+            self._focus_m, _ = meeting_point(axes, setup.cameras[0].to_world(np.array([0, 0, 1.5])))
         self._retries = {view: Retry() for view in range(len(setup.cameras))}
         self.disagreements = 0  # looks in which no two views showed the same person in the same place
 
@@ -77,7 +82,16 @@ class BodyTracker:
             whole = Crop.whole(camera.size_px)
             crops = yield from find_people(image, Crop(whole.centre_px, whole.side_px, unit(upright)))
         else:
-            crops = yield from find_people(image, Crop.whole(camera.size_px, _QUARTER_TURNS[attempt % 4]))
+            crops = yield from find_people(
+                image, Crop.whole(camera.size_px, _QUARTER_TURNS[attempt % len(_QUARTER_TURNS)])
+            )
+        if pose is None and self._focus_m is not None:
+            # The detector needs a face, and may find only a bystander's.
+            centre_px = camera.project(self._focus_m[None])[0]
+            crops = [
+                *crops[: _MAX_PEOPLE - 1],
+                Crop(centre_px, _CROP_SIDE_M * camera.px_per_m(self._focus_m), IMAGE_UP),
+            ]
         # The first crop is rough, and these landmarks become the baseline that movement is measured from.
         for _ in range(2):
             looks = yield from together([look_at_body(image, crop) for crop in crops[:_MAX_PEOPLE]])
@@ -87,9 +101,14 @@ class BodyTracker:
 
     def _in_place(self, view: int, body: Body, pose: Pose | None) -> bool:
         if pose is None:
-            return True
+            # Turned the wrong way, the network still draws a person, but a poor one.
+            upright = body.trunk_direction[1] < -0.5 or body.seen_from_above
+            return bool(upright or body.visibility[[NOSE, *SHOULDERS, *HIPS]].min() > 0.9)
         camera, shoulders_m = self._setup.cameras[view], pose.body.position_m[SHOULDERS].mean(axis=0)
         jump_px = length(body.points_px[SHOULDERS].mean(axis=0) - camera.project(shoulders_m[None])[0])
+        resize = body.px_per_m / camera.px_per_m(shoulders_m)
+        if not self._setup.calibrated and not 1 / _MAX_RESIZE < resize < _MAX_RESIZE:
+            return False
         depth_known = pose.body.fixed[SHOULDERS].all() or view in pose.bodies or not self._setup.calibrated
         return jump_px < _MAX_JUMP_M * (1 if depth_known else 2) * camera.px_per_m(shoulders_m)
 
@@ -132,7 +151,11 @@ class BodyTracker:
 
     def _merit(self, view: int, body: Body) -> float:
         """A patient is seated, large and central, and a good view has their tested arm on its near side."""
-        size_px = np.array(self._setup.cameras[view].size_px)
+        camera = self._setup.cameras[view]
+        size_px, astray_m = np.array(camera.size_px), 0.0
+        if self._focus_m is not None:
+            sight = camera.rays(body.points_px[[*SHOULDERS, *HIPS]].mean(axis=0, keepdims=True))[0]
+            astray_m = min(distance_to_ray(self._focus_m, camera.position_m, sight), 1.0)
         needed = [NOSE, *SHOULDERS, *HIPS, *self._setup.arm[:3]]
         off_centre = length(body.points_px[SHOULDERS].mean(axis=0) / size_px - 0.5)
         near_side_m = (
@@ -144,6 +167,7 @@ class BodyTracker:
             + 0.3 * near_side_m
             + 0.3 * min(body.px_per_m / size_px.max(), 0.6)
             - 0.5 * off_centre
+            - 0.7 * astray_m
             - 0.3 * body.seen_from_above
             - 0.3 * looks_standing(body)
         )

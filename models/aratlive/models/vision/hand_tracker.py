@@ -76,7 +76,7 @@ class HandTracker:
             view
             for view in images
             if view not in self._crops and self._retries[view].due_s <= time_s
-            if (self._setup.calibrated or view in pose.bodies)
+            if (self._setup.calibrated or view in pose.bodies or len(images) == 1)
             and self._may_show_hand(view, images[view], pose)
         ]
         if len(self._crops) >= _WANTED_VIEWS and due:
@@ -101,13 +101,14 @@ class HandTracker:
 
     def _may_show_hand(self, view: int, image: Pixels, pose: Pose) -> bool:
         palm_px = self._setup.cameras[view].project(pose.palm_m[None])
-        return bool(pose.bodies) and (view in pose.bodies or bool(in_picture(palm_px, image)[0]))
+        return view in pose.bodies or bool(in_picture(palm_px, image)[0])
 
     def _follow(self, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
         hand = yield from look_at_hand(image, self._crops[view])
         if hand is None:
             return None
-        self._strikes[view] = 0 if self._is_tested(view, hand.points_px, pose) else self._strikes[view] + 1
+        doubted = bool(pose.bodies) and not self._is_tested(view, hand.points_px, pose)
+        self._strikes[view] = self._strikes[view] + 1 if doubted else 0
         return hand if self._strikes[view] < _MAX_STRIKES else None
 
     def _search(self, time_s: float, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
@@ -132,7 +133,7 @@ class HandTracker:
 
     def _expected_crop(self, view: int, pose: Pose) -> Crop:
         camera, arm = self._setup.cameras[view], self._setup.arm
-        if len(pose.hands) > 1:
+        if len(pose.hands) > 1 or not pose.bodies:
             return hand_crop(camera.project(pose.hand.position_m))
         _, _, wrist_px, little_px, index_px = self._arm_px(view, arm, pose)
         knuckles_px = (2 * index_px + little_px) / 3
@@ -141,6 +142,8 @@ class HandTracker:
 
     def _arm_px(self, view: int, arm: Arm, pose: Pose) -> Floats:
         """By all the views if they agree on the wrist, since any one of them may have invented it."""
+        if not pose.bodies and arm == self._setup.arm:
+            return self._setup.cameras[view].project(pose.hand.position_m[[WRIST, WRIST, WRIST, 17, 5]])
         agreed = len(pose.bodies) > 2 and np.trace(pose.body.covariance_m2[arm.wrist]) < _AGREED_WRIST_M**2
         if view in pose.bodies and not agreed:
             return pose.bodies[view].points_px[list(arm)]

@@ -11,9 +11,7 @@ from aratlive.models.vision.batching import Steps, together
 from aratlive.models.vision.body_tracker import BodyTracker
 from aratlive.models.vision.hand_tracker import HandTracker
 
-# The trunk moves slowly, so at 30 frames/s the body gets one look a frame on average: its two views
-# on every second frame, or its three on every third.
-_BODY_PERIOD_PER_VIEW_S = 0.03
+_BODY_PERIOD_S = 0.09  # every third frame at 30 frames/s: the trunk moves slowly
 
 
 class PatientTracker:
@@ -32,7 +30,7 @@ class PatientTracker:
         """`pose` is the previous frame's."""
         tasks: list[Steps[Any]] = [self._hand.step(time_s, images, pose)]
         # While the hand is lost, the body's wrist stands in for it.
-        due = time_s - self._body_s >= _BODY_PERIOD_PER_VIEW_S * self._body.view_count
+        due = time_s - self._body_s >= _BODY_PERIOD_S or self._body.view_count < 2
         if due or pose is None or not pose.hands:
             self._body_s = time_s
             tasks.append(self._body.step(time_s, images, pose))
