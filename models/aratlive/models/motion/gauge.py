@@ -87,7 +87,8 @@ class MotionGauge:
         if not pose.bodies:
             return
         frame.body_depth_known = pose.body.fixed[[*SHOULDERS, self._setup.arm.elbow]].all()
-        frame.standing = any(looks_standing(body) for body in pose.bodies.values())
+        side_on = [body for body in pose.bodies.values() if not body.seen_from_above]
+        frame.standing = bool(side_on) and all(map(looks_standing, side_on))
         other = self._setup.other_arm.wrist
         if pose.body_seen[other]:
             other_m = pose.body.position_m[other]

@@ -7,7 +7,7 @@ import numpy as np
 
 from aratlive.models.arat import rules
 from aratlive.models.arat.items import Phase, Target
-from aratlive.models.motion.record import RATE_HZ, frames
+from aratlive.models.motion.record import JOINTS, RATE_HZ, frames
 from aratlive.models.motion.smoothness import UNIT_SMOOTHING, movement_units, speeds
 from aratlive.models.phases.segments import Segment
 from aratlive.models.scoring.attempts import Attempt, held_peak
@@ -19,6 +19,7 @@ HIKE_SIGMA_M, ABDUCTION_SIGMA_DEG, ELBOW_SIGMA_DEG = 0.018, 4.0, 6.0
 HAND_ANGLE_SIGMA_DEG, _HEAD_SIGMA_M = 9.0, 0.011
 _BOUNDARY_SIGMA_S = 0.09
 _FALL_FRAMES = 4
+_USUAL_ELBOW_SIGMA_M = 0.04
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,10 @@ def task_faults(attempt: Attempt) -> Iterator[Fault]:
     if not attempt.has_depth(span):
         return
     if item.target in (Target.SHELF, Target.PEG, Target.BOLT):
-        elbow = Reading(-held_peak(-attempt.kinematics.elbow_flexion_deg[ending]), ELBOW_SIGMA_DEG)
+        elbow = Reading(
+            -held_peak(-attempt.kinematics.elbow_flexion_deg[ending]),
+            _arm_sigma_deg(attempt, ending, ELBOW_SIGMA_DEG),
+        )
         text = f"The elbow was still bent {elbow.value:.0f}° at the {item.target.value}."
         yield Fault(ReasonCode.ELBOW_NOT_EXTENDED, elbow.above(rules.ELBOW_FLEXION_DEG), text)
     gap = Reading(-held_peak(-attempt.kinematics.other_hand_gap_m[span]), 0.025)
@@ -87,6 +91,12 @@ def roughness(attempt: Attempt, segment: Segment) -> Reading:
     return Reading(units * (0.6 + 0.4 * steady), 1.0)
 
 
+def _arm_sigma_deg(attempt: Attempt, span: slice, usual_deg: float) -> float:
+    """Wider than usual where the views at hand place the elbow poorly."""
+    elbow_sigma_m = float(np.median(attempt.motion.joint_sigma_m[span, JOINTS.index("elbow")]))
+    return usual_deg * max(elbow_sigma_m / _USUAL_ELBOW_SIGMA_M, 1)
+
+
 def _trunk(attempt: Attempt, span: slice) -> Fault:
     trunk = attempt.trunk(span)
     text = f"The trunk moved {100 * trunk.value:.0f} cm; a 3 needs under {100 * rules.TRUNK_TRAVEL_M:g} cm."
@@ -103,7 +113,10 @@ def _shoulder(attempt: Attempt, span: slice) -> Iterator[Fault]:
         f"The shoulder rose {100 * hike.value:.0f} cm.",
     )
     if limit_deg := rules.ABDUCTION_DEG.get(attempt.item.target):
-        abduction = Reading(held_peak(attempt.kinematics.abduction_deg[span]), ABDUCTION_SIGMA_DEG)
+        abduction = Reading(
+            held_peak(attempt.kinematics.abduction_deg[span]),
+            _arm_sigma_deg(attempt, span, ABDUCTION_SIGMA_DEG),
+        )
         text = f"The arm swung {abduction.value:.0f}° out to the side; a 3 needs under {limit_deg:g}°."
         yield Fault(ReasonCode.ABDUCTION, abduction.above(limit_deg), text)
 
