@@ -133,8 +133,9 @@ def test_one_uncalibrated_side_view_gives_the_score(client):
     assert {"TRUNK_LEAN", "SINGLE_VIEW"} <= reason_codes(assessment)
 
 
-def test_a_view_from_above_cannot_show_height_so_it_defers(client):
-    assert assess(client, Recording(RENDERED["normal"] / "top.mp4")).status == pb.STATUS_DEFERRED
+@pytest.mark.parametrize("name", ["normal", "lift-only"])
+def test_a_view_from_above_cannot_show_height_so_it_defers(client, name):
+    assert assess(client, Recording(RENDERED[name] / "top.mp4")).status == pb.STATUS_DEFERRED
 
 
 def test_a_mirrored_camera_and_one_on_its_side_give_the_same_score(client):

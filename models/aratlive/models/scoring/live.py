@@ -135,9 +135,8 @@ class LiveScorer:
         attempt, last = self._attempt_with(self.segments[-1]), self.segments[-1]
         finish = attempt.finish_frame
         # A bearing is never seen, so there the hand leaving the shelf must do.
-        if finish is None or attempt.progress.finished < (
-            0.4 if self._item.object_kind == "bearing" else 0.7
-        ):
+        needed = 0.4 if self._item.object_kind == "bearing" else 0.7
+        if finish is None or attempt.progress.finished < needed:
             return False
         held = not self._item.has_object and len(attempt.motion) - finish >= _HELD_TOUCH_FRAMES
         return held or len(self._motion) - last.stop >= _CONFIRM_FRAMES

@@ -78,6 +78,8 @@ def _object_stayed(trial: Motion, size_m: float) -> bool:
     still = sustained(lengths(trial.palm_m), 3).max() < _RAISED_HAND_M
     if still or rise_m < _RAISED_HAND_M:
         return True
+    if not trial.depth_known.any() and np.median(trial.palm_height_sigma_m) > _HIGH_HAND_M:
+        return False  # from above, an object lifted straight up seems to stay where it is
     low = trial.palm_m[:, 2] < _HIGH_HAND_M / 2 + size_m
     touched = (
         (trial.object_gap_m < size_m / 2 + _TOUCH_MARGIN_M) & low & (trial.object_known > 0)
