@@ -1,6 +1,6 @@
 """Array aliases and the vector helpers that every stage needs."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,15 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]  # height x width x RGB
+
+
+class Picture(Protocol):
+    """Pixels, which may be on a GPU. Slicing by rows and columns fetches that window alone."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, window: tuple[slice, slice], /) -> Pixels: ...
 
 
 def length(vector: Floats) -> float:

@@ -3,8 +3,8 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from aratlive.models.pipeline import FrameSet, Tracked, Trial, track_trials
 from aratlive.models.vision.batching import Detectors
+from aratlive.models.watcher import FrameSet, Tracked, Watcher, track_together
 
 
 class Engine:
@@ -13,11 +13,11 @@ class Engine:
     def __init__(self, detectors: Detectors) -> None:
         self._detectors = detectors
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="engine")
-        self._waiting: asyncio.Queue[tuple[Trial, FrameSet, asyncio.Future[Tracked]]] = asyncio.Queue()
+        self._waiting: asyncio.Queue[tuple[Watcher, FrameSet, asyncio.Future[Tracked]]] = asyncio.Queue()
 
-    async def track(self, trial: Trial, frames: FrameSet) -> Tracked:
+    async def track(self, watcher: Watcher, frames: FrameSet) -> Tracked:
         future: asyncio.Future[Tracked] = asyncio.get_running_loop().create_future()
-        self._waiting.put_nowait((trial, frames, future))
+        self._waiting.put_nowait((watcher, frames, future))
         return await future
 
     async def run(self) -> None:
@@ -27,9 +27,9 @@ class Engine:
     async def _run_batch(self) -> None:
         jobs = [await self._waiting.get()]
         jobs += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
-        batch = [(trial, frames) for trial, frames, _ in jobs]
+        batch = [(watcher, frames) for watcher, frames, _ in jobs]
         try:
-            results = await asyncio.wrap_future(self._thread.submit(track_trials, self._detectors, batch))
+            results = await asyncio.wrap_future(self._thread.submit(track_together, self._detectors, batch))
         except Exception as error:  # the back end failed, which no trial in the batch can survive
             results = [error] * len(jobs)
         for (_, _, future), result in zip(jobs, results, strict=True):

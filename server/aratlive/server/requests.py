@@ -13,8 +13,8 @@ from aratlive.models.arrays import Pixels
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.calibration import calibrated_camera, check_rig
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.pipeline import FrameSet
 from aratlive.models.trial_setup import TrialSetup
+from aratlive.models.watcher import FrameSet
 from aratlive.server.limits import Limits
 from aratlive.v1 import assessment_pb2 as pb
 

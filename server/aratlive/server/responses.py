@@ -7,7 +7,8 @@ import numpy as np
 
 from aratlive.models.arat.items import ITEMS, Phase
 from aratlive.models.motion.record import BODY_JOINTS, JOINTS, RATE_HZ
-from aratlive.models.pipeline import FrameResult, Outcome, Trajectories
+from aratlive.models.observation import Observation
+from aratlive.models.pipeline import Outcome, Trajectories
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring import results
 from aratlive.models.trial_setup import TrialSetup
@@ -52,7 +53,7 @@ def event(record: results.Event) -> pb.AssessResponse:
             return pb.AssessResponse(completed=pb.Completed(**asdict(record)))
 
 
-def landmarks(result: FrameResult, setup: TrialSetup) -> list[pb.ViewLandmarks]:
+def landmarks(result: Observation, setup: TrialSetup) -> list[pb.ViewLandmarks]:
     messages = [pb.ViewLandmarks() for _ in result.views]
     for view, (seen, message) in enumerate(zip(result.views, messages, strict=True)):
         if seen.body:

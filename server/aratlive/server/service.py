@@ -9,8 +9,9 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from aratlive.models.errors import InputError, SetupError
-from aratlive.models.pipeline import Tracked, Trial
+from aratlive.models.pipeline import Trial
 from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.watcher import Tracked
 from aratlive.server import requests, responses
 from aratlive.server.engine import Engine
 from aratlive.server.limits import Limits
@@ -80,13 +81,11 @@ class AssessmentService(AssessmentServiceServicer):
                 result, count = await asyncio.to_thread(trial.measure, step), count + 1
                 for event in result.events:
                     yield responses.event(event)
-                ack = pb.Ack(frame_sets=count, time_s=step.frames.time_s)
+                ack = pb.Ack(frame_sets=count, time_s=step.observation.time_s)
                 if start.want_landmarks:
-                    ack.views.extend(responses.landmarks(result, trial.setup))
+                    ack.views.extend(responses.landmarks(result.observation, trial.setup))
                 if start.want_stage_times:
-                    for stage, total_s in (
-                        trial.tracking_stopwatch.seconds | trial.stopwatch.seconds
-                    ).items():
+                    for stage, total_s in (trial.watcher.stopwatch.seconds | trial.stopwatch.seconds).items():
                         ack.stage_times.add(stage=stage, total_s=total_s)
                 yield pb.AssessResponse(ack=ack)
         finally:
@@ -102,13 +101,13 @@ class AssessmentService(AssessmentServiceServicer):
         self, context: Context, trial: Trial, queue: asyncio.Queue[Tracked | pb.End | Exception]
     ) -> None:
         """Reads, decodes and tracks frame sets, a step ahead of their measuring."""
-        reader, stopwatch = requests.FrameReader(trial.setup, self._limits), trial.tracking_stopwatch
+        reader, stopwatch = requests.FrameReader(trial.setup, self._limits), trial.watcher.stopwatch
         try:
             while (request := await self._next_request(context)).HasField("frames"):
                 with stopwatch.timing("decode"):
                     frames = await asyncio.to_thread(reader.read, request.frames)
                 with stopwatch.timing("tracking and waiting"):
-                    tracked = await self._engine.track(trial, frames)
+                    tracked = await self._engine.track(trial.watcher, frames)
                 await queue.put(tracked)
             if not request.HasField("end"):
                 raise InputError("After `start`, each message must be `frames` or `end`.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Pixels, length
+from aratlive.models.arrays import Floats, Picture, length
 from aratlive.models.geometry.triangulation import distance_to_ray, ray_gaps, triangulate
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.follower import BlobFollower, Glimpse
@@ -60,7 +60,7 @@ class _Candidate:
             return length(grip_m - self._home_m)
         return distance_to_ray(grip_m, self._origins_m[0], self._rays[0, 0])
 
-    def look(self, images: Mapping[int, Pixels], pose: Pose) -> ObjectSighting:
+    def look(self, images: Mapping[int, Picture], pose: Pose) -> ObjectSighting:
         self._followers = self._followers or {
             view: BlobFollower(self._scenes[view], blob, max(self.sizes_m))
             for view, blob in self.blobs.items()
@@ -108,13 +108,13 @@ def _gap_m(setup: TrialSetup, view_a: int, a_px: Floats, view_b: int, b_px: Floa
 class ColourTracker:
     """One trial's state. `start` is each view's picture when the trial began, and `pose` the pose then."""
 
-    def __init__(self, setup: TrialSetup, start: Mapping[int, Pixels], pose: Pose) -> None:
+    def __init__(self, setup: TrialSetup, start: Mapping[int, Picture], pose: Pose) -> None:
         self._setup, self._start, self._start_pose = setup, start, pose
         self._candidates: list[_Candidate] | None = None
         self.has_moved = False
 
     def step(
-        self, images: Mapping[int, Pixels], pose: Pose, known_home_px: Mapping[int, Floats] | None
+        self, images: Mapping[int, Picture], pose: Pose, known_home_px: Mapping[int, Floats] | None
     ) -> ObjectSighting | None:
         if self._candidates is None:
             self._candidates = self._survey(self._start, self._start_pose)
@@ -142,7 +142,7 @@ class ColourTracker:
     def _rivals(candidate: _Candidate, favourite: _Candidate) -> bool:
         return candidate.plausibility > favourite.plausibility - 2
 
-    def _survey(self, images: Mapping[int, Pixels], pose: Pose) -> list[_Candidate]:
+    def _survey(self, images: Mapping[int, Picture], pose: Pose) -> list[_Candidate]:
         setup = self._setup
         scenes = {view: Scene(setup, view, image, pose) for view, image in images.items()}
         blobs = [(view, blob) for view, scene in scenes.items() for blob in scene.blobs]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Mask, Pixels, lengths
+from aratlive.models.arrays import Floats, Mask, Picture, lengths
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.colour import change
 from aratlive.models.objects.scene import MATCH, Blob, Scene, Window
@@ -39,7 +39,7 @@ class BlobFollower:
         # Whether its place has been seen empty. Until then, a patch of its colour elsewhere proves nothing.
         self.vacated = False
 
-    def look(self, image: Pixels, pose: Pose) -> Glimpse | None:
+    def look(self, image: Picture, pose: Pose) -> Glimpse | None:
         glimpse = self._look(image, pose)
         self._step_px = glimpse.centre_px - self._last.centre_px if glimpse else np.zeros(2)
         self._last = glimpse or self._last
@@ -47,7 +47,7 @@ class BlobFollower:
             self.vacated = False
         return glimpse
 
-    def _look(self, image: Pixels, pose: Pose) -> Glimpse | None:
+    def _look(self, image: Picture, pose: Pose) -> Glimpse | None:
         blob, scene = self._blob, self._scene
         pixels = scene.colours_in(image, blob.window)
         like = self._looks_like_object(pixels, blob.window)
@@ -91,7 +91,7 @@ class BlobFollower:
         like[like.copy()] = misfit[like] < rival
         return like
 
-    def _find(self, image: Pixels, near_px: Floats, margin_m: float) -> Glimpse | None:
+    def _find(self, image: Picture, near_px: Floats, margin_m: float) -> Glimpse | None:
         """The likeliest patch of the object's colour."""
         scene, area = self._scene, self._blob.area
         window = scene.window(near_px, self._size_m + margin_m)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Pixels
+from aratlive.models.arrays import Floats, Picture
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.spotter import cut, whole_pixel_crop
 from aratlive.models.runtime.bundle import Bundle
@@ -20,7 +20,7 @@ GRASP_SIDE_M = 0.22
 GRASP_OUTPUTS = 4  # logits: the pads are used; then the index, middle or ring finger opposes the thumb
 
 
-def read_grasp(setup: TrialSetup, bundle: Bundle, images: Mapping[int, Pixels], pose: Pose) -> Floats | None:
+def read_grasp(setup: TrialSetup, bundle: Bundle, images: Mapping[int, Picture], pose: Pose) -> Floats | None:
     """The mean of each view's logits, or None if no view shows the hand."""
     centre_m, logits = pose.hand.position_m.mean(axis=0), []
     for view, image in images.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Pixels, length
+from aratlive.models.arrays import Floats, Picture, length
 from aratlive.models.geometry.triangulation import Sight, meeting_point
 from aratlive.models.landmarks import SHOULDERS
 from aratlive.models.motion.reconstruction import Pose
@@ -39,7 +39,7 @@ class _Fix:
 class KitTracker:
     """One trial's state. `start` is each view's picture when the trial began."""
 
-    def __init__(self, setup: TrialSetup, bundle: Bundle, start: Mapping[int, Pixels], pose: Pose) -> None:
+    def __init__(self, setup: TrialSetup, bundle: Bundle, start: Mapping[int, Picture], pose: Pose) -> None:
         self._setup, self._bundle, self._start = setup, bundle, start
         size_m = setup.item.object_size_m
         self._agreement_m, self._moved_m = 0.008 + 0.15 * size_m, 0.007 + 0.08 * size_m
@@ -53,7 +53,7 @@ class KitTracker:
         self._last_m, self._from_grip_m = table_m, np.zeros(3)
         self._settle([table_m + ahead * forward + out * outward for ahead, out in _SURVEY_M], pose)
 
-    def step(self, images: Mapping[int, Pixels], pose: Pose) -> ObjectSighting | None:
+    def step(self, images: Mapping[int, Picture], pose: Pose) -> ObjectSighting | None:
         self._frame += 1
         checking = self._frame % _CHECK_FRAMES == 0
         if self._home is None and checking:
@@ -109,7 +109,7 @@ class KitTracker:
                 self._twin_m = twin.position_m
         self._last_m, self._from_grip_m = self._home.position_m, self._home.position_m - pose.grip_m
 
-    def _follow(self, images: Mapping[int, Pixels], pose: Pose, home: _Fix) -> _Fix | None:
+    def _follow(self, images: Mapping[int, Picture], pose: Pose, home: _Fix) -> _Fix | None:
         """Where it was, then in the hand, then wherever it could have fallen or been put back."""
         item, up = self._setup.item, pose.axes.up
         in_reach = length(self._from_grip_m) < item.object_size_m + 0.05
@@ -137,7 +137,7 @@ class KitTracker:
             offsets_m.append(length(point_px - home_px) / camera.px_per_m(home.position_m))
         return float(np.median(offsets_m)) < self._moved_m
 
-    def _look(self, images: Mapping[int, Pixels], places_m: Sequence[Floats]) -> Spots:
+    def _look(self, images: Mapping[int, Picture], places_m: Sequence[Floats]) -> Spots:
         spots: dict[int, list[Spot]] = {}
         for view in sorted(images.keys() & self._start.keys()):
             camera, found = self._setup.cameras[view], []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Mask, Pixels
+from aratlive.models.arrays import Floats, Mask, Picture
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.colour import Surface, colours
 from aratlive.models.objects.silhouette import Silhouette, draw
@@ -34,7 +34,7 @@ class Blob:
 
 
 class Scene:
-    def __init__(self, setup: TrialSetup, view: int, image: Pixels, pose: Pose) -> None:
+    def __init__(self, setup: TrialSetup, view: int, image: Picture, pose: Pose) -> None:
         self.setup, self.view, self.camera = setup, view, setup.cameras[view]
         px_per_m = self.camera.px_per_m(pose.palm_m)
         self.stride = max(1, int(px_per_m / _WORKING_PX_PER_M + 0.3))
@@ -61,8 +61,11 @@ class Scene:
     def origin_px(self, window: Window) -> Floats:
         return np.array([window[1].start, window[0].start], np.float64) * self.stride
 
-    def colours_in(self, image: Pixels, window: Window) -> Floats:
-        return colours(image[:: self.stride, :: self.stride][window])
+    def colours_in(self, image: Picture, window: Window) -> Floats:
+        rows, columns = (
+            slice(part.start * self.stride, part.stop * self.stride, self.stride) for part in window
+        )
+        return colours(image[rows, columns])
 
     def _find_blobs(self, reach: Window, patient: Mask, object_size_m: float) -> list[Blob]:
         """Stable regions of each colour channel, as MSER finds them. Of overlapping ones, the best stays."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from aratlive.kernels.heatmaps import sigmoid
 from aratlive.models.arat.items import OBJECT_KINDS, Item
-from aratlive.models.arrays import Floats, Pixels
+from aratlive.models.arrays import Floats, Picture, Pixels
 from aratlive.models.vision.crops import Crop
 
 CROP_PX, CELL_PX = 80, 4
@@ -21,7 +21,7 @@ def crop_side_m(item: Item) -> float:
     return 0.28 if item.object_kind == "tube" else 0.15 + 2 * item.object_size_m
 
 
-def cut(image: Pixels, crop: Crop, size_px: int = CROP_PX) -> Pixels:
+def cut(image: Picture, crop: Crop, size_px: int = CROP_PX) -> Pixels:
     """An upright crop, averaged when it shrinks so that a thin object does not fall between samples."""
     side_px = int(np.clip(round(crop.side_px), 8, 2048))
     left, top = np.round(crop.centre_px - side_px / 2).clip(-1e5, 1e5).astype(int).tolist()

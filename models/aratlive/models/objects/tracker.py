@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from aratlive.models.arrays import Pixels
+from aratlive.models.arrays import Picture
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.colour_tracker import ColourTracker
 from aratlive.models.objects.kit_tracker import LARGE_OBJECTS, KitTracker
@@ -24,7 +24,7 @@ class ObjectTracker:
         self._trackers: tuple[KitTracker, ColourTracker] | None = None
         self._confirmed_s = -math.inf
 
-    def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose) -> ObjectSighting | None:
+    def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose) -> ObjectSighting | None:
         """None while there is nothing that could be the object."""
         setup = self._setup
         if setup.item.object_kind == "bearing":  # about two pixels wide, and inside the pinch when it moves

@@ -32,9 +32,10 @@ def _change_costs(phases: tuple[Phase, ...]) -> Floats:
 
 def with_object_evidence(logits: Floats, motion: Motion) -> Floats:
     """For the movement's newest frames. An object seen rising from its place is being carried."""
-    height_m = motion.object_m[:, 2]
-    rising = (motion.object_seen > 0) & (height_m > LIFT_M) & (height_m >= np.maximum.accumulate(height_m))
-    lifting = (rising & (height_m < _JUST_LIFTED_M))[len(motion) - len(logits) :]
+    first = len(motion) - len(logits)
+    height_m, earlier_m = motion[first:].object_m[:, 2], motion[:first].object_m[:, 2].max(initial=LIFT_M)
+    highest = (height_m > LIFT_M) & (height_m >= np.maximum(np.maximum.accumulate(height_m), earlier_m))
+    lifting = (motion[first:].object_seen > 0) & highest & (height_m < _JUST_LIFTED_M)
     return np.where(lifting[:, None] & (np.arange(len(Phase)) != Phase.MTR), -np.inf, logits)
 
 
@@ -63,21 +64,27 @@ class PhaseDecoder:
 
     def __init__(self, phases: tuple[Phase, ...]) -> None:
         self._change_costs = _change_costs(phases)
-        self._costs: list[Floats] = [np.where(np.arange(len(Phase)) == Phase.REST, 0, np.inf)]
+        self._costs = [[0.0 if phase is Phase.REST else np.inf for phase in Phase]]
         self._came_from: list[list[int]] = []
+        self._labels: Ints = np.zeros(0, np.int8)
 
     def update(self, first_frame: int, logits: Floats) -> list[Segment]:
         del self._costs[first_frame + 1 :], self._came_from[first_frame:]
         frame_costs = np.minimum(logits.max(axis=1, keepdims=True) - logits, _MAX_FRAME_COST)
         frame_costs[np.isinf(logits)] *= 3
-        for frame_cost in frame_costs:
-            options = self._costs[-1][:, None] + self._change_costs
-            self._came_from.append(options.argmin(axis=0).tolist())
-            self._costs.append(options.min(axis=0) + frame_cost)
-        labels = [int(self._costs[-1].argmin())]
-        for came_from in self._came_from[:0:-1]:
-            labels.append(came_from[labels[-1]])
-        return to_segments(np.array(labels[::-1]))
+        costs = np.empty((len(logits) + 1, len(Phase)))
+        costs[0] = self._costs[-1]
+        for before, after, frame_cost in zip(costs, costs[1:], frame_costs, strict=False):
+            np.add(np.minimum.reduce(before[:, None] + self._change_costs), frame_cost, out=after)
+        self._costs += costs[1:].tolist()
+        self._came_from += (costs[:-1, :, None] + self._change_costs).argmin(axis=1).tolist()
+        # Traced back only until the path joins the one found last time.
+        frame, path = len(self._came_from) - 1, [int(costs[-1].argmin())]
+        while frame and (frame > first_frame or self._labels[frame - 1] != self._came_from[frame][path[-1]]):
+            path.append(self._came_from[frame][path[-1]])
+            frame -= 1
+        self._labels = np.concatenate([self._labels[:frame], np.array(path[::-1], np.int8)])
+        return to_segments(self._labels)
 
 
 def to_segments(labels: Ints) -> list[Segment]:

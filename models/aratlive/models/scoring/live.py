@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from aratlive.models.arat.items import Item, Phase
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
-from aratlive.models.phases.features import frame_features
+from aratlive.models.phases.features import FeatureStream
 from aratlive.models.phases.segments import PhaseDecoder, Segment, with_object_evidence
 from aratlive.models.phases.stream import StreamingSegmenter
 from aratlive.models.runtime.bundle import Bundle
@@ -32,7 +32,7 @@ class LiveScorer:
         self._time_limit_s = time_limit_s
         self._item, self._experts, self._stopwatch = item, Experts(bundle), stopwatch
         self._segmenter = StreamingSegmenter(bundle.segment, bundle.card.layout)
-        self._decoder = PhaseDecoder(item.phases)
+        self._features, self._decoder = FeatureStream(item), PhaseDecoder(item.phases)
         self._motion = Motion.blank(0)
         self.segments: list[Segment] = []
         self._started: set[Key] = set()
@@ -46,7 +46,7 @@ class LiveScorer:
         if len(motion) == known:
             return []
         with self._stopwatch.timing("phases"):
-            update = self._segmenter.push(frame_features(self._item, motion)[known:])
+            update = self._segmenter.push(self._features.push(motion))
             self.segments = self._decoder.update(
                 update.first_frame, with_object_evidence(update.logits, motion)
             )

@@ -15,10 +15,11 @@ _MAX_SCALE_ERROR = 1.6  # between the patient's size by the calibration and an a
 class RigCheck:
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
-        self._agreements = 0
+        self._agreements = self._disagreements = 0
         self._scales: list[float] = []
 
-    def observe(self, pose: Pose | None) -> None:
+    def observe(self, pose: Pose | None, disagreements: int) -> None:
+        self._disagreements = disagreements
         if pose is None:
             return
         self._agreements += len(pose.hands) > 1
@@ -28,9 +29,9 @@ class RigCheck:
             distance_m = length(pose.body.position_m[SHOULDERS].mean(axis=0) - camera.position_m)
             self._scales.append(body.px_per_m * distance_m / camera.focal_px)
 
-    def faults(self, disagreements: int) -> list[Reason]:
+    def faults(self) -> list[Reason]:
         scale = statistics.median(self._scales or [1.0])
-        if disagreements >= max(_MIN_DISAGREEMENTS, self._agreements):
+        if self._disagreements >= max(_MIN_DISAGREEMENTS, self._agreements):
             text = "The views do not agree on where the patient is. Check that the calibration is this rig's."
         elif not 1 / _MAX_SCALE_ERROR < scale < _MAX_SCALE_ERROR:
             text = f"The calibration makes the patient {scale:.1f} times an adult's size. Check its units."

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Pixels, length, unit
+from aratlive.models.arrays import Floats, Picture, length, unit
 from aratlive.models.geometry.triangulation import Sight, distance_to_ray, meeting_point, ray_gaps
 from aratlive.models.landmarks import EARS, HIPS, NOSE, SHOULDERS, Body
 from aratlive.models.motion.posture import looks_standing
@@ -45,7 +45,7 @@ class BodyTracker:
     def view_count(self) -> int:
         return len(self._crops)
 
-    def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose | None) -> Steps[dict[int, Body]]:
+    def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose | None) -> Steps[dict[int, Body]]:
         tracked = [view for view in self._crops if view in images]
         searched = [
             view
@@ -69,11 +69,11 @@ class BodyTracker:
             self._retries = {view: self._retries[view] for view in kept}
         return {view: body for view, (body, _) in kept.items()}
 
-    def _follow(self, view: int, image: Pixels, pose: Pose | None) -> Steps[list[Found]]:
+    def _follow(self, view: int, image: Picture, pose: Pose | None) -> Steps[list[Found]]:
         found = yield from look_at_body(image, self._crops[view])
         return [found] if found and self._in_place(view, found[0], pose) else []
 
-    def _search(self, view: int, image: Pixels, pose: Pose | None) -> Steps[list[Found]]:
+    def _search(self, view: int, image: Picture, pose: Pose | None) -> Steps[list[Found]]:
         camera, attempt = self._setup.cameras[view], self._retries[view].failures
         if pose is not None and pose.bodies and self._setup.calibrated and attempt % 3:
             crops = self._projected_crops(view, image, pose, upside_down=attempt % 3 == 2)
@@ -112,7 +112,7 @@ class BodyTracker:
         depth_known = pose.body.fixed[SHOULDERS].all() or view in pose.bodies or not self._setup.calibrated
         return jump_px < _MAX_JUMP_M * (1 if depth_known else 2) * camera.px_per_m(shoulders_m)
 
-    def _projected_crops(self, view: int, image: Pixels, pose: Pose, upside_down: bool) -> list[Crop]:
+    def _projected_crops(self, view: int, image: Picture, pose: Pose, upside_down: bool) -> list[Crop]:
         """Where the other views say that the patient is, for a view in which the detector fails."""
         camera, points_m = self._setup.cameras[view], pose.body.position_m
         hips_m = points_m[HIPS].mean(axis=0)

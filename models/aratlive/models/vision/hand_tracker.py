@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Pixels, length, lengths, unit
+from aratlive.models.arrays import Floats, Picture, length, lengths, unit
 from aratlive.models.geometry.triangulation import ray_gaps
 from aratlive.models.landmarks import WRIST, Arm, Hand
 from aratlive.models.motion.reconstruction import Pose
@@ -45,7 +45,7 @@ class HandTracker:
         self._retries = [Retry() for _ in setup.cameras]
         self.disagreements = 0  # looks in which two views did not put the hand in the same place
 
-    def step(self, time_s: float, images: Mapping[int, Pixels], pose: Pose | None) -> Steps[dict[int, Hand]]:
+    def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose | None) -> Steps[dict[int, Hand]]:
         if pose is None:
             return {}
         if pose.hands and pose.depth_known:
@@ -70,7 +70,7 @@ class HandTracker:
                 del self._strikes[view]
         return kept
 
-    def _views_to_search(self, time_s: float, images: Mapping[int, Pixels], pose: Pose) -> list[int]:
+    def _views_to_search(self, time_s: float, images: Mapping[int, Picture], pose: Pose) -> list[int]:
         """At most one a frame: while views are lacking, or when another would make a much better pair."""
         due = [
             view
@@ -99,11 +99,11 @@ class HandTracker:
             (_area_px2(hands_px[a]) * _area_px2(hands_px[b])) ** 0.25 * length(np.cross(sights[0], sights[1]))
         )
 
-    def _may_show_hand(self, view: int, image: Pixels, pose: Pose) -> bool:
+    def _may_show_hand(self, view: int, image: Picture, pose: Pose) -> bool:
         palm_px = self._setup.cameras[view].project(pose.palm_m[None])
         return view in pose.bodies or bool(in_picture(palm_px, image)[0])
 
-    def _follow(self, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
+    def _follow(self, view: int, image: Picture, pose: Pose) -> Steps[Hand | None]:
         hand = yield from look_at_hand(image, self._crops[view])
         if hand is None:
             return None
@@ -111,7 +111,7 @@ class HandTracker:
         self._strikes[view] = self._strikes[view] + 1 if doubted else 0
         return hand if self._strikes[view] < _MAX_STRIKES else None
 
-    def _search(self, time_s: float, view: int, image: Pixels, pose: Pose) -> Steps[Hand | None]:
+    def _search(self, time_s: float, view: int, image: Picture, pose: Pose) -> Steps[Hand | None]:
         """Looks where the hand should be, and only if that fails runs the costlier palm detector."""
         expected = self._expected_crop(view, pose)
         hand = yield from look_at_hand(image, expected)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aratlive.kernels.heatmaps import refine_landmarks, sigmoid
-from aratlive.models.arrays import Floats, Pixels, lengths
+from aratlive.models.arrays import Floats, Picture, lengths
 from aratlive.models.landmarks import BODY_POINTS, Body, Hand
 from aratlive.models.vision.batching import Request, Steps
 from aratlive.models.vision.crops import Crop, body_crop, palm_crop
@@ -29,7 +29,7 @@ _ANCHORS = {
 }
 
 
-def _detect(detector: Detector, image: Pixels, crop: Crop) -> Steps[list[tuple[float, Floats]]]:
+def _detect(detector: Detector, image: Picture, crop: Crop) -> Steps[list[tuple[float, Floats]]]:
     """Each detection's box side, and its centre followed by its key points, in pixels. Best first."""
     (outputs,) = yield [Request(detector, image, crop)]
     scores = sigmoid(outputs["logits"][:, 0])
@@ -51,16 +51,16 @@ def _detect(detector: Detector, image: Pixels, crop: Crop) -> Steps[list[tuple[f
     return found
 
 
-def find_people(image: Pixels, region: Crop) -> Steps[list[Crop]]:
+def find_people(image: Picture, region: Crop) -> Steps[list[Crop]]:
     return [body_crop(points[1], points[2]) for _, points in (yield from _detect(PERSON, image, region))]
 
 
-def find_palms(image: Pixels, region: Crop) -> Steps[list[Crop]]:
+def find_palms(image: Picture, region: Crop) -> Steps[list[Crop]]:
     found = yield from _detect(PALM, image, region)
     return [palm_crop(points[0], side_px, points[1], points[3]) for side_px, points in found]
 
 
-def look_at_body(image: Pixels, crop: Crop) -> Steps[tuple[Body, Crop] | None]:
+def look_at_body(image: Picture, crop: Crop) -> Steps[tuple[Body, Crop] | None]:
     """The body in the crop, and the crop for the next frame."""
     if crop.side_px < _MIN_CROP_PX:
         return None
@@ -75,7 +75,7 @@ def look_at_body(image: Pixels, crop: Crop) -> Steps[tuple[Body, Crop] | None]:
     return body, body_crop(points_px[BODY_POINTS], points_px[BODY_POINTS + 1])
 
 
-def look_at_hand(image: Pixels, crop: Crop) -> Steps[Hand | None]:
+def look_at_hand(image: Picture, crop: Crop) -> Steps[Hand | None]:
     if crop.side_px < _MIN_CROP_PX:
         return None
     (outputs,) = yield [Request(HAND, image, crop)]
@@ -86,7 +86,7 @@ def look_at_hand(image: Pixels, crop: Crop) -> Steps[Hand | None]:
     return Hand(points_px, _to_camera_axes(outputs["world"], crop))
 
 
-def in_picture(points_px: Floats, image: Pixels) -> Floats:
+def in_picture(points_px: Floats, image: Picture) -> Floats:
     return np.asarray(((points_px >= 0) & (points_px < image.shape[1::-1])).all(axis=-1), np.float64)
 
 

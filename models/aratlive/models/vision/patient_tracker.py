@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from aratlive.models.arrays import Pixels
+from aratlive.models.arrays import Picture
 from aratlive.models.landmarks import ViewLandmarks
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.trial_setup import TrialSetup
@@ -25,7 +25,7 @@ class PatientTracker:
         return self._body.disagreements + self._hand.disagreements
 
     def step(
-        self, time_s: float, images: Mapping[int, Pixels], pose: Pose | None
+        self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
     ) -> Steps[list[ViewLandmarks]]:
         """`pose` is the previous frame's."""
         tasks: list[Steps[Any]] = [self._hand.step(time_s, images, pose)]

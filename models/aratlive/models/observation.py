@@ -1,0 +1,16 @@
+"""All that is taken from the pictures. A tracker elsewhere can supply it, and then no pixel is needed."""
+
+from dataclasses import dataclass, field
+
+from aratlive.models.arrays import Floats
+from aratlive.models.landmarks import ViewLandmarks
+from aratlive.models.objects.sighting import ObjectSighting
+
+
+@dataclass(frozen=True)
+class Observation:
+    time_s: float  # since the trial's first frame set
+    views: list[ViewLandmarks] = field(default_factory=list)  # empty for a frame set that was not looked at
+    sighting: ObjectSighting | None = None
+    grasp_logits: Floats | None = None  # see objects.grasp
+    disagreements: int = 0  # looks so far in which the views did not show the same person or hand
