@@ -23,7 +23,7 @@ stubs: .venv/.dev
 		proto/aratlive/v1/assessment.proto
 
 bundle: .venv/.dev
-	$(BIN)/aratlive train --out models/aratlive/models/bundle
+	$(BIN)/aratlive rebuild --out models/aratlive/models/bundle
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

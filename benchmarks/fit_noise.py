@@ -85,7 +85,7 @@ def real_figures(path: Path) -> dict[str, float]:
 
 def main(rendered: str, real: str) -> None:
     detectors, rows = Detectors.on("cpu"), defaultdict(list)
-    folders = sorted(Path(rendered).iterdir())
+    folders = sorted(Path(rendered).glob("*/"))
     for folder in folders[:: max(len(folders) // TRIALS, 1)][:TRIALS]:
         for part, errors_m, lapses in rendered_errors(detectors, folder):
             offset_m = np.median(errors_m, axis=0)

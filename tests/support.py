@@ -25,11 +25,15 @@ needs_egl = pytest.mark.skipif(
 )
 
 
-def shared_video(relative):
-    path = ROOT.parent / "shared/data/video" / relative
+def shared_file(relative):
+    path = ROOT.parent / "shared/data" / relative
     if not path.exists():
-        pytest.skip("needs third-party footage in ../shared/data/video")
+        pytest.skip("needs third-party data in ../shared/data")
     return path
+
+
+def shared_video(relative):
+    return shared_file(f"video/{relative}")
 
 
 def truth_of(name):
@@ -95,3 +99,13 @@ class Scripted:
 
     def task_completed(self):
         pass
+
+
+def tiny_backbone(kind, folder):
+    """A small random model, saved as its makers' own are."""
+    from transformers import AutoConfig, AutoModel
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    video = {"image_size": 64, "num_frames": 4} if kind == "videomae" else {}
+    AutoModel.from_config(AutoConfig.for_model(kind, **sizes, **video)).save_pretrained(folder / kind)
+    return folder / kind

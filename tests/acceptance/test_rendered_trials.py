@@ -161,3 +161,21 @@ def test_a_mirrored_camera_and_one_on_its_side_give_the_same_score(client):
     }
     assert score_of(assessment.task) == 2
     assert measures["object_rise"] == pytest.approx(0.37, abs=0.03)
+
+
+def test_an_assessment_explains_itself(rendered_events):
+    assessment = rendered_events("trunk-lean")[-1].assessment
+    trunk = next(e for e in assessment.elements if (e.element, e.phase) == ("TS", pb.PHASE_MTR))
+    assert trunk.implicated
+    assert {m.name: m.value for m in trunk.measures}["trunk_displacement"] > 0.1
+    assert any("trunk stability" in focus.text for focus in assessment.look_at[:2])
+    assert [focus.priority for focus in assessment.look_at] == sorted(
+        (f.priority for f in assessment.look_at), reverse=True
+    )
+    assert assessment.plausible_scores == [2]
+    assert [layer.name for layer in assessment.layer_entropies] == ["task", "phases", "elements"]
+    assert sum(token.share for token in assessment.reliance) == pytest.approx(1, abs=1e-4)
+    assert not any(
+        element.implicated and element.element == "TS"
+        for element in rendered_events("normal")[-1].assessment.elements
+    )

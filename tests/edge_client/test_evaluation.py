@@ -4,14 +4,11 @@ import json
 
 import pytest
 
-from aratlive.edge_client.evaluation.comparison import edit_score
 from aratlive.edge_client.evaluation.summary import percentage
 from tests.support import needs_egl, run_cli
 
 
-def test_edit_score_and_wilsons_interval():
-    assert edit_score(["IP", "T", "T", "PR"], ["IP", "T", "MTR", "PR"]) == 75
-    assert edit_score([], []) == 100
+def test_wilsons_interval():
     figure = percentage([True] * 9 + [False])
     assert (figure.value, figure.low, figure.high) == pytest.approx((90, 59.6, 98.2), abs=0.1)
 
@@ -41,7 +38,7 @@ def test_a_trial_of_each_subscale_is_rendered_and_scored(server, tmp_path):
             7000,
         )
         assert made.returncode == 0, made.stderr
-        next((tmp_path / item).iterdir()).rename(trials / item)
+        next((tmp_path / item).glob("*/")).rename(trials / item)
     result = run_cli("evaluate", trials, "--out", tmp_path / "report", "--faulty", 1, "--server", server)
     assert result.returncode == 0, result.stderr
     rows = [json.loads(line) for line in (tmp_path / "report/trials.jsonl").read_text().splitlines()]

@@ -20,10 +20,11 @@ _COMMANDS = {
     "simulate": ("aratlive.models.simulation.commands", "Render virtual patients.", "simulate"),
     "evaluate": (
         "aratlive.edge_client.evaluation.commands",
-        "Score rendered trials against their truth.",
-        "simulate",
+        "Compare scores with truth or ratings.",
+        "evaluate",
     ),
-    "train": ("aratlive.models.training.commands", "Rebuild the learned models.", "train"),
+    "train": ("aratlive.edge_client.site.commands", "Fit the models to your clinicians' ratings.", "train"),
+    "rebuild": ("aratlive.models.training.commands", "Retrain the shipped models.", "train"),
 }
 
 

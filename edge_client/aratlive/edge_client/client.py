@@ -20,6 +20,7 @@ _MAX_IN_FLIGHT = 8  # frame sets; more would hide a growing delay in the transpo
 _DESCRIBE_TIMEOUT_S = 10.0
 _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # a proxy set for the web must not be sent patients' video
+    ("grpc.max_receive_message_length", 64 * 2**20),
     # Pings notice a frozen server or a dead link. The server allows them at this rate.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.http2.ping_timeout_ms", 10_000),
@@ -66,6 +67,8 @@ class Client:
         landmarks: bool = False,
         trajectories: bool = False,
         stage_times: bool = False,
+        movement: bool = False,
+        reels: bool = False,
     ) -> Iterator[pb.AssessResponse]:
         """Each event as it arrives; the last is the assessment. Leaving the loop early cancels the trial."""
         if side not in _SIDES:
@@ -78,6 +81,8 @@ class Client:
             time_rule=time_rule,
             want_trajectories=trajectories,
             want_stage_times=stage_times,
+            want_movement=movement,
+            want_reels=reels,
         )
         upload = _Upload(start, source)
         call = self._stub.Assess(upload.requests())

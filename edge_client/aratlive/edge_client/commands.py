@@ -39,7 +39,10 @@ _overlay_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write an .mp4 with the landmarks and phases drawn on.",
 )
-_TIME_RULES = {"5s": pb.TIME_RULE_FIVE_SECONDS, "norms": pb.TIME_RULE_NORMS}
+TIME_RULES = {"5s": pb.TIME_RULE_FIVE_SECONDS, "norms": pb.TIME_RULE_NORMS}
+time_rule_option = click.option(
+    "--time-rule", type=click.Choice(list(TIME_RULES)), default="5s", help="What a 3 must beat."
+)
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,7 @@ def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
             help=", ".join(item.name for item in ITEMS),
         ),
         click.option("--side", required=True, type=SIDE_CHOICE, help="The tested arm."),
-        click.option(
-            "--time-rule", type=click.Choice(list(_TIME_RULES)), default="5s", help="What a 3 must beat."
-        ),
+        time_rule_option,
         click.option(
             "--mirrored", multiple=True, metavar="VIEW", help="A view whose picture is flipped, or `all`."
         ),
@@ -89,7 +90,7 @@ def _score(client: Client, source: Source, options: _TrialOptions) -> None:
         overlay or source,
         options.item,
         options.side,
-        time_rule=_TIME_RULES[options.time_rule],
+        time_rule=TIME_RULES[options.time_rule],
         landmarks=overlay is not None,
         trajectories=options.csv is not None,
     )

@@ -18,12 +18,12 @@ class RunningServer:
 
 
 @contextmanager
-def local_server(backend: str = "auto") -> Iterator[RunningServer]:
+def local_server(backend: str = "auto", *options: str) -> Iterator[RunningServer]:
     """Waits until the models are loaded. The server's own messages go to standard error."""
     command = [sys.executable, "-P", "-m", "aratlive.edge_client", "serve", "--listen", "127.0.0.1:0"]
     # In its own session, so that Ctrl-C reaches the client alone and the trial can end in order.
     with subprocess.Popen(
-        [*command, "--backend", backend, "--until-stdin-closes"],
+        [*command, "--backend", backend, "--until-stdin-closes", *options],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -44,9 +44,9 @@ def local_server(backend: str = "auto") -> Iterator[RunningServer]:
 
 
 @contextmanager
-def given_or_local(address: str | None, backend: str = "auto") -> Iterator[RunningServer]:
+def given_or_local(address: str | None, backend: str = "auto", *options: str) -> Iterator[RunningServer]:
     if address:
         yield RunningServer(address, None)
     else:
-        with local_server(backend) as server:
+        with local_server(backend, *options) as server:
             yield server

@@ -1,9 +1,11 @@
 """The one computation, from pictures to scores, that serving, benchmarks and evaluation all run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.arrays import Floats, Mask
+from aratlive.models.experts.appearance import Reel, ReelRecorder
 from aratlive.models.motion.gauge import MotionGauge
 from aratlive.models.motion.imputer import impute
 from aratlive.models.motion.object_events import lift_and_put_down_s
@@ -38,18 +40,22 @@ class Trajectories:
 class Outcome:
     last_events: list[PhaseScore]
     assessment: Assessment
+    motion: Motion
+    reels: Mapping[str, Reel]
     trajectories: Trajectories | None  # None if nobody was seen
     lift_off_s: float | None
     put_down_s: float | None
 
 
 class Trial:
-    """All the state of one trial. Give it every frame set through `measure`, or every one through `follow`."""
+    """All the state of one trial. Give it every frame set through `measure`, or every one through
+    `follow`."""
 
-    def __init__(self, setup: TrialSetup, bundle: Bundle) -> None:
+    def __init__(self, setup: TrialSetup, bundle: Bundle, keep_reels: bool = False) -> None:
         self.setup, self._bundle = setup, bundle
         self.stopwatch, self.watcher, self.resampler = Stopwatch(), Watcher(setup, bundle), Resampler()
-        self.scorer = LiveScorer(setup.item, setup.time_limit_s, bundle, self.stopwatch)
+        self.recorder, self._keep_reels = ReelRecorder(setup), keep_reels or "appearance" in bundle.graphs
+        self.scorer = LiveScorer(setup.item, setup.time_limit_s, bundle, self.recorder.reels, self.stopwatch)
         self._reconstruction, self._gauge = Reconstruction(setup), MotionGauge(setup)
         self._rig = RigCheck(setup)
         self._pose: Pose | None = None
@@ -58,6 +64,8 @@ class Trial:
         """Takes what `watcher.track` gave."""
         with self.stopwatch.timing("object"):
             observation = self.watcher.inspect(tracked)
+            if self._keep_reels:
+                self.recorder.keep(tracked)
         return FrameResult(self._step(observation, tracked.pose), observation)
 
     def follow(self, observation: Observation) -> FrameResult:
@@ -90,6 +98,8 @@ class Trial:
         return Outcome(
             [] if interrupted else self.scorer.close_phases(),
             self.scorer.assess(faults, filled),
+            self.resampler.motion,
+            self.recorder.reels,
             None
             if pose is None or origin_m is None
             else Trajectories(filled, imputed, origin_m, pose.axes.rows),

@@ -237,6 +237,14 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """The object was not let go, or fell from the hand."""
     REASON_OTHER_HAND_HELPED: _Reason.ValueType  # 25
     """The other hand supported the tested arm."""
+    REASON_INCOMPATIBLE: _Reason.ValueType  # 26
+    """Deferred: the task's score contradicts a phase or an element."""
+    REASON_UNFAMILIAR_PATTERN: _Reason.ValueType  # 27
+    """Deferred: the pattern of scores is outside a site bundle's vocabulary."""
+    REASON_EXPERTS_LEFT_OUT: _Reason.ValueType  # 28
+    """A note: learned experts were left out, because the input is unlike their training data."""
+    REASON_SITE_STANDARD: _Reason.ValueType  # 29
+    """A note: a site's bundle follows its raters, who differ from the rules here."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Expect values to be added."""
@@ -293,6 +301,14 @@ REASON_FUMBLED_RELEASE: Reason.ValueType  # 24
 """The object was not let go, or fell from the hand."""
 REASON_OTHER_HAND_HELPED: Reason.ValueType  # 25
 """The other hand supported the tested arm."""
+REASON_INCOMPATIBLE: Reason.ValueType  # 26
+"""Deferred: the task's score contradicts a phase or an element."""
+REASON_UNFAMILIAR_PATTERN: Reason.ValueType  # 27
+"""Deferred: the pattern of scores is outside a site bundle's vocabulary."""
+REASON_EXPERTS_LEFT_OUT: Reason.ValueType  # 28
+"""A note: learned experts were left out, because the input is unlike their training data."""
+REASON_SITE_STANDARD: Reason.ValueType  # 29
+"""A note: a site's bundle follows its raters, who differ from the rules here."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _Topic:
@@ -390,6 +406,8 @@ class Start(_message.Message):
     WANT_STAGE_TIMES_FIELD_NUMBER: _builtins.int
     TIME_RULE_FIELD_NUMBER: _builtins.int
     WANT_TRAJECTORIES_FIELD_NUMBER: _builtins.int
+    WANT_MOVEMENT_FIELD_NUMBER: _builtins.int
+    WANT_REELS_FIELD_NUMBER: _builtins.int
     item: _builtins.str
     """An `Item.name`, such as "block-5cm"."""
     side: Global___Side.ValueType
@@ -402,6 +420,10 @@ class Start(_message.Message):
     """The time that a 3 must beat."""
     want_trajectories: _builtins.bool
     """Whether the assessment should carry the 3D trajectories."""
+    want_movement: _builtins.bool
+    """Whether the assessment should carry `movement`, for training."""
+    want_reels: _builtins.bool
+    """Whether it should carry `reels`, for training an appearance expert. They show the patient."""
     @_builtins.property
     def cameras(self) -> _containers.RepeatedCompositeFieldContainer[Global___Camera]:
         """From one to `Limits.max_cameras`. Either all are calibrated or none is."""
@@ -416,10 +438,12 @@ class Start(_message.Message):
         want_stage_times: _builtins.bool = ...,
         time_rule: Global___TimeRule.ValueType = ...,
         want_trajectories: _builtins.bool = ...,
+        want_movement: _builtins.bool = ...,
+        want_reels: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cameras", b"cameras", "item", b"item", "side", b"side", "time_rule", b"time_rule", "want_landmarks", b"want_landmarks", "want_stage_times", b"want_stage_times", "want_trajectories", b"want_trajectories"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cameras", b"cameras", "item", b"item", "side", b"side", "time_rule", b"time_rule", "want_landmarks", b"want_landmarks", "want_movement", b"want_movement", "want_reels", b"want_reels", "want_stage_times", b"want_stage_times", "want_trajectories", b"want_trajectories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -923,6 +947,15 @@ class Assessment(_message.Message):
     TRAJECTORIES_FIELD_NUMBER: _builtins.int
     LIFT_OFF_S_FIELD_NUMBER: _builtins.int
     PUT_DOWN_S_FIELD_NUMBER: _builtins.int
+    PLAUSIBLE_SCORES_FIELD_NUMBER: _builtins.int
+    ELEMENTS_FIELD_NUMBER: _builtins.int
+    LOOK_AT_FIELD_NUMBER: _builtins.int
+    LAYER_ENTROPIES_FIELD_NUMBER: _builtins.int
+    STAGE_ENTROPIES_FIELD_NUMBER: _builtins.int
+    RELIANCE_FIELD_NUMBER: _builtins.int
+    CORRECTED_FIELD_NUMBER: _builtins.int
+    MOVEMENT_FIELD_NUMBER: _builtins.int
+    REELS_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     """Whether there is a task score."""
     item: _builtins.str
@@ -937,6 +970,8 @@ class Assessment(_message.Message):
     """When the object was seen to leave its place, in seconds. Also given for a deferred trial."""
     put_down_s: _builtins.float
     """When it came to rest where the hand then left it, in seconds."""
+    corrected: _builtins.bool
+    """Whether no score reached a half, so that the gated-out experts were heard too."""
     @_builtins.property
     def task(self) -> Global___Estimate:
         """The item's ARAT score."""
@@ -963,7 +998,7 @@ class Assessment(_message.Message):
 
     @_builtins.property
     def opinions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Opinion]:
-        """Each expert's belief about the task, before fusion. One that was left out is absent."""
+        """Each expert's belief about the task, before fusion."""
 
     @_builtins.property
     def provenance(self) -> Global___Provenance:
@@ -972,6 +1007,40 @@ class Assessment(_message.Message):
     @_builtins.property
     def trajectories(self) -> Global___Trajectories:
         """If asked for, and if a patient was seen."""
+
+    @_builtins.property
+    def plausible_scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """A conformal set, rising. It holds a rater's score 95 times in 100, on patients like the bundle's."""
+
+    @_builtins.property
+    def elements(self) -> _containers.RepeatedCompositeFieldContainer[Global___ElementRating]:
+        """The quality elements of the phases that were measured. With the item's subscale, the task's score and
+        the phases' scores, the implicated ones form the xAARA paper's C4 set.
+        """
+
+    @_builtins.property
+    def look_at(self) -> _containers.RepeatedCompositeFieldContainer[Global___Focus]:
+        """What the clinician should look at, the most important first."""
+
+    @_builtins.property
+    def layer_entropies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entropy]:
+        """The mean over the "task", the "phases" and the "elements"."""
+
+    @_builtins.property
+    def stage_entropies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entropy]:
+        """The task's: the mean of the single "experts", after "fusion", and after the Bayesian "network"."""
+
+    @_builtins.property
+    def reliance(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reliance]:
+        """How much SAFT leaned on each of its tokens. Empty if it was left out."""
+
+    @_builtins.property
+    def movement(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
+        """If asked for."""
+
+    @_builtins.property
+    def reels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reel]:
+        """If asked for."""
 
     def __init__(
         self,
@@ -992,10 +1061,19 @@ class Assessment(_message.Message):
         trajectories: Global___Trajectories | None = ...,
         lift_off_s: _builtins.float | None = ...,
         put_down_s: _builtins.float | None = ...,
+        plausible_scores: _abc.Iterable[_builtins.int] | None = ...,
+        elements: _abc.Iterable[Global___ElementRating] | None = ...,
+        look_at: _abc.Iterable[Global___Focus] | None = ...,
+        layer_entropies: _abc.Iterable[Global___Entropy] | None = ...,
+        stage_entropies: _abc.Iterable[Global___Entropy] | None = ...,
+        reliance: _abc.Iterable[Global___Reliance] | None = ...,
+        corrected: _builtins.bool = ...,
+        movement: _abc.Iterable[Global___Column] | None = ...,
+        reels: _abc.Iterable[Global___Reel] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "lift_off_s", b"lift_off_s", "provenance", b"provenance", "put_down_s", b"put_down_s", "task", b"task", "trajectories", b"trajectories"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "gates", b"gates", "item", b"item", "lift_off_s", b"lift_off_s", "measures", b"measures", "opinions", b"opinions", "phases", b"phases", "provenance", b"provenance", "put_down_s", b"put_down_s", "questions", b"questions", "reasons", b"reasons", "side", b"side", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "corrected", b"corrected", "elements", b"elements", "gates", b"gates", "item", b"item", "layer_entropies", b"layer_entropies", "lift_off_s", b"lift_off_s", "look_at", b"look_at", "measures", b"measures", "movement", b"movement", "opinions", b"opinions", "phases", b"phases", "plausible_scores", b"plausible_scores", "provenance", b"provenance", "put_down_s", b"put_down_s", "questions", b"questions", "reasons", b"reasons", "reels", b"reels", "reliance", b"reliance", "side", b"side", "stage_entropies", b"stage_entropies", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lift_off_s: _TypeAlias = _typing.Literal["lift_off_s"]  # noqa: Y015
     _WhichOneofArgType__lift_off_s: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s"]  # noqa: Y015
@@ -1007,6 +1085,208 @@ class Assessment(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__put_down_s) -> _WhichOneofReturnType__put_down_s | None: ...
 
 Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
+
+@_typing.final
+class ElementRating(_message.Message):
+    """A movement-quality element in one phase."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ELEMENT_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    PHASE_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    IMPLICATED_FIELD_NUMBER: _builtins.int
+    MEASURES_FIELD_NUMBER: _builtins.int
+    element: _builtins.str
+    """SEAFR, TS, ROME, FPS, WPAT, HA, DP, SA, SAT, DPO, FPO or DMR."""
+    title: _builtins.str
+    """In English, such as "trunk stability"."""
+    phase: Global___Phase.ValueType
+    """Which phase."""
+    probability: _builtins.float
+    """That it is impaired, from 0 to 1."""
+    implicated: _builtins.bool
+    """Whether that is 0.6 or more."""
+    @_builtins.property
+    def measures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Measure]:
+        """The measurements behind it, if it is implicated."""
+
+    def __init__(
+        self,
+        *,
+        element: _builtins.str = ...,
+        title: _builtins.str = ...,
+        phase: Global___Phase.ValueType = ...,
+        probability: _builtins.float = ...,
+        implicated: _builtins.bool = ...,
+        measures: _abc.Iterable[Global___Measure] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["element", b"element", "implicated", b"implicated", "measures", b"measures", "phase", b"phase", "probability", b"probability", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ElementRating: _TypeAlias = ElementRating  # noqa: Y015
+
+@_typing.final
+class Focus(_message.Message):
+    """Something to look at, and when."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    PRIORITY_FIELD_NUMBER: _builtins.int
+    START_S_FIELD_NUMBER: _builtins.int
+    END_S_FIELD_NUMBER: _builtins.int
+    PHASE_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """In English."""
+    priority: _builtins.float
+    """From 0 to 1. It only ranks."""
+    start_s: _builtins.float
+    """In seconds."""
+    end_s: _builtins.float
+    """In seconds."""
+    phase: Global___Phase.ValueType
+    """Absent for the whole attempt."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        priority: _builtins.float = ...,
+        start_s: _builtins.float = ...,
+        end_s: _builtins.float = ...,
+        phase: Global___Phase.ValueType | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_phase", b"_phase", "phase", b"phase"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_phase", b"_phase", "end_s", b"end_s", "phase", b"phase", "priority", b"priority", "start_s", b"start_s", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__phase: _TypeAlias = _typing.Literal["phase"]  # noqa: Y015
+    _WhichOneofArgType__phase: _TypeAlias = _typing.Literal["_phase", b"_phase"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__phase) -> _WhichOneofReturnType__phase | None: ...
+
+Global___Focus: _TypeAlias = Focus  # noqa: Y015
+
+@_typing.final
+class Entropy(_message.Message):
+    """How unsure one layer or stage is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Of the layer or stage."""
+    value: _builtins.float
+    """Normalised: 0 is certain and 1 is no idea."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        value: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Entropy: _TypeAlias = Entropy  # noqa: Y015
+
+@_typing.final
+class Reliance(_message.Message):
+    """One token's part in SAFT's answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PHASE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    phase: Global___Phase.ValueType
+    """Which phase."""
+    source: _builtins.str
+    """Such as "trunk" or "skeleton_top"."""
+    share: _builtins.float
+    """Of the attention, from 0 to 1. The shares sum to 1."""
+    def __init__(
+        self,
+        *,
+        phase: Global___Phase.ValueType = ...,
+        source: _builtins.str = ...,
+        share: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["phase", b"phase", "share", b"share", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reliance: _TypeAlias = Reliance  # noqa: Y015
+
+@_typing.final
+class Column(_message.Message):
+    """One signal of the movement, at 30 frames a second. The names are not a stable interface."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Ends with its unit, if it has one."""
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Frame by frame."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Column: _TypeAlias = Column  # noqa: Y015
+
+@_typing.final
+class Reel(_message.Message):
+    """Small pictures of the patient, from one direction."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEW_FIELD_NUMBER: _builtins.int
+    TIMES_S_FIELD_NUMBER: _builtins.int
+    JPEGS_FIELD_NUMBER: _builtins.int
+    view: _builtins.str
+    """"ipsilateral" or "top"."""
+    @_builtins.property
+    def times_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Of each picture, in seconds."""
+
+    @_builtins.property
+    def jpegs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """224 pixels square."""
+
+    def __init__(
+        self,
+        *,
+        view: _builtins.str = ...,
+        times_s: _abc.Iterable[_builtins.float] | None = ...,
+        jpegs: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jpegs", b"jpegs", "times_s", b"times_s", "view", b"view"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reel: _TypeAlias = Reel  # noqa: Y015
 
 @_typing.final
 class Trajectories(_message.Message):
@@ -1208,19 +1488,23 @@ class Gate(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     PASSED_FIELD_NUMBER: _builtins.int
+    ADVISORY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"observability", "confidence" or "protocol"."""
+    """"observability", "confidence", "protocol", "compatibility" or "coherence"."""
     passed: _builtins.bool
-    """A trial that fails any gate is deferred."""
+    """A trial that fails a gate is deferred, unless that gate is advisory."""
+    advisory: _builtins.bool
+    """Coherence only advises, unless the vocabulary was learned from a site's own patients."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         passed: _builtins.bool = ...,
+        advisory: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "passed", b"passed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advisory", b"advisory", "name", b"name", "passed", b"passed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1234,21 +1518,31 @@ class Opinion(_message.Message):
 
     EXPERT_FIELD_NUMBER: _builtins.int
     PROBABILITIES_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    UNFAMILIAR_SOURCES_FIELD_NUMBER: _builtins.int
     expert: _builtins.str
-    """"protocol" for the rules, "learned" for SAFT."""
+    """Such as "protocol" for the rules, or "saft"."""
+    weight: _builtins.float
+    """Its fitted power in the product, unitless. 0 if it was left out or gated out."""
     @_builtins.property
     def probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Of the scores 0, 1, 2 and 3."""
+        """Of the scores 0, 1, 2 and 3. Empty if it was left out, or had no input."""
+
+    @_builtins.property
+    def unfamiliar_sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its sources that are unlike its training data, if that is why it was left out."""
 
     def __init__(
         self,
         *,
         expert: _builtins.str = ...,
         probabilities: _abc.Iterable[_builtins.float] | None = ...,
+        weight: _builtins.float = ...,
+        unfamiliar_sources: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["expert", b"expert", "probabilities", b"probabilities"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expert", b"expert", "probabilities", b"probabilities", "unfamiliar_sources", b"unfamiliar_sources", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import click
 
+from aratlive.models.experts.panel import load_checked
 from aratlive.models.runtime.backends import BACKEND_NAMES
-from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
 from aratlive.models.vision.batching import Detectors
 from aratlive.models.vision.detector_store import fetch_detectors
 from aratlive.server.app import loopback_host, serving
@@ -34,9 +35,21 @@ log = logging.getLogger(__name__)
 @click.option(
     "--max-trials", type=click.IntRange(1), default=Limits.max_trials, show_default=True, help="At once."
 )
+@click.option(
+    "--bundle",
+    "bundle_dir",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_BUNDLE,
+    help="A folder that `train` wrote. Default: the shipped one.",
+)
 @click.option("--until-stdin-closes", is_flag=True, hidden=True)
 def serve(
-    listen: str, data_dir: Path | None, backend: str, max_trials: int, until_stdin_closes: bool
+    listen: str,
+    data_dir: Path | None,
+    backend: str,
+    max_trials: int,
+    bundle_dir: Path,
+    until_stdin_closes: bool,
 ) -> None:
     """Run the scoring server."""
     loopback_host(listen)
@@ -48,7 +61,7 @@ def serve(
         log_file = RotatingFileHandler(data_dir / "server.log", maxBytes=2**20, backupCount=3)
         log_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         logging.getLogger("aratlive").addHandler(log_file)
-    bundle, detectors = Bundle.load(), Detectors.on(backend)
+    bundle, detectors = load_checked(bundle_dir), Detectors.on(backend)
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, lambda *_: stop.set())
 

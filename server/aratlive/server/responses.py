@@ -2,9 +2,11 @@
 
 from dataclasses import asdict
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
+from aratlive.models.arat.elements import TITLES
 from aratlive.models.arat.items import ITEMS, Phase
 from aratlive.models.motion.record import BODY_JOINTS, JOINTS, RATE_HZ
 from aratlive.models.observation import Observation
@@ -83,16 +85,7 @@ def assessment(
             pb.Explanation(code=pb.Reason.Value(f"REASON_{reason.code.name}"), text=reason.text)
             for reason in record.reasons
         ],
-        measures=[
-            pb.Measure(
-                name=m.name,
-                value=m.value,
-                sigma=m.sigma,
-                unit=m.unit,
-                phase=_phase(m.phase) if m.phase else None,
-            )
-            for m in record.measures
-        ],
+        measures=map(_measure, record.measures),
         questions=[
             pb.Question(
                 text=q.text,
@@ -104,8 +97,31 @@ def assessment(
         ],
         gates=[pb.Gate(**asdict(gate)) for gate in record.gates],
         opinions=[
-            pb.Opinion(expert=name, probabilities=belief.tolist()) for name, belief in record.opinions.items()
+            pb.Opinion(
+                expert=o.expert,
+                probabilities=[] if o.probabilities is None else o.probabilities.tolist(),
+                weight=o.weight,
+                unfamiliar_sources=o.unfamiliar_sources,
+            )
+            for o in record.opinions
         ],
+        plausible_scores=record.plausible_scores,
+        elements=[
+            pb.ElementRating(
+                element=rating.element.name,
+                title=TITLES[rating.element],
+                phase=_phase(rating.phase),
+                probability=rating.probability,
+                implicated=rating.implicated,
+                measures=map(_measure, rating.measures),
+            )
+            for rating in record.elements
+        ],
+        look_at=[pb.Focus(**_fields(focus)) for focus in record.look_at],
+        layer_entropies=[pb.Entropy(**vars(layer)) for layer in record.layer_entropies],
+        stage_entropies=[pb.Entropy(**vars(stage)) for stage in record.stage_entropies],
+        reliance=[pb.Reliance(**_fields(token)) for token in record.reliance],
+        corrected=record.corrected,
         provenance=source,
         item=start.item,
         side=start.side,
@@ -115,7 +131,19 @@ def assessment(
         time_rule=pb.TimeRule.Value(f"TIME_RULE_{setup.time_rule.name}"),
         trajectories=_trajectories(trajectories) if trajectories and start.want_trajectories else None,
     )
+    for name, values in outcome.motion.columns().items() if start.want_movement else ():
+        message.movement.add(name=name, values=values)
+    for view, reel in outcome.reels.items() if start.want_reels else ():
+        message.reels.add(view=view, times_s=reel.times_s, jpegs=reel.jpegs)
     return pb.AssessResponse(assessment=message)
+
+
+def _fields(record: results.Measure | results.Focus | results.Reliance) -> dict[str, Any]:
+    return vars(record) | {"phase": _phase(record.phase) if record.phase else None}
+
+
+def _measure(record: results.Measure) -> pb.Measure:
+    return pb.Measure(**_fields(record))
 
 
 def _trajectories(record: Trajectories) -> pb.Trajectories:

@@ -72,7 +72,7 @@ class AssessmentService(AssessmentServiceServicer):
         if not request.HasField("start"):
             raise InputError("The first message must be `start`.")
         start = request.start
-        trial = Trial(requests.parse_start(start, self._limits), self._bundle)
+        trial = Trial(requests.parse_start(start, self._limits), self._bundle, start.want_reels)
         queue: asyncio.Queue[Tracked | pb.End | Exception] = asyncio.Queue(1)
         tracking = asyncio.create_task(self._track(context, trial, queue))
         try:

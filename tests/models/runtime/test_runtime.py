@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -6,8 +7,9 @@ import torch
 
 from aratlive.kernels.crop import warp_crop
 from aratlive.models.errors import SetupError
+from aratlive.models.experts.panel import load_checked
 from aratlive.models.runtime.buckets import BUCKET_SIZES, bucketed
-from aratlive.models.runtime.bundle import DEFAULT_BUNDLE, Bundle
+from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
 from aratlive.models.runtime.ort import open_session, run_named
 from aratlive.models.runtime.torch_graph import TorchGraph
 from aratlive.models.vision.crops import IMAGE_UP, Crop
@@ -55,12 +57,26 @@ def test_buckets_give_each_crop_its_own_answer(count):
     assert [row["value"] for row in rows] == list(range(count))
 
 
-def test_a_damaged_bundle_is_refused(tmp_path):
-    folder = shutil.copytree(DEFAULT_BUNDLE, tmp_path / "bundle")
-    with (folder / "saft.onnx").open("ab") as network:
-        network.write(b"\0")
-    with pytest.raises(SetupError, match="damaged"):
-        Bundle.load(folder)
+@pytest.mark.parametrize(
+    ("file", "damage", "cause"),
+    [
+        ("segmenter.onnx", lambda data: data + b"0", "segmenter.onnx does not match its card"),
+        ("composition.json", lambda data: data.replace(b"0.1", b"0.2"), "composition.json does not match"),
+        ("card.json", lambda data: data[:-20], "Cannot use the model bundle"),
+        (
+            "card.json",
+            lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'),
+            "not version 1",
+        ),
+        ("card.json", lambda data: re.sub(rb'"grasp.onnx": "\w+",', b"", data), "no grasp network"),
+        ("card.json", lambda data: data.replace(b'"stride": 8', b'"stride": 4'), "does not fit this release"),
+    ],
+)
+def test_a_damaged_or_mismatched_bundle_is_refused(tmp_path, file, damage, cause):
+    path = shutil.copytree(DEFAULT_BUNDLE, tmp_path / "bundle") / file
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(SetupError, match=cause):
+        load_checked(path.parent)
 
 
 def test_a_wrong_wheel_is_refused(tmp_path, monkeypatch):

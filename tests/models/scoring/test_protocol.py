@@ -1,17 +1,24 @@
 """The rules, on movements simple enough to score by hand."""
 
+import functools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from aratlive.models.arat.items import Phase, Side, find_item
 from aratlive.models.arat.rules import TimeRule, time_limit_s
+from aratlive.models.experts.evidence import Beliefs
+from aratlive.models.experts.panel import Panel
 from aratlive.models.motion.record import Motion
 from aratlive.models.phases.segments import to_segments
+from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring.attempts import split_attempts
 from aratlive.models.scoring.decision import decide
-from aratlive.models.scoring.experts import LEARNED, PROTOCOL, Experts, Verdict
 from aratlive.models.scoring.protocol import best_attempt, task_opinion
-from aratlive.models.scoring.results import ReasonCode, Topic
+from aratlive.models.scoring.results import Gate, ReasonCode, Topic
+from aratlive.models.simulation.cohort import patient_trials
+from aratlive.models.training.replay import replayed_attempt
 
 
 def block_trial(pace=1.0, rise_m=0.37, trunk_m=0.03, released=True, carried=True):
@@ -38,10 +45,18 @@ def attempt_of(motion, labels, item="block-5cm", rule=TimeRule.FIVE_SECONDS):
     return best_attempt(split_attempts(find_item(item), limit_s, motion, to_segments(labels)))
 
 
-def assess(motion, labels, *task):
+@functools.cache
+def panel_of_rules():
+    """The shipped panel, with every learned expert left out."""
+    bundle = Bundle.load()
+    for known in bundle.composition.familiarity.values():
+        known.spread_limit = 0
+    return lambda attempt: Panel(bundle, {}).task(attempt)
+
+
+def assess(motion, labels, *task, **changes):
     attempt = attempt_of(motion, labels, *task)
-    opinion = task_opinion(attempt)
-    return decide(motion, attempt, Verdict({PROTOCOL: opinion}, opinion), [], [])
+    return decide(motion, attempt, replace(panel_of_rules()(attempt), **changes), [], [])
 
 
 @pytest.mark.parametrize(
@@ -111,19 +126,53 @@ def test_the_best_attempt_counts_and_has_its_own_clock():
     assert attempt.time.value == pytest.approx(2.25, abs=0.1)
 
 
-def test_a_learned_expert_cannot_overrule_the_rules():
-    motion, labels = block_trial(trunk_m=0.14)
-    attempt, sure_of_3 = attempt_of(motion, labels), np.array([0, 0, 0.001, 0.999])
-    assessment = decide(
-        motion, attempt, Verdict({PROTOCOL: task_opinion(attempt), LEARNED: sure_of_3}, sure_of_3), [], []
+def sure_of(score, phases=(3, 3, 3, 3), impaired=0.0):
+    final = Beliefs(np.eye(4)[[score]], np.eye(4)[[phases]], np.full((1, 4, 12), impaired))
+    return {"final": final, "fused": final}
+
+
+def outcome(assessment):
+    return assessment.task.score, assessment.reasons[0].code
+
+
+def test_simulated_experts_cannot_overrule_the_rules_but_a_sites_may_by_a_point():
+    disagree = (None, ReasonCode.EXPERTS_DISAGREE)
+    assert outcome(assess(*block_trial(trunk_m=0.14), **sure_of(3))) == disagree
+    assert outcome(assess(*block_trial(), **sure_of(2))) == disagree
+    assert outcome(assess(*block_trial(), **sure_of(2), by_site=True)) == (2, ReasonCode.SITE_STANDARD)
+    assert outcome(assess(*block_trial(), **sure_of(1, (3, 3, 1, 0)), by_site=True)) == disagree
+
+
+def test_a_sites_experts_cannot_answer_what_the_cameras_did_not_see():
+    assert asked(assess(*block_trial(), "marble-ring", **sure_of(3), by_site=True)) == [(Topic.FINGER, 3, 0)]
+
+
+def test_layers_that_contradict_each_other_go_to_review_unchanged():
+    assessment = assess(*block_trial(), **sure_of(3, (3, 3, 1, 0)))
+    assert outcome(assessment) == (None, ReasonCode.INCOMPATIBLE)
+    assert assessment.task.probabilities[3] == 1
+
+
+def test_only_a_sites_own_vocabulary_gates():
+    verdict = panel_of_rules()(attempt_of(*block_trial()))
+    unheard_of = {"composition": verdict.composition.model_copy(update={"vocabulary": []})}
+    advised = assess(*block_trial(), **unheard_of)
+    assert (advised.task.score, advised.gates[-1]) == (3, Gate("coherence", False, advisory=True))
+    assert outcome(assess(*block_trial(), **unheard_of, by_site=True)) == (
+        None,
+        ReasonCode.UNFAMILIAR_PATTERN,
     )
-    assert assessment.deferred
-    assert assessment.reasons[0].code is ReasonCode.EXPERTS_DISAGREE
 
 
-def test_a_learned_expert_is_left_out_on_input_unlike_its_training(bundle):
-    motion, labels = block_trial()
-    motion.aperture_m = 0.07
-    assert LEARNED in Experts(bundle).task(attempt_of(motion, labels)).opinions
-    motion.aperture_m = 0.9
-    assert LEARNED not in Experts(bundle).task(attempt_of(motion, labels)).opinions
+def test_a_learned_expert_is_left_out_on_input_unlike_its_training_and_the_result_says_so(bundle):
+    trial = next(t for t in patient_trials(3) if t.item.has_object and t.score >= 2)
+
+    def left_out():
+        attempt = replayed_attempt(bundle, trial.item, 5.0, trial.motion)
+        assessment = decide(trial.motion, attempt, Panel(bundle, {}).task(attempt), [], [])
+        named = ReasonCode.EXPERTS_LEFT_OUT in [reason.code for reason in assessment.reasons]
+        return named, {source for opinion in assessment.opinions for source in opinion.unfamiliar_sources}
+
+    assert left_out() == (False, set())
+    trial.motion.aperture_m = 0.9
+    assert left_out() == (True, {"hand"})

@@ -1,20 +1,25 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
+from aratlive.models.experts.evidence import Beliefs, Evidence
+from aratlive.models.experts.skeleton_clips import CLIP_FRAMES, NODES
 from aratlive.models.phases.features import FEATURE_COUNT
 from aratlive.models.phases.stream import WindowLayout
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.runtime.ort import open_session, run_named
-from aratlive.models.scoring.tokens import SOURCE_WIDTHS
 from aratlive.models.simulation.cohort import patient_trials
 from aratlive.models.simulation.grasp_crops import grasp_crops
 from aratlive.models.simulation.object_crops import object_crops
+from aratlive.models.training.backbone import Backbone, export_backbone
+from aratlive.models.training.ctr_gcn import CtrGcn, RefinedGraphConvolution
+from aratlive.models.training.experts import Lesson, fit_expert
 from aratlive.models.training.export import (
-    TOKEN_INPUTS,
     export_crop_network,
+    export_ctr_gcn,
     export_expert,
     export_imputer,
     export_segmenter,
@@ -22,9 +27,9 @@ from aratlive.models.training.export import (
 from aratlive.models.training.grasp import fit_grasp
 from aratlive.models.training.imputer import Imputer
 from aratlive.models.training.mmta import MultiMembershipAttention, Segmenter
-from aratlive.models.training.saft import PhaseExperts, Saft, ordinal_focal_loss
+from aratlive.models.training.saft import ordinal_focal_loss
 from aratlive.models.training.spotter import Spotter, fit_spotter
-from tests.support import ROOT, needs_egl, run_cli
+from tests.support import ROOT, needs_egl, run_cli, tiny_backbone
 
 
 @pytest.fixture(autouse=True)
@@ -34,12 +39,21 @@ def seeded():
 
 def assert_onnx_equals_torch(session, model, names, inputs):
     exported = run_named(session, {name: values.numpy() for name, values in zip(names, inputs, strict=True)})
-    np.testing.assert_allclose(exported["output"], model(*inputs).detach(), atol=1e-4, rtol=1e-4)
+    expected = model(*inputs)
+    for ours, theirs in zip(
+        exported.values(), expected if isinstance(expected, tuple) else [expected], strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4, rtol=1e-4)
 
 
-def random_tokens():
-    present = (torch.rand(1, 4, len(SOURCE_WIDTHS)) > 0.4).float()
-    return [present, *(torch.randn(1, 4, width) for width in SOURCE_WIDTHS.values())]
+def random_evidence(trials):
+    rng = np.random.default_rng(trials)
+    tokens = {name: rng.normal(2, 3, (trials, 4, width)) for name, width in (("arm", 5), ("skeleton_top", 3))}
+    for values in tokens.values():
+        values[rng.random((trials, 4)) < 0.3] = np.nan
+    rules = Beliefs.none(trials)
+    rules.task[:] = 0.25
+    return Evidence(rng.integers(4, size=trials), tokens, rules, np.zeros((trials, 4)))
 
 
 @torch.no_grad()
@@ -66,15 +80,54 @@ def test_the_exported_segmenter_equals_torch_at_any_length():
         assert_onnx_equals_torch(open_session(graph), model, ("features", "valid"), inputs)
 
 
-@pytest.mark.parametrize("network", [Saft, PhaseExperts])
-def test_an_exported_expert_equals_torch_and_ignores_missing_sources(network):
-    model = network()
-    session = open_session(export_expert(model))
-    for _ in range(5):
-        present, *sources = inputs = random_tokens()
-        assert_onnx_equals_torch(session, model, TOKEN_INPUTS, inputs)
-        spoiled = [source + 9 * (1 - present[..., index, None]) for index, source in enumerate(sources)]
-        torch.testing.assert_close(model(present, *spoiled), model(*inputs))
+@pytest.mark.parametrize("name", ["saft", "fused"])
+def test_an_expert_is_exported_exactly_ignores_missing_sources_and_can_be_read_back(name):
+    evidence, sources = random_evidence(40), ["arm", "skeleton_top"]
+    lesson = Lesson(name, sources, evidence, evidence.rules, steps=20)
+    model = fit_expert(lesson)
+    graph = export_expert(model, evidence.network_inputs(sources))
+    for trials in (1, 7):
+        arrays = random_evidence(trials).network_inputs(sources)
+        tokens, present, subscale = inputs = list(map(torch.from_numpy, arrays.values()))
+        assert_onnx_equals_torch(open_session(graph), model, arrays, inputs)
+        spoiled = tokens + 9 * (1 - present).repeat_interleave(torch.tensor([5, 3]), dim=-1)
+        torch.testing.assert_close(model(spoiled, present, subscale), model(*inputs))
+    untaught = fit_expert(replace(lesson, evidence=evidence[:0], targets=evidence.rules[:0], start=graph))
+    torch.testing.assert_close(untaught(*inputs), model(*inputs))
+
+
+def test_saft_leans_on_the_token_that_holds_the_answer():
+    evidence, sources = random_evidence(1500), ["arm", "skeleton_top"]
+    clue = evidence.tokens["skeleton_top"][:, 2] = np.random.default_rng(1).normal(size=(1500, 3))
+    targets = replace(evidence.rules, task=np.eye(4)[np.where(clue[:, 0] > 0, 3, 1)])
+    model = fit_expert(Lesson("saft", sources, evidence, targets, steps=150))
+    _, reliance = model(*map(torch.from_numpy, evidence.network_inputs(sources).values()))
+    torch.testing.assert_close(reliance.sum((1, 2)), torch.ones(1500))
+    assert np.unravel_index(int(reliance.mean(0).argmax()), (4, 2)) == (2, 1)
+
+
+@torch.no_grad()
+def test_each_channel_of_the_graph_convolution_has_its_own_topology():
+    layer, nodes = RefinedGraphConvolution([0, 0, 1]), torch.randn(1, 2, 3, 16)
+    query, key = layer.relation(nodes.mean(1))[0].reshape(3, 2, 3, 4).unbind(1)
+    relation = torch.tanh(query[:, None] - key[None])
+    topology = layer.topology[..., None] + layer.refinement * torch.einsum(
+        "uvsr,scr->suvc", relation, layer.to_channels
+    )
+    expected = torch.einsum("suvc,tvsc->tuc", topology, layer.value(nodes)[0].reshape(2, 3, 3, 16))
+    torch.testing.assert_close(layer(nodes)[0], expected)
+
+
+def test_the_exported_ctr_gcn_equals_torch():
+    model, inputs = CtrGcn(), [torch.randn(1, 2, CLIP_FRAMES, NODES, 6)]
+    assert_onnx_equals_torch(open_session(export_ctr_gcn(model)), model, ("clips",), inputs)
+
+
+@pytest.mark.parametrize("kind", ["videomae", "dinov2"])
+def test_an_exported_backbone_equals_torch(kind, tmp_path):
+    model = Backbone(str(tiny_backbone(kind, tmp_path)))
+    inputs = [torch.randint(256, (1, model.frames, 224, 224, 3), dtype=torch.uint8)]
+    assert_onnx_equals_torch(open_session(export_backbone(model)), model, ("clip",), inputs)
 
 
 @needs_egl
@@ -94,7 +147,7 @@ def test_the_exported_imputer_equals_torch():
 
 
 def test_the_loss_minds_a_far_miss_more_than_a_near_one():
-    near, far, truth = torch.tensor([[0.0, 0, 3, 0]]), torch.tensor([[3.0, 0, 0, 0]]), torch.tensor([3])
+    near, far, truth = torch.tensor([[0.0, 0, 3, 0]]), torch.tensor([[3.0, 0, 0, 0]]), torch.eye(4)[[3]]
     assert ordinal_focal_loss(far, truth) > 1.3 * ordinal_focal_loss(near, truth)
 
 
@@ -105,17 +158,7 @@ def test_the_simulation_is_seeded():
 
 
 def test_one_command_builds_a_bundle_that_loads(tmp_path):
-    result = run_cli(
-        "train",
-        "--out",
-        tmp_path,
-        "--keep-picture-networks",
-        "--patients",
-        10,
-        "--segmenter-steps",
-        80,
-        "--expert-steps",
-        20,
-    )
+    steps = ["--segmenter-steps", 80, "--skeleton-steps", 20, "--expert-steps", 20]
+    result = run_cli("rebuild", "--out", tmp_path, "--keep-picture-networks", "--patients", 20, *steps)
     assert result.returncode == 0, result.stderr
     assert Bundle.load(tmp_path).card.figures["median_boundary_error_s"] < 0.4

@@ -88,6 +88,11 @@ def _show_assessment(console: Console, assessment: pb.Assessment) -> None:
     ):
         name = measure.name.replace("_", " ").capitalize()
         console.print(f"  {name:20} {measure.value:.2f} +/- {measure.sigma:.2f} {measure.unit}")
+    if len(assessment.plausible_scores) < len(assessment.task.probabilities):
+        console.print(f"  {'Plausible scores':20} {', '.join(map(str, assessment.plausible_scores))}")
+    asked = {question.text for question in assessment.questions}
+    for focus in (focus for focus in assessment.look_at if focus.text not in asked):
+        console.print(f"Look at {focus.start_s:.1f}-{focus.end_s:.1f} s. {focus.text}")
     for question in assessment.questions:
         console.print(f"Confirm: {question.text} Yes: {question.score_if_yes}. No: {question.score_if_no}.")
     source = assessment.provenance

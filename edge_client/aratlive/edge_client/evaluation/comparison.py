@@ -1,7 +1,7 @@
 """One assessment beside its trial's truth."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from aratlive.models.arat.items import find_item
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.errors import InputError
 from aratlive.models.motion.kinematics import angle_deg
+from aratlive.models.phases.metrics import edit_score
 from aratlive.v1 import assessment_pb2 as pb
 
 _ASKS_ROUTINELY = ("glass", "bearing")
@@ -46,18 +47,6 @@ def read_truth(folder: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"Cannot read the truth in {folder}: {error}") from error
     return truth
-
-
-def edit_score(found: Sequence[str], true: Sequence[str]) -> float:
-    """100 less the Levenshtein distance between two sequences of phases, as a percentage of the longer."""
-    distances = list(range(len(true) + 1))
-    for row, phase in enumerate(found, 1):
-        previous, distances = distances, [row]
-        for column, true_phase in enumerate(true):
-            distances.append(
-                min(previous[column] + (phase != true_phase), previous[column + 1] + 1, distances[-1] + 1)
-            )
-    return 100 * (1 - distances[-1] / max(len(found), len(true), 1))
 
 
 def compare(folder: Path, condition: str, events: Iterable[pb.AssessResponse]) -> Comparison:

@@ -1,4 +1,4 @@
-"""Writes an evaluation as a Markdown report with plots."""
+"""The part of a report that needs a simulation's truth, as Markdown with plots."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,10 +9,9 @@ from matplotlib.figure import Figure as Plot
 
 from aratlive.edge_client.evaluation.comparison import Comparison
 from aratlive.edge_client.evaluation.summary import ERRORS, main_trials, other_figures, score_figures
-from aratlive.v1 import assessment_pb2 as pb
 
 
-def write_report(comparisons: Sequence[Comparison], provenance: pb.Provenance, folder: Path) -> Path:
+def truth_section(comparisons: Sequence[Comparison], folder: Path) -> list[str]:
     scores, main = score_figures(comparisons), main_trials(comparisons)
     deferrals = Counter(c.reasons[0] for c in main if c.score is None)
     misses = Counter(
@@ -21,11 +20,7 @@ def write_report(comparisons: Sequence[Comparison], provenance: pb.Provenance, f
         if c.score not in (None, c.true_score)
     )
     lines = [
-        "# Evaluation",
-        "",
-        f"{len(main)} rendered trials, through the real detectors and a real server "
-        f"({provenance.backend} back end, bundle `{provenance.bundle_sha256[:12]}`). "
-        "These are virtual patients: the figures say nothing about real ones.",
+        f"{len(main)} rendered trials. These are virtual patients: the figures say nothing about real ones.",
         "",
         "Brackets hold 95% intervals. A pouring or bearing trial that waits only for answers counts as "
         f"reported, with the score that the true answers give ({sum(c.asked for c in main)} trials). "
@@ -49,8 +44,7 @@ def write_report(comparisons: Sequence[Comparison], provenance: pb.Provenance, f
         f"Wrong scores: {_counts(misses)}.",
     ]
     _plot(comparisons).savefig(folder / "plots.png", dpi=80)
-    (folder / "report.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    return folder / "report.md"
+    return lines
 
 
 def _counts(counter: Counter[str]) -> str:

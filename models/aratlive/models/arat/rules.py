@@ -63,7 +63,7 @@ ABDUCTION_DEG = {
     Target.MOUTH: 45.0,
 }
 ELBOW_FLEXION_DEG = 100.0  # still, at the shelf, peg or bolt
-HEAD_TRAVEL_M = 0.078  # relative to the shoulders, in a gross movement
+HEAD_DROP_M = 0.058  # below the shoulders' level, as measured: a raised arm alone reads as 2.5 cm
 PALM_AWAY_DEG = 90.0  # from facing the head, at the touch
 FALL_M = 0.025  # of the object, when it is let go
 OTHER_HAND_M = 0.10  # from the tested forearm

@@ -5,6 +5,7 @@ import math
 from aratlive.models.arrays import Floats, length, unit
 from aratlive.models.landmarks import INDEX_TIP, SHOULDERS, THUMB_TIP
 from aratlive.models.motion.head_target import HeadTarget
+from aratlive.models.motion.joint_centres import INDEX, THUMB
 from aratlive.models.motion.object_position import ObjectLocator
 from aratlive.models.motion.posture import looks_standing
 from aratlive.models.motion.reconstruction import Pose
@@ -15,7 +16,7 @@ from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.trial_setup import TrialSetup
 
 UNSEEN_SIGMA_M = 0.3
-_REST_S = 0.2
+_REST_S, _RESTING_M = 0.2, 0.03
 _CALIBRATED_SCALE_SIGMA, _GUESSED_SCALE_SIGMA = 0.02, 0.12
 _HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each metre seen across it
 
@@ -32,7 +33,8 @@ class MotionGauge:
         self._first_s = math.inf
         self._rest_m: Floats | None = None
         self._other_rest_m: Floats | None = None
-        self._had_depth = self._had_fingers = False
+        self._best_grade = 0
+        self._hand_views: set[int] = set()
 
     def step(
         self, time_s: float, pose: Pose | None, sighting: ObjectSighting | None, grasp: Floats | None = None
@@ -50,6 +52,11 @@ class MotionGauge:
             self._measure_body(frame, time_s, pose)
         joints_m, frame.joint_sigma_m = self.skeleton.step(pose)
         frame.flat_joints_m = joints_m.ravel()
+        if len(pose.hands) > 1:
+            frame.aperture_m = length(joints_m[THUMB] - joints_m[INDEX])
+        elif pose.hands:
+            shape_m = next(iter(pose.hands.values())).shape_m
+            frame.aperture_m = length(shape_m[THUMB_TIP] - shape_m[INDEX_TIP])
         if not self._setup.item.has_object:
             frame.target_gap_m, frame.target_sigma_m = self._head.gap(pose)
         elif sighting is not None:
@@ -58,32 +65,26 @@ class MotionGauge:
 
     def _measure_hand(self, frame: Motion, time_s: float, pose: Pose) -> None:
         palm_m, rows = pose.palm_m, pose.axes.rows
-        settling = time_s - self._first_s < _REST_S and length(frame.palm_m) < 0.04
-        # The first sight of the fingers, or of their depth, moves the estimate and not the hand.
-        improved = (pose.depth_known and not self._had_depth) or (bool(pose.hands) and not self._had_fingers)
-        if self._rest_m is None or (
-            improved and (settling or length(frame.palm_m) < 0.04 or pose.depth_known)
-        ):
+        resting = length(frame.palm_m) < _RESTING_M
+        # The first sight of the fingers, of their depth or of a second view of them moves the estimate, and
+        # not the hand. So does any change of views while it rests.
+        grade, views = 2 * pose.depth_known + min(len(pose.hands), 2), set(pose.hands)
+        improved, changed = grade > self._best_grade, views != self._hand_views
+        self._best_grade, self._hand_views = max(grade, self._best_grade), views
+        if self._rest_m is None or (improved and pose.depth_known) or ((improved or changed) and resting):
             self._rest_m = palm_m - frame.palm_m @ rows
-        if settling:
+        if resting and time_s - self._first_s < _REST_S:
             self._rest_m = (self._rest_m + palm_m) / 2
-        self._had_depth |= pose.depth_known
-        self._had_fingers |= bool(pose.hands)
         frame.palm_m = rows @ (palm_m - self._rest_m)
         frame.palm_height_sigma_m = self._height_sigma_m(
             palm_m - self._rest_m, palm_m, pose.depth_known, pose
         )
-        if len(pose.hands) > 1:
-            frame.aperture_m = length(pose.hand.position_m[THUMB_TIP] - pose.hand.position_m[INDEX_TIP])
-        elif pose.hands:
-            shape_m = next(iter(pose.hands.values())).shape_m
-            frame.aperture_m = length(shape_m[THUMB_TIP] - shape_m[INDEX_TIP])
 
     def _measure_body(self, frame: Motion, time_s: float, pose: Pose) -> None:
         reading = self._trunk.step(time_s, pose)
         frame.trunk_sigma_m = reading.sigma_m if reading else UNSEEN_SIGMA_M
         if reading:
-            frame.trunk_travel_m, frame.head_travel_m = reading.travel_m, reading.head_travel_m
+            frame.trunk_travel_m, frame.head_drop_m = reading.travel_m, reading.head_drop_m
         if not pose.bodies:
             return
         frame.body_depth_known = pose.body.fixed[[*SHOULDERS, self._setup.arm.elbow]].all()

@@ -1,5 +1,6 @@
 """A movement as named columns of one array, so that resampling and filtering treat them all at once."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -28,12 +29,16 @@ def frames(duration_s: float) -> int:
 class _Column:
     widths: ClassVar[list[int]] = []
     smoothing: ClassVar[list[bool]] = []
+    indices: ClassVar[dict[str, int | slice]] = {}
 
     def __init__(self, width: int = 1, smoothed: bool = False) -> None:
         start = sum(self.widths)
         self.index: int | slice = start if width == 1 else slice(start, start + width)
         self.widths.append(width)
         self.smoothing.extend([smoothed] * width)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.indices[name] = self.index
 
     def __get__(self, motion: "Motion", _: object) -> Floats:
         return motion.values[..., self.index]
@@ -58,7 +63,7 @@ class Motion:
     aperture_m = _Column(smoothed=True)  # thumb tip to index tip
     trunk_travel_m = _Column(smoothed=True)  # of the shoulders' midpoint
     trunk_sigma_m = _Column()
-    head_travel_m = _Column(smoothed=True)  # relative to the shoulders
+    head_drop_m = _Column(smoothed=True)  # relative to the shoulders
     standing = _Column()
     body_depth_known = _Column()  # the shoulders and elbow were placed by two views or more
     flat_joints_m = _Column(3 * len(JOINTS), smoothed=True)
@@ -85,6 +90,17 @@ class Motion:
     @staticmethod
     def blank(*shape: int) -> "Motion":
         return Motion(np.zeros((*shape, sum(_Column.widths))))
+
+    @staticmethod
+    def from_columns(columns: Mapping[str, Sequence[float]]) -> "Motion":
+        motion = Motion.blank(len(columns["body_seen"]))
+        for name, index in _Column.indices.items():
+            motion.values[:, index] = np.reshape(columns[name], motion.values[:, index].shape)
+        return motion
+
+    def columns(self) -> dict[str, list[float]]:
+        """By name, each flattened frame by frame."""
+        return {name: self.values[:, index].ravel().tolist() for name, index in _Column.indices.items()}
 
     def __len__(self) -> int:
         return len(self.values)

@@ -6,6 +6,7 @@ from aratlive.models.arrays import Floats
 from aratlive.models.geometry.bones import Bones
 from aratlive.models.geometry.triangulation import Points
 from aratlive.models.landmarks import EARS, HIPS, NOSE, SHOULDERS
+from aratlive.models.motion.joint_centres import offsets_m
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.trial_setup import TrialSetup
 
@@ -36,6 +37,5 @@ class SkeletonBuilder:
         covariance_m2 = np.concatenate([body.covariance_m2[self._sources].mean(axis=1), hand.covariance_m2])
         arm = [0, 1, len(self._sources)]
         position_m[arm] = self._arm_bones.hold(Points(position_m[arm], covariance_m2[arm])).position_m
-        return (position_m - self.origin_m) @ pose.axes.rows.T, np.sqrt(
-            np.trace(covariance_m2, axis1=1, axis2=2)
-        )
+        position_m = (position_m - self.origin_m) @ pose.axes.rows.T
+        return position_m + offsets_m(position_m), np.sqrt(np.trace(covariance_m2, axis1=1, axis2=2))

@@ -27,7 +27,7 @@ _PRIOR_WITH_OBJECT_M, _PRIOR_GROSS_M = (0.08, 0.1), (0.0, 0.035)
 class TrunkReading:
     travel_m: float
     sigma_m: float
-    head_travel_m: float
+    head_drop_m: float
 
 
 class TrunkGauge:
@@ -39,7 +39,7 @@ class TrunkGauge:
     def step(self, time_s: float, pose: Pose) -> TrunkReading | None:
         """None if no view that saw the start sees the shoulders now."""
         self._first_s = time_s if self._first_s is None else self._first_s
-        information, pull, head_travels_m = np.zeros((3, 3)), np.zeros(3), [0.0]
+        information, pull, head_drops_m = np.zeros((3, 3)), np.zeros(3), []
         shoulders_m = pose.body.position_m[SHOULDERS].mean(axis=0)
         for view, body in pose.bodies.items():
             camera = self._setup.cameras[view]
@@ -59,7 +59,9 @@ class TrunkGauge:
             information += weight * across
             pull += weight * across @ (shifts_m[:2].mean(axis=0) @ camera.rotation)
             if not body.seen_from_above:
-                head_travels_m.append(length(shifts_m[2:].mean(axis=0) - shifts_m[:2].mean(axis=0)))
+                # Only the drop: an arm in front of the face pulls its landmarks sideways.
+                head_m = (shifts_m[2:].mean(axis=0) - shifts_m[:2].mean(axis=0)) @ camera.rotation
+                head_drops_m.append(-float(head_m @ pose.axes.up))
                 # Face on, coming closer shows only as the shoulders growing wider.
                 face_on = max(-float(ray @ pose.axes.forward), 0.0) ** 4
                 weight = face_on / (_WIDTH_SIGMA * depth_m) ** 2
@@ -77,5 +79,7 @@ class TrunkGauge:
         travel_m = length(covariance_m2 @ pull)
         forward_m2 = float(pose.axes.forward @ covariance_m2 @ pose.axes.forward)
         return TrunkReading(
-            travel_m, (forward_m2 + (_RELATIVE_SIGMA * travel_m) ** 2) ** 0.5, max(head_travels_m)
+            travel_m,
+            (forward_m2 + (_RELATIVE_SIGMA * travel_m) ** 2) ** 0.5,
+            float(np.mean(head_drops_m or [0])),
         )

@@ -10,6 +10,7 @@ from aratlive.models.arat.items import Phase
 from aratlive.models.arat.rules import LIFT_M
 from aratlive.models.arrays import Floats, Ints, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
+from aratlive.models.phases.metrics import runs
 
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
 _USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0
@@ -89,13 +90,11 @@ class PhaseDecoder:
 
 def to_segments(labels: Ints) -> list[Segment]:
     """The runs of each phase other than rest."""
-    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
-    seen: Counter[Phase] = Counter()
+    seen: Counter[int] = Counter()
     segments = []
-    for start, stop in pairwise(edges):
-        if (phase := Phase(labels[start])) is not Phase.REST:
-            seen[phase] += 1
-            segments.append(Segment(phase, seen[phase], start, stop))
+    for label, start, stop in runs(labels):
+        seen[label] += 1
+        segments.append(Segment(Phase(label), seen[label], start, stop))
     return segments
 
 

@@ -1,6 +1,9 @@
-"""Our own networks and their card, as one versioned, checksummed folder."""
+"""Our own networks, their composition and their card, as one versioned, checksummed folder."""
 
 import hashlib
+import json
+import shutil
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -8,13 +11,15 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from aratlive.models.arrays import Floats, Pixels
-from aratlive.models.errors import SetupError
+from aratlive.models.errors import InputError, SetupError
+from aratlive.models.experts.composition import Composition
 from aratlive.models.phases.stream import WindowLayout
 from aratlive.models.runtime.ort import open_session, run_named
 
 DEFAULT_BUNDLE = Path(__file__).parents[1] / "bundle"
-CARD_FILE = "card.json"
-NETWORKS = ("spotter", "grasp", "imputer", "segmenter", "saft", "phase_experts")
+CARD_FILE, COMPOSITION_FILE = "card.json", "composition.json"
+FORMAT_VERSION = 1
+_ALWAYS = ("spotter", "grasp", "imputer", "segmenter", "skeleton")
 
 
 class Card(BaseModel):
@@ -22,57 +27,105 @@ class Card(BaseModel):
 
     format_version: Literal[1] = 1
     name: str
+    rated_by: Literal["simulation", "site"]
     trained_on: str
     checked_on: str
     layout: WindowLayout
-    task_weights: dict[str, float]
-    phase_weights: dict[str, float]
-    # By source: the lowest and highest value of each feature in training.
-    token_ranges: dict[str, tuple[list[float], list[float]]]
-    figures: dict[str, float]
-    sha256: dict[str, str]
+    figures: dict[str, float] = {}
+    sha256: dict[str, str] = {}  # by file
 
 
-class Bundle:
-    """These networks are small, so they run on the CPU whatever the detectors' back end."""
+class Networks:
+    """These are small, so they run on the CPU whatever the detectors' back end."""
 
-    def __init__(self, card: Card, graphs: Mapping[str, bytes]) -> None:
-        self.card = card
-        self.digest = hashlib.sha256(card.model_dump_json().encode()).hexdigest()
-        self._graphs = graphs
+    def __init__(self, graphs: Mapping[str, bytes], layout: WindowLayout) -> None:
+        self.graphs, self.layout = graphs, layout
         self._sessions = {name: open_session(graph) for name, graph in graphs.items()}
 
-    @staticmethod
-    def load(folder: Path = DEFAULT_BUNDLE) -> "Bundle":
-        try:
-            card = Card.model_validate_json((folder / CARD_FILE).read_bytes())
-            graphs = {name: (folder / f"{name}.onnx").read_bytes() for name in NETWORKS}
-        except (OSError, ValidationError) as error:
-            raise SetupError(f"Cannot read the model bundle in {folder}: {error}") from error
-        if checksums(graphs) != card.sha256:
-            raise SetupError(f"The model bundle in {folder} is damaged: a network does not match its card.")
-        return Bundle(card, graphs)
-
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, graph in self._graphs.items():
-            (folder / f"{name}.onnx").write_bytes(graph)
-        (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=1) + "\n")
+    def run_batch(self, network: str, inputs: Mapping[str, Floats | Pixels]) -> dict[str, Floats]:
+        return run_named(self._sessions[network], dict(inputs))
 
     def run(self, network: str, inputs: Mapping[str, Floats | Pixels]) -> Floats:
         """Runs one example; neither the inputs nor the result has a batch axis."""
         batch = {name: values[None] for name, values in inputs.items()}
-        result: Floats = run_named(self._sessions[network], batch)["output"][0]
+        result: Floats = self.run_batch(network, batch)["output"][0]
         return result
+
+    def input_shape(self, network: str) -> list[int]:
+        return list(self._sessions[network].get_inputs()[0].shape)
+
+    def output_width(self, network: str) -> int:
+        return int(self._sessions[network].get_outputs()[0].shape[-1])
 
     def impute(self, lines_m: Floats, seen: Floats) -> Floats:
         return self.run("imputer", {"lines_m": lines_m, "seen": seen})
 
     def segment(self, features: Floats, valid: Floats) -> Floats:
-        blocks = (-1, self.card.layout.stride)
+        blocks = (-1, self.layout.stride)
         inputs = {"features": features.reshape(*blocks, features.shape[1]), "valid": valid.reshape(blocks)}
         return self.run("segmenter", inputs).reshape(len(features), -1)
 
 
-def checksums(graphs: Mapping[str, bytes]) -> dict[str, str]:
-    return {name: hashlib.sha256(graph).hexdigest() for name, graph in graphs.items()}
+class Bundle(Networks):
+    def __init__(self, card: Card, graphs: Mapping[str, bytes], composition: Composition) -> None:
+        super().__init__(graphs, card.layout)
+        self.composition = composition
+        self._files = {f"{name}.onnx": graph for name, graph in graphs.items()}
+        self._files[COMPOSITION_FILE] = composition.model_dump_json().encode()
+        self.card = card.model_copy(
+            update={"sha256": {name: _sha256(data) for name, data in self._files.items()}}
+        )
+        self.digest = _sha256(self.card.model_dump_json().encode())
+
+    @staticmethod
+    def load(folder: Path = DEFAULT_BUNDLE) -> "Bundle":
+        problem = f"Cannot use the model bundle in {folder}"
+        try:
+            fields = json.loads((folder / CARD_FILE).read_bytes())
+            if isinstance(fields, dict) and fields.get("format_version") != FORMAT_VERSION:
+                raise SetupError(
+                    f"{problem}: its format is not version {FORMAT_VERSION}, which this release reads."
+                )
+            card = Card.model_validate(fields)
+            files = {name: (folder / Path(name).name).read_bytes() for name in card.sha256}
+            if damaged := [name for name, data in files.items() if _sha256(data) != card.sha256[name]]:
+                raise SetupError(f"{problem}: it is damaged, since {damaged[0]} does not match its card.")
+            composition = Composition.model_validate_json(files.pop(COMPOSITION_FILE, b""))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise SetupError(f"{problem}: it is damaged ({first['loc']}: {first['msg']}).") from error
+        except (OSError, ValueError) as error:
+            raise SetupError(f"{problem}: {error}") from error
+        graphs = {name.removesuffix(".onnx"): data for name, data in files.items()}
+        if missing := {*_ALWAYS, *(f"expert_{name}" for name in composition.experts)} - graphs.keys():
+            raise SetupError(f"{problem}: it has no {min(missing)} network.")
+        try:
+            return Bundle(card, graphs, composition)
+        except Exception as error:  # ONNX Runtime's exceptions share no narrower base
+            raise SetupError(f"{problem}: a network does not load ({error}).") from error
+
+    def save(self, folder: Path) -> None:
+        """Written beside `folder` and renamed into place, so that a failure leaves no half of a bundle."""
+        require_room(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            draft = Path(scratch, "bundle")
+            draft.mkdir()
+            for name, data in self._files.items():
+                (draft / name).write_bytes(data)
+            (draft / CARD_FILE).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+            if folder.resolve() == DEFAULT_BUNDLE.resolve():
+                shutil.rmtree(folder)
+            elif folder.exists():
+                folder.rmdir()
+            draft.rename(folder)
+
+
+def require_room(folder: Path) -> None:
+    """Results name the bundle that gave them, so only the shipped one, which git keeps, is ever replaced."""
+    if folder.resolve() != DEFAULT_BUNDLE.resolve() and folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Choose a new folder for the bundle.")
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -35,9 +35,3 @@ def ladder(begun: float, finished: float, flawless: float) -> Floats:
     """Scores 0 to 3, from the chance of each step given the one before."""
     reached = np.cumprod([1.0, begun, finished, flawless, 0.0])
     return -np.diff(reached)
-
-
-def normalised_entropy(probabilities: Floats) -> float:
-    """0 when one score is certain, 1 when all are equally likely."""
-    positive = probabilities[probabilities > 0]
-    return abs(float((positive * np.log(positive)).sum() / math.log(len(probabilities))))

@@ -1,77 +1,122 @@
-"""Reports a score, or defers."""
+"""Reports a score, or defers. A gate that fails sends the trial to review, and never changes its score."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
+from aratlive.models.arat.elements import SUBSCALES
 from aratlive.models.arrays import Floats
+from aratlive.models.experts.panel import Verdict
+from aratlive.models.experts.vocabulary import C4, contradictions, is_coherent
 from aratlive.models.motion.record import Motion
 from aratlive.models.scoring import explanation
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import UNIFORM
-from aratlive.models.scoring.experts import PROTOCOL, Verdict
 from aratlive.models.scoring.observability import blind_spots
 from aratlive.models.scoring.questions import confirmations, open_questions
 from aratlive.models.scoring.results import Assessment, Estimate, Gate, PhaseScore, Reason, ReasonCode
+from aratlive.models.uncertainty.conformal import plausible
 
-MIN_CONFIDENCE = 0.8
-# The learned experts know only simulated patients, so they may confirm the rules but not overrule them.
+MIN_CONFIDENCE, _MIN_PHASE_CONFIDENCE = 0.8, 0.5
 _MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.7, 0.15
 
 
-def phase_estimate(probabilities: Floats, by_rules: Floats) -> Estimate:
-    if by_rules[probabilities.argmax()] < _MIN_PHASE_SUPPORT:
-        probabilities = by_rules
-    return Estimate(int(probabilities.argmax()) if probabilities.max() >= 0.5 else None, probabilities)
+def _support(by_rules: Floats, score: int, by_site: bool) -> float:
+    """Experts that know only simulated patients may confirm the rules. A site's may differ by a point."""
+    return float(by_rules[max(score - by_site, 0) : score + by_site + 1].sum())
+
+
+def phase_estimate(probabilities: Floats, by_rules: Floats, by_site: bool) -> Estimate:
+    score = int(probabilities.argmax())
+    if _support(by_rules, score, by_site) < _MIN_PHASE_SUPPORT:
+        return Estimate(None, (probabilities + by_rules) / 2)
+    return Estimate(score if probabilities[score] >= _MIN_PHASE_CONFIDENCE else None, probabilities)
 
 
 def decide(
     trial: Motion, attempt: Attempt, verdict: Verdict, phases: list[PhaseScore], faults: list[Reason]
 ) -> Assessment:
     """`faults` are reasons, from outside the movement itself, for which no score can stand."""
-    probabilities, by_rules = verdict.probabilities, verdict.opinions[PROTOCOL]
-    score = int(probabilities.argmax())
-    confident, supported = probabilities[score] >= MIN_CONFIDENCE, by_rules[score] >= _MIN_PROTOCOL_SUPPORT
+    probabilities, by_rules = verdict.final.task[0], verdict.rules.task[0]
+    score, subscale = int(probabilities.argmax()), SUBSCALES.index(attempt.item.subscale)
     questions, if_yes = open_questions(attempt)
-    supported &= not (questions and attempt.progress.hidden)
-    reported = confident and supported
+    if verdict.by_site:  # its raters saw what the cameras cannot, so its models may only guess at that
+        questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
+        questions = [q for q in questions if q.score_if_no < q.score_if_yes]
+    unanswered = bool(questions) and (attempt.progress.hidden or verdict.by_site)
+    supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
+    conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))
+    coherent = is_coherent(C4.of(subscale, verdict.final), verdict.composition.vocabulary)
+    gates = [
+        Gate("observability", True),
+        Gate("confidence", bool(probabilities[score] >= MIN_CONFIDENCE)),
+        Gate("protocol", supported),
+        Gate("compatibility", not conflicts),
+        Gate("coherence", coherent, advisory=not verdict.by_site),
+    ]
+    reported = all(gate.passed or gate.advisory for gate in gates)
     notes = list(explanation.departures(attempt))
     if unseen := faults + list(blind_spots(trial, attempt, score if reported else int(if_yes.argmax()))):
         nothing = Estimate(None, UNIFORM)
         spans = [replace(phase, estimate=nothing) for phase in phases if phase.occurrence]
-        return Assessment(nothing, spans, unseen + notes, [], [Gate("observability", False)], {})
+        return Assessment(nothing, spans, unseen + notes, [], [Gate("observability", False)])
 
-    gates = [
-        Gate("observability", True),
-        Gate("confidence", bool(confident)),
-        Gate("protocol", bool(supported)),
-    ]
+    notes += explanation.left_out(verdict.opinions)
+    scores = set(np.flatnonzero(plausible(probabilities, verdict.composition.conformal_threshold)).tolist())
     if reported:
-        reasons, questions = list(explanation.findings(attempt, score)), list(confirmations(attempt, score))
-        return Assessment(
-            Estimate(score, probabilities), phases, reasons + notes, questions, gates, verdict.opinions
+        reasons, questions = (
+            list(explanation.findings(attempt, score, by_rules)),
+            list(confirmations(attempt, score)),
         )
+    else:
+        reasons = list(_doubts(attempt, probabilities, by_rules, gates, conflicts))
+        if questions and if_yes.max() >= _MIN_PROTOCOL_SUPPORT:
+            needs = Reason(ReasonCode.NEEDS_ANSWER, "The score is the lowest that the answers below give.")
+            reasons = [reason for reason in reasons if reason.code in _NOT_SEEN] + [needs]
+            scores |= {min(question.score_if_yes for question in questions)}
+        if not supported:
+            scores |= {int(by_rules.argmax())}
+        if probabilities[2:].sum() >= MIN_CONFIDENCE:
+            reasons += explanation.findings(attempt, 2)
+        phases = [p for p in phases if p.occurrence or p.estimate.probabilities[0] >= MIN_CONFIDENCE]
+    return Assessment(
+        Estimate(score if reported else None, probabilities),
+        phases,
+        reasons + notes,
+        questions,
+        gates,
+        sorted(scores),
+        verdict.opinions,
+        verdict.reliance,
+        verdict.corrected,
+    )
 
-    probabilities = probabilities if supported else by_rules
-    reasons = []
+
+_NOT_SEEN = (ReasonCode.OBJECT_NOT_SEEN, ReasonCode.HAND_NOT_SEEN)
+
+
+def _doubts(
+    attempt: Attempt, probabilities: Floats, by_rules: Floats, gates: list[Gate], conflicts: list[str]
+) -> Iterator[Reason]:
+    failed = {gate.name for gate in gates if not (gate.passed or gate.advisory)}
     if attempt.progress.hidden:
         code = ReasonCode.OBJECT_NOT_SEEN if attempt.item.has_object else ReasonCode.HAND_NOT_SEEN
-        reasons.append(
-            Reason(code, f"The {attempt.item.object_kind or 'hand'} could not be seen when it mattered.")
-        )
-    if questions and if_yes.max() >= _MIN_PROTOCOL_SUPPORT:
-        reasons.append(
-            Reason(ReasonCode.NEEDS_ANSWER, "The score is the lowest that the answers below give.")
-        )
-    elif by_rules.max() >= MIN_CONFIDENCE and score != by_rules.argmax():
+        yield Reason(code, f"The {attempt.item.object_kind or 'hand'} could not be seen when it mattered.")
+    if (
+        "protocol" in failed
+        and by_rules.max() >= MIN_CONFIDENCE
+        and by_rules.argmax() != probabilities.argmax()
+    ):
         text = f"The rules give {by_rules.argmax()} but the learned models do not agree."
-        reasons.append(Reason(ReasonCode.EXPERTS_DISAGREE, text))
-    else:
-        low, high = sorted(probabilities.argsort()[-2:])
-        reasons.append(Reason(ReasonCode.UNCERTAIN, f"The evidence does not separate {low} from {high}."))
-    if probabilities[2:].sum() >= MIN_CONFIDENCE:
-        reasons += explanation.findings(attempt, 2)
-    phases = [
-        phase for phase in phases if phase.occurrence or phase.estimate.probabilities[0] >= MIN_CONFIDENCE
-    ]
-    return Assessment(
-        Estimate(None, probabilities), phases, reasons + notes, questions, gates, verdict.opinions
-    )
+        yield Reason(ReasonCode.EXPERTS_DISAGREE, text)
+    elif failed & {"confidence", "protocol"}:
+        low, high = sorted((probabilities if "confidence" in failed else by_rules).argsort()[-2:])
+        yield Reason(ReasonCode.UNCERTAIN, f"The evidence does not separate {low} from {high}.")
+    elif "coherence" in failed:
+        text = (
+            "This pattern of phase scores did not recur among the patients that this site's models "
+            "learned from."
+        )
+        yield Reason(ReasonCode.UNFAMILIAR_PATTERN, text)
+    yield from (Reason(ReasonCode.INCOMPATIBLE, conflict) for conflict in conflicts)

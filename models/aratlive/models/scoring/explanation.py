@@ -1,16 +1,23 @@
 """Puts the measurements behind a score into a clinician's words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from aratlive.models.arat.items import Target
+from aratlive.models.arrays import Floats
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.faults import task_faults
-from aratlive.models.scoring.results import Reason, ReasonCode
+from aratlive.models.scoring.results import Opinion, Reason, ReasonCode
 
 
-def findings(attempt: Attempt, score: int) -> Iterator[Reason]:
+def findings(attempt: Attempt, score: int, by_rules: Floats | None = None) -> Iterator[Reason]:
     """Why the likeliest score is what it is."""
     item, place = attempt.item, attempt.item.target.value
+    if by_rules is not None and by_rules.argmax() != score:
+        text = (
+            f"This site's raters score such a movement {score}, although the rules give {by_rules.argmax()}."
+        )
+        yield Reason(ReasonCode.SITE_STANDARD, text)
+        score = int(by_rules.argmax())
     if score == 0 and item.has_object and attempt.segments:
         yield Reason(
             ReasonCode.OBJECT_NOT_LIFTED, f"The hand moved, but the {item.object_kind} was not lifted."
@@ -43,3 +50,10 @@ def departures(attempt: Attempt) -> Iterator[Reason]:
         yield Reason(
             ReasonCode.SINGLE_VIEW, "Measured from one view, so distances are estimates without depth."
         )
+
+
+def left_out(opinions: Sequence[Opinion]) -> Iterator[Reason]:
+    if experts := [opinion.expert for opinion in opinions if opinion.unfamiliar_sources]:
+        sources = sorted({source for opinion in opinions for source in opinion.unfamiliar_sources})
+        text = f"Left out, because the input ({', '.join(sources)}) is unlike their training data: "
+        yield Reason(ReasonCode.EXPERTS_LEFT_OUT, f"{text}{', '.join(experts)}.")

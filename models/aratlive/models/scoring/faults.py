@@ -1,11 +1,13 @@
 """What makes a completed task, or a finished phase, a 2 rather than a 3."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from aratlive.models.arat import rules
+from aratlive.models.arat.elements import Element
 from aratlive.models.arat.items import Phase, Target
 from aratlive.models.motion.record import JOINTS, RATE_HZ, frames
 from aratlive.models.motion.smoothness import UNIT_SMOOTHING, movement_units, speeds
@@ -16,7 +18,7 @@ from aratlive.models.scoring.results import ReasonCode
 
 # One standard deviation of each measure's error on rendered patients; see docs/benchmarks.md.
 HIKE_SIGMA_M, ABDUCTION_SIGMA_DEG, ELBOW_SIGMA_DEG = 0.018, 4.0, 6.0
-HAND_ANGLE_SIGMA_DEG, _HEAD_SIGMA_M = 9.0, 0.011
+HAND_ANGLE_SIGMA_DEG, _HEAD_SIGMA_M = 9.0, 0.013
 _BOUNDARY_SIGMA_S = 0.09
 _FALL_FRAMES = 4
 _USUAL_ELBOW_SIGMA_M = 0.04
@@ -55,29 +57,35 @@ def task_faults(attempt: Attempt) -> Iterator[Fault]:
     yield Fault(ReasonCode.OTHER_HAND_HELPED, gap.below(rules.OTHER_HAND_M), "The other hand helped.")
 
 
-def phase_faults(attempt: Attempt, segment: Segment) -> Iterator[float]:
-    """The probability of each."""
+def slowness(attempt: Attempt, segment: Segment) -> float:
+    duration = Reading(segment.end_s - segment.start_s, _BOUNDARY_SIGMA_S)
+    return duration.above(rules.slow_phase_s(attempt.item, segment.phase))
+
+
+def phase_faults(attempt: Attempt, segment: Segment) -> Iterator[tuple[Element, float]]:
+    """The probability of each that the views can show."""
     item, phase, span = attempt.item, segment.phase, attempt.local(segment)
-    yield Reading(segment.end_s - segment.start_s, _BOUNDARY_SIGMA_S).above(rules.slow_phase_s(item, phase))
     if phase is not Phase.T:
-        yield _trunk(attempt, span).probability
-    if phase is item.phases[0]:
-        yield from (fault.probability for fault in _shoulder(attempt, span))
+        yield Element.TS, _trunk(attempt, span).probability
+    if phase is item.phases[0] and attempt.has_depth(span):
+        yield Element.SEAFR, 1 - math.prod(1 - fault.probability for fault in _shoulder(attempt, span))
     if phase is Phase.PR:
-        yield from (fault.probability for fault in _ending(attempt, span))
+        yield from ((Element.FPO, fault.probability) for fault in _ending(attempt, span))
     if phase in (Phase.T, Phase.MTR):
-        yield roughness(attempt, segment).above(
-            rules.ROUGH_UNITS * (1 + (item.target is Target.GLASS and phase is Phase.MTR)) - 0.5
-        )
+        limit = rules.ROUGH_UNITS * (1 + (item.target is Target.GLASS and phase is Phase.MTR))
+        yield Element.SA if phase is Phase.T else Element.SAT, roughness(attempt, segment).above(limit - 0.5)
     if not (item.has_object and attempt.has_depth(span)):
         return
     angles, ending = attempt.kinematics, slice(max(span.stop - 5, 0), span.stop + 2)
     if phase is Phase.T:
         flexion = Reading(float(angles.wrist_flexion_deg[ending].mean()), HAND_ANGLE_SIGMA_DEG)
-        yield flexion.above(rules.WRIST_FLEXION_DEG)
+        yield Element.WPAT, flexion.above(rules.WRIST_FLEXION_DEG)
     elif item.target is not Target.GLASS:
         slope_deg = np.median(angles.forearm_rotation_deg[ending if phase is Phase.IP else span])
-        yield Reading(float(slope_deg), HAND_ANGLE_SIGMA_DEG).below(rules.least_rotation_deg(item))
+        yield (
+            Element.FPS,
+            Reading(float(slope_deg), HAND_ANGLE_SIGMA_DEG).below(rules.least_rotation_deg(item)),
+        )
 
 
 def roughness(attempt: Attempt, segment: Segment) -> Reading:
@@ -121,21 +129,27 @@ def _shoulder(attempt: Attempt, span: slice) -> Iterator[Fault]:
         yield Fault(ReasonCode.ABDUCTION, abduction.above(limit_deg), text)
 
 
+def object_fall(attempt: Attempt, span: slice) -> Reading:
+    motion = attempt.motion
+    earlier = np.maximum(np.arange(len(motion)) - _FALL_FRAMES, 0)
+    object_m, palm_m = (
+        height_m[earlier] - height_m for height_m in (motion.object_m[:, 2], motion.palm_m[:, 2])
+    )
+    # An object found again lower down was not seen to fall.
+    watched = motion.object_seen * motion.object_seen[earlier]
+    return Reading(float(((object_m - np.maximum(palm_m, 0)) * watched)[span].max()), 0.005)
+
+
+def head_drop(attempt: Attempt, span: slice) -> Reading:
+    return Reading(float(np.median(attempt.motion.head_drop_m[span])), _HEAD_SIGMA_M)
+
+
 def _ending(attempt: Attempt, span: slice) -> Iterator[Fault]:
     """How the object was let go, or how the hand met the head."""
-    motion = attempt.motion
-    if attempt.item.target is Target.GLASS:  # its track can jump to the other glass, so this is asked
-        return
-    if attempt.item.has_object:
-        earlier = np.maximum(np.arange(len(motion)) - _FALL_FRAMES, 0)
-        object_m, palm_m = (
-            height_m[earlier] - height_m for height_m in (motion.object_m[:, 2], motion.palm_m[:, 2])
-        )
-        # An object found again lower down was not seen to fall.
-        watched = motion.object_seen * motion.object_seen[earlier]
-        fall = Reading(float(((object_m - np.maximum(palm_m, 0)) * watched)[span].max()), 0.005)
-        yield Fault(ReasonCode.FUMBLED_RELEASE, fall.above(rules.FALL_M), "The object fell from the hand.")
-        return
-    head = Reading(float(np.median(motion.head_travel_m[span])), _HEAD_SIGMA_M)
-    text = f"The head moved {100 * head.value:.0f} cm to meet the hand."
-    yield Fault(ReasonCode.HEAD_BENT, head.above(rules.HEAD_TRAVEL_M), text)
+    if not attempt.item.has_object:
+        head = head_drop(attempt, span)
+        text = f"The head dropped {100 * head.value:.0f} cm to meet the hand."
+        yield Fault(ReasonCode.HEAD_BENT, head.above(rules.HEAD_DROP_M), text)
+    elif attempt.item.target is not Target.GLASS:  # its track can jump to the other glass, so this is asked
+        fell = object_fall(attempt, span).above(rules.FALL_M)
+        yield Fault(ReasonCode.FUMBLED_RELEASE, fell, "The object fell from the hand.")

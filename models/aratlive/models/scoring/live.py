@@ -1,8 +1,13 @@
 """Follows one trial's movement as it grows, and says when each phase starts and what it scored."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
+from aratlive.models.arat.elements import SCORED_PHASES
 from aratlive.models.arat.items import Item, Phase
+from aratlive.models.arrays import Floats
+from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.panel import Panel, Verdict
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.phases.features import FeatureStream
 from aratlive.models.phases.segments import PhaseDecoder, Segment, with_object_evidence
@@ -11,9 +16,9 @@ from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring import protocol
 from aratlive.models.scoring.attempts import Attempt, split_attempts
 from aratlive.models.scoring.decision import decide, phase_estimate
-from aratlive.models.scoring.experts import PROTOCOL, Experts
 from aratlive.models.scoring.measures import attempt_measures
 from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, PhaseStarted, Reason
+from aratlive.models.scoring.review import for_review
 from aratlive.models.stopwatch import Stopwatch
 
 # How long a boundary must have stood before it is announced. The newest labels are provisional.
@@ -28,16 +33,18 @@ Key = tuple[Phase, int]
 
 
 class LiveScorer:
-    def __init__(self, item: Item, time_limit_s: float, bundle: Bundle, stopwatch: Stopwatch) -> None:
+    def __init__(
+        self, item: Item, time_limit_s: float, bundle: Bundle, reels: Mapping[str, Reel], stopwatch: Stopwatch
+    ) -> None:
         self._time_limit_s = time_limit_s
-        self._item, self._experts, self._stopwatch = item, Experts(bundle), stopwatch
+        self._item, self._panel, self._stopwatch = item, Panel(bundle, reels), stopwatch
         self._segmenter = StreamingSegmenter(bundle.segment, bundle.card.layout)
         self._features, self._decoder = FeatureStream(item), PhaseDecoder(item.phases)
         self._motion = Motion.blank(0)
         self.segments: list[Segment] = []
         self._started: set[Key] = set()
         self._sent: dict[Key, PhaseScore] = {}
-        self._looked_again: set[Key] = set()
+        self._settled: set[Segment] = set()  # scored again once their aftermath had arrived
         self.completed = False
 
     def step(self, motion: Motion) -> list[Event]:
@@ -61,19 +68,21 @@ class LiveScorer:
         return events
 
     def close_phases(self) -> list[PhaseScore]:
-        """Scores the phase in progress, and revises any score that no longer stands."""
-        return [score for segment in self.segments for score in self._score(segment)]
+        """Scores the phase in progress, and revises any recent score that no longer stands."""
+        unsettled = [s for s in self.segments if s not in self._settled]
+        return [score for segment in unsettled for score in self._score(segment)]
 
     def assess(self, faults: list[Reason], filled: Motion) -> Assessment:
         """`filled` has its short gaps imputed. It serves the measures, and never the score."""
         motion = self._motion if len(self._motion) else Motion.blank(1)
         attempt = protocol.best_attempt(split_attempts(self._item, self._time_limit_s, motion, self.segments))
-        phases = [self._final_score(attempt, phase) for phase in self._item.phases]
-        assessment = decide(motion, attempt, self._experts.task(attempt), phases, faults)
+        verdict = self._panel.task(attempt)
+        phases = [self._final_score(attempt, phase, verdict) for phase in self._item.phases]
+        assessment = decide(motion, attempt, verdict, phases, faults)
         if not assessment.gates[0].passed:
             return assessment
-        attempt = replace(attempt, motion=filled[attempt.offset : attempt.offset + len(attempt.motion)])
-        return replace(assessment, measures=list(attempt_measures(attempt)))
+        measured = replace(attempt, motion=filled[attempt.offset : attempt.offset + len(attempt.motion)])
+        return for_review(assessment, attempt, verdict, list(attempt_measures(measured)))
 
     def _news(self, segment: Segment) -> list[Event]:
         key, now = (segment.phase, segment.occurrence), len(self._motion)
@@ -83,8 +92,8 @@ class LiveScorer:
             events.append(PhaseStarted(*key, segment.start_s))
         sent, age = self._sent.get(key), now - segment.stop
         outdated = sent is None or abs(sent.end_s - segment.end_s) > _MOVED_BOUNDARY_S
-        if age >= _SECOND_LOOK_FRAMES and key not in self._looked_again:
-            self._looked_again.add(key)
+        if age >= _SECOND_LOOK_FRAMES and segment not in self._settled:
+            self._settled.add(segment)
             events += self._score(segment)
         elif (
             age >= _CONFIRM_FRAMES and outdated and (age >= _OUTCOME_FRAMES or self._seen_to_finish(segment))
@@ -98,7 +107,8 @@ class LiveScorer:
     def _score(self, segment: Segment) -> list[PhaseScore]:
         """Nothing, if the client already has this score."""
         key = segment.phase, segment.occurrence
-        score, sent = self._current_score(self._attempt_with(segment), segment), self._sent.get(key)
+        attempt, sent = self._attempt_with(segment), self._sent.get(key)
+        score = self._as_score(attempt, segment, *self._panel.phase(attempt, segment))
         if sent is not None and score.revision == sent.revision:
             return []
         self._sent[key] = score
@@ -108,9 +118,10 @@ class LiveScorer:
         attempts = split_attempts(self._item, self._time_limit_s, self._motion, self.segments)
         return next(attempt for attempt in attempts if segment in attempt.segments)
 
-    def _current_score(self, attempt: Attempt, segment: Segment) -> PhaseScore:
-        verdict = self._experts.phase(attempt, segment)
-        estimate = phase_estimate(verdict.probabilities, verdict.opinions[PROTOCOL])
+    def _as_score(
+        self, attempt: Attempt, segment: Segment, probabilities: Floats, by_rules: Floats, by_site: bool
+    ) -> PhaseScore:
+        estimate = phase_estimate(probabilities, by_rules, by_site)
         if attempt.motion[attempt.local(segment)].arm_seen.mean() < 0.5:
             estimate = replace(estimate, score=None)
         sent = self._sent.get((segment.phase, segment.occurrence))
@@ -122,12 +133,13 @@ class LiveScorer:
             segment.phase, segment.occurrence, revision, segment.start_s, segment.end_s, estimate
         )
 
-    def _final_score(self, attempt: Attempt, phase: Phase) -> PhaseScore:
+    def _final_score(self, attempt: Attempt, phase: Phase, verdict: Verdict) -> PhaseScore:
+        at = 0, SCORED_PHASES.index(phase)
+        beliefs = verdict.final.phases[at], verdict.rules.phases[at], verdict.by_site
         if segment := attempt.last(phase):
-            return self._current_score(attempt, segment)
+            return self._as_score(attempt, segment, *beliefs)
         end_s = max((segment.end_s for segment in attempt.segments), default=0.0)
-        by_rules = protocol.absent_phase_opinion(attempt, phase)
-        return PhaseScore(phase, 0, 0, end_s, end_s, phase_estimate(by_rules, by_rules))
+        return PhaseScore(phase, 0, 0, end_s, end_s, phase_estimate(*beliefs))
 
     def _task_is_over(self) -> bool:
         if not self.segments:

@@ -56,11 +56,18 @@ def _span_measures(attempt: Attempt, span: slice, phase: Phase | None) -> Iterat
         rows.append(
             ("peak_aperture", float(smoothed(motion.aperture_m[fingers_seen], 5).max()), sigma_m, "m")
         )
+    if phase is Phase.PR and not attempt.item.has_object:
+        drop = faults.head_drop(attempt, span)
+        rows.append(("head_drop", drop.value, drop.sigma, "m"))
+    elif phase is Phase.PR and motion.object_seen.any() and attempt.item.target is not Target.GLASS:
+        fall = faults.object_fall(attempt, span)
+        rows.append(("object_fall", fall.value, fall.sigma, "m"))
     if has_depth:
         rows += _angle_measures(attempt, span)
     if has_depth and fingers_seen.mean() > 0.5:
-        rotation_deg = np.median(attempt.kinematics.forearm_rotation_deg[span][fingers_seen])
-        rows.append(("forearm_rotation", float(rotation_deg), faults.HAND_ANGLE_SIGMA_DEG, "deg"))
+        for name in ("forearm_rotation", "wrist_flexion"):
+            angle_deg = np.median(getattr(attempt.kinematics, f"{name}_deg")[span][fingers_seen])
+            rows.append((name, float(angle_deg), faults.HAND_ANGLE_SIGMA_DEG, "deg"))
     return (Measure(*row, phase) for row in rows)
 
 

@@ -11,7 +11,8 @@ from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.belief import Reading, sustained
 
 GLITCH_FRAMES = 3
-_TOUCH_FRAMES = 4
+_TOUCH_FRAMES, _SETTLING_FRAMES, _RAISED_FRAMES = 4, 8, 6
+_SURE_RISE_M, _WEAK_ARM_M_S = 0.04, 1.5
 _TOUCH_SPEED_M_S, _JUMP_M_S = 0.35, 2.5
 _NEAR_HEAD_M, _NEAR_MISS = 0.2, 2.2
 
@@ -47,9 +48,19 @@ def first(flags: Mask) -> int | None:
     return int(flags.argmax()) if flags.any() else None
 
 
+def _set_out(motion: Motion) -> float:
+    """A track that settles, or slips to another hand in the lap, also travels. Only a smooth rise is sure."""
+    seen, sigma_m = motion.arm_seen > 0, np.full(len(motion), 0.012)
+    travelled = peak(lengths(motion.palm_m), sigma_m, seen).above(rules.GROSS_ONSET_M)
+    later = motion[min(_SETTLING_FRAMES, len(motion) - 1) :]
+    height_m = later.palm_m[:, 2]
+    rise_m = sustained(height_m * later.arm_seen, _RAISED_FRAMES).max() - max(height_m.min(), 0)
+    smooth = bool(recent_speed(later.palm_m, 1).max() < _WEAK_ARM_M_S)
+    return travelled * (0.5 + 0.5 * smooth * Reading(float(rise_m), 0.008).above(_SURE_RISE_M))
+
+
 def gross_progress(item: Item, motion: Motion) -> Progress:
     seen, contact_m = motion.arm_seen > 0, rules.CONTACT_M[item.target]
-    travel = peak(lengths(motion.palm_m), np.full(len(motion), 0.012), seen)
     # A hand that only passes the target is moving too fast, for too short a time, to count.
     settled = seen & (recent_speed(motion.palm_m, 2) < _TOUCH_SPEED_M_S)
     gap_m = -sustained(-(motion.target_gap_m + 0.1 * ~settled), _TOUCH_FRAMES)
@@ -65,4 +76,5 @@ def gross_progress(item: Item, motion: Motion) -> Progress:
     # The hand hides the head and the head the hand, so a near miss is never told from a touch for sure.
     touched = max(closest.below(contact_m), 0.5 * lost, 0.4 * (closest.value < _NEAR_MISS * contact_m))
     touch = first(gap_m < gap_m[best] + 0.015) if touched > 0.3 and not lost else None
-    return Progress(travel.above(rules.GROSS_ONSET_M), touched, touched, touch, touch, closest, bool(lost))
+    begun = max(_set_out(motion), touched if touched > 0.5 else 0.0)
+    return Progress(begun, touched, touched, touch, touch, closest, bool(lost))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from aratlive.models.arat import rules
+from aratlive.models.arat.elements import Element
 from aratlive.models.arat.items import Phase, Target
 from aratlive.models.arrays import Floats
 from aratlive.models.motion.record import frames
@@ -70,14 +71,21 @@ def best_attempt(attempts: list[Attempt]) -> Attempt:
     return max(attempts, key=merit) if len(attempts) > 1 else attempts[0]
 
 
-def phase_opinion(attempt: Attempt, segment: Segment) -> Floats:
-    begun, finished = phase_progress(attempt, segment)
-    flawless = (1 - _UNMEASURED_FAULT) * math.prod(1 - fault for fault in phase_faults(attempt, segment))
+def element_opinions(attempt: Attempt, segment: Segment) -> dict[Element, float]:
+    """The chance that each is impaired. The rules have nothing to say of ROME, HA or DMR."""
+    impaired = dict(phase_faults(attempt, segment))
     if attempt.item.has_object and segment.phase in (Phase.T, Phase.MTR):
-        flawless *= technique.right_grasp(attempt)
+        impaired[Element.DP if segment.phase is Phase.T else Element.DPO] = 1 - technique.right_grasp(attempt)
     elif not attempt.item.has_object and segment.phase is Phase.PR:
-        flawless *= technique.palm_touched(attempt)
-    return _hedged(ladder(begun, finished, flawless))
+        impaired[Element.FPS] = 1 - technique.palm_touched(attempt)
+    return {element: (1 - _UNMODELLED) * chance + _UNMODELLED / 2 for element, chance in impaired.items()}
+
+
+def phase_opinion(
+    attempt: Attempt, segment: Segment, slow: float, impaired: Mapping[Element, float]
+) -> Floats:
+    flawless = (1 - _UNMEASURED_FAULT) * (1 - slow) * math.prod(1 - chance for chance in impaired.values())
+    return _hedged(ladder(*phase_progress(attempt, segment), flawless))
 
 
 def phase_progress(attempt: Attempt, segment: Segment, hopeful: bool = True) -> tuple[float, float]:

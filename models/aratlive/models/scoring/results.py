@@ -1,12 +1,13 @@
 """What a trial gives back. Each record has a message of the same name in the wire contract."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from aratlive.models.arat.elements import Element
 from aratlive.models.arat.items import Phase
 from aratlive.models.arrays import Floats
-from aratlive.models.scoring.belief import normalised_entropy
+from aratlive.models.uncertainty.fusion import entropy
 
 
 class ReasonCode(Enum):
@@ -35,6 +36,10 @@ class ReasonCode(Enum):
     CALIBRATION_MISMATCH = auto()
     UNCERTAIN = auto()
     EXPERTS_DISAGREE = auto()
+    INCOMPATIBLE = auto()
+    UNFAMILIAR_PATTERN = auto()
+    EXPERTS_LEFT_OUT = auto()
+    SITE_STANDARD = auto()
 
 
 class Topic(Enum):
@@ -62,7 +67,7 @@ class Estimate:
 
     @property
     def entropy(self) -> float:
-        return normalised_entropy(self.probabilities)
+        return float(entropy(self.probabilities))
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,46 @@ class Question:
 class Gate:
     name: str
     passed: bool
+    advisory: bool = False  # failing it does not defer
+
+
+@dataclass(frozen=True)
+class Opinion:
+    expert: str
+    probabilities: Floats | None  # calibrated; None if it was left out
+    weight: float
+    unfamiliar_sources: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Reliance:
+    phase: Phase
+    source: str
+    share: float
+
+
+@dataclass(frozen=True)
+class ElementRating:
+    element: Element
+    phase: Phase
+    probability: float
+    implicated: bool
+    measures: Sequence[Measure]
+
+
+@dataclass(frozen=True)
+class Focus:
+    text: str
+    priority: float
+    start_s: float
+    end_s: float
+    phase: Phase | None = None
+
+
+@dataclass(frozen=True)
+class Entropy:
+    name: str
+    value: float
 
 
 @dataclass(frozen=True)
@@ -118,8 +163,15 @@ class Assessment:
     reasons: list[Reason]
     questions: list[Question]
     gates: list[Gate]
-    opinions: Mapping[str, Floats]
+    plausible_scores: Sequence[int] = (0, 1, 2, 3)
+    opinions: Sequence[Opinion] = ()
+    reliance: Sequence[Reliance] = ()
+    corrected: bool = False
+    layer_entropies: Sequence[Entropy] = ()
+    stage_entropies: Sequence[Entropy] = ()
     measures: Sequence[Measure] = ()
+    elements: Sequence[ElementRating] = ()
+    look_at: Sequence[Focus] = ()
 
     @property
     def deferred(self) -> bool:

@@ -1,10 +1,7 @@
 """Seeded trials of many virtual patients, as the detectors would report them."""
 
-import multiprocessing
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,14 +11,13 @@ from aratlive.models.motion.record import Motion
 from aratlive.models.simulation.figure.patient import sample_patient
 from aratlive.models.simulation.figure.performance import perform
 from aratlive.models.simulation.observer import observe
+from aratlive.models.simulation.raters import Rating, rate
 from aratlive.models.simulation.variation import vary
 
 _TRIALS_PER_PATIENT = 5
 _FIRST_SEED = 3_000_000
 # A gross movement is three items of 19 but needs as much to learn from as the rest.
 _ITEM_ODDS = np.array([1.0 if item.has_object else 2.0 for item in ITEMS])
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,7 @@ class LabelledTrial:
     labels: Ints
     score: int
     phase_scores: Mapping[Phase, int]
+    ratings: list[Rating]
     true_hand_m: Floats
 
 
@@ -52,11 +49,8 @@ def patient_trials(number: int) -> list[LabelledTrial]:
         hand_m = performance.hand_m.astype(np.float32)
         labels = truth.labels[: len(motion)]
         trials.append(
-            LabelledTrial(number, item, side, motion, labels, truth.score, truth.phase_scores, hand_m)
+            LabelledTrial(
+                number, item, side, motion, labels, truth.score, truth.phase_scores, rate(truth, rng), hand_m
+            )
         )
     return trials
-
-
-def on_all_cores(make: Callable[[int], list[T]], numbers: Iterable[int]) -> list[T]:
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return [example for examples in pool.map(make, numbers) for example in examples]

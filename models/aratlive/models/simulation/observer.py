@@ -10,10 +10,11 @@ import numpy as np
 from aratlive.models.arat.items import Finger, Item, Side
 from aratlive.models.arrays import Floats, Mask, lengths, unit
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.landmarks import BODY_POINTS, HIPS, INDEX_TIP, THUMB_TIP, Body, Hand, ViewLandmarks
+from aratlive.models.landmarks import ARMS, BODY_POINTS, HIPS, INDEX_TIP, THUMB_TIP, Body, Hand, ViewLandmarks
 from aratlive.models.motion.gauge import MotionGauge
+from aratlive.models.motion.joint_centres import offsets_m
 from aratlive.models.motion.reconstruction import Reconstruction
-from aratlive.models.motion.record import RATE_HZ, Motion
+from aratlive.models.motion.record import BODY_JOINTS, JOINTS, RATE_HZ, Motion
 from aratlive.models.motion.resampler import Resampler
 from aratlive.models.objects.grasp import SMALL_OBJECTS
 from aratlive.models.objects.sighting import ObjectSighting
@@ -25,6 +26,7 @@ from aratlive.models.trial_setup import TrialSetup
 _OBJECT_NOISE = Noise(0.0, 0.002, 0.001)
 _BODY_SHAPE_NOISE, _HAND_SHAPE_NOISE = Noise(0.02, 0.015, 0.004), Noise(0.008, 0.008, 0.003)
 _GRASP_LOGIT, _GRASP_SIGMA = 3.0, 1.6
+_HIKE_FOLLOWED, _HEAD_DROP_BIAS_M = 0.3, 0.025
 _WANDER_FRAMES = 15
 _AIM_M = np.array([0, 0, 0.95])
 
@@ -157,7 +159,24 @@ def _grasp_logits(movement: Performance, rng: np.random.Generator) -> Floats:
     return np.asarray(_GRASP_LOGIT * (2 * np.array(truths) - 1) + rng.normal(0, _GRASP_SIGMA, len(truths)))
 
 
+def _as_detectors_place(movement: Performance) -> Performance:
+    """They do not put their landmarks at the joints' centres, and they barely follow a shoulder's hike."""
+    arm, other = ARMS[movement.side], ARMS[movement.side.other]
+    pose_m, to_patient = movement.pose_m.copy(), np.array([[0, 1, 0], [movement.flip[0], 0, 0], [0, 0, 1]])
+    body = [arm.shoulder, arm.elbow, other.shoulder]
+    joints_m = np.zeros((len(pose_m), len(JOINTS), 3))
+    joints_m[:, : len(body)], joints_m[:, len(BODY_JOINTS) :] = pose_m[:, body], movement.hand_m
+    errors_m = -offsets_m(joints_m @ to_patient.T) @ to_patient
+    hike_m = pose_m[:, arm.shoulder, 2] - pose_m[:, other.shoulder, 2]
+    errors_m[:, 0, 2] -= (1 - _HIKE_FOLLOWED) * (hike_m - hike_m[0])
+    raised = np.clip((pose_m[:, arm.wrist, 2] - pose_m[0, arm.wrist, 2]) / 0.5, 0, 1)
+    pose_m[:, :11, 2] -= _HEAD_DROP_BIAS_M * raised[:, None]
+    pose_m[:, body] += errors_m[:, : len(body)]
+    return replace(movement, pose_m=pose_m, hand_m=movement.hand_m + errors_m[:, len(BODY_JOINTS) :])
+
+
 def observe(item: Item, movement: Performance, rng: np.random.Generator) -> Motion:
+    movement = _as_detectors_place(movement)
     rig, level = _rig(movement.side, rng), rng.lognormal(-0.3, 0.45)
     bodies = {view: _bodies(movement, rig.cameras[view], level, rng) for view in rig.body_views}
     hands = {view: _hands(movement, rig.cameras[view], level, rng) for view in rig.hand_views}

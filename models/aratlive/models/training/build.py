@@ -1,213 +1,198 @@
-"""Builds a bundle: simulates a cohort, trains, fits the fusion's weights and measures the result."""
+"""Builds the shipped bundle from virtual patients.
+
+Three groups of patients are kept apart: one teaches the representations, one the experts and their
+composition, and one is only measured on.
+"""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
 
+from aratlive.models.arat.elements import SCORED_PHASES, SUBSCALES, Element
 from aratlive.models.arat.rules import TimeRule, time_limit_s
-from aratlive.models.arrays import Floats, Ints, softmax
-from aratlive.models.phases.features import frame_features
-from aratlive.models.phases.segments import PhaseDecoder, Segment, to_segments, with_object_evidence
-from aratlive.models.phases.stream import WindowLayout, run_offline
-from aratlive.models.runtime.bundle import Bundle, Card, checksums
+from aratlive.models.experts.evidence import Evidence
+from aratlive.models.experts.family import hear
+from aratlive.models.experts.gathering import shows_skeleton
+from aratlive.models.experts.kinematic_tokens import with_aftermath
+from aratlive.models.experts.ratings import Ratings
+from aratlive.models.experts.skeleton_clips import skeleton_clips
+from aratlive.models.phases.segments import to_segments
+from aratlive.models.phases.stream import WindowLayout
+from aratlive.models.processes import on_all_cores
+from aratlive.models.runtime.bundle import Bundle, Card, Networks
 from aratlive.models.scoring.attempts import Attempt, split_attempts
-from aratlive.models.scoring.decision import decide
-from aratlive.models.scoring.experts import LEARNED, PROTOCOL, Experts, Verdict
-from aratlive.models.scoring.fusion import passes_gate
-from aratlive.models.scoring.protocol import best_attempt
-from aratlive.models.scoring.tokens import SCORED_PHASES, SOURCE_WIDTHS, Tokens, task_tokens
-from aratlive.models.simulation.cohort import LabelledTrial, on_all_cores, patient_trials
+from aratlive.models.simulation.cohort import LabelledTrial, patient_trials
 from aratlive.models.simulation.grasp_crops import grasp_crops
 from aratlive.models.simulation.object_crops import object_crops
-from aratlive.models.training import fitting
-from aratlive.models.training.export import (
-    export_crop_network,
-    export_expert,
-    export_imputer,
-    export_segmenter,
-)
+from aratlive.models.simulation.raters import RATERS
+from aratlive.models.training import export
+from aratlive.models.training.bayesian_network import level_losses
+from aratlive.models.training.composing import Cohort
+from aratlive.models.training.ctr_gcn import fit_ctr_gcn
+from aratlive.models.training.family import fit_family
+from aratlive.models.training.figures import ablation_figures, agreement_figures, rounded, set_figures
 from aratlive.models.training.grasp import fit_grasp
 from aratlive.models.training.imputer import fit_imputer, imputer_figures
+from aratlive.models.training.replay import observable_evidence, replayed_attempt
+from aratlive.models.training.segmenter import fit_segmenter
 from aratlive.models.training.spotter import fit_spotter
 
 log = logging.getLogger(__name__)
 
+LAYOUT = WindowLayout()
 _OBJECT_SCENES, _SPOTTER_STEPS = 540, 12_000
 _GRASP_SCENES, _GRASP_STEPS = 640, 6000
-_LEARNED_WEIGHTS = np.arange(0.0, 1.51, 0.05)
+_SOURCE_CHOICES = (("kinematics",), ("kinematics", "skeleton"))
+
+Trials = Sequence[LabelledTrial]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    patients: int = 360
+    patients: int = 1100
     segmenter_steps: int = 3000
-    expert_steps: int = 1200
-
-
-Case = tuple[LabelledTrial, Attempt]
-Judged = list[tuple[Verdict, int]]
+    skeleton_steps: int = 2500
+    expert_steps: int = 900
 
 
 def train_picture_networks() -> dict[str, bytes]:
     """The object and grasp networks. They learn from renders, and take most of a full build's time."""
     log.info("Rendering %d scenes of objects and %d of grasps.", _OBJECT_SCENES, _GRASP_SCENES)
     torch.manual_seed(0)
-    spotter = fit_spotter(
-        on_all_cores(object_crops, range(_OBJECT_SCENES)), _SPOTTER_STEPS, np.random.default_rng(0)
-    )
+    crops = list(chain(*on_all_cores(object_crops, range(_OBJECT_SCENES))))
+    spotter = fit_spotter(crops, _SPOTTER_STEPS, np.random.default_rng(0))
     torch.manual_seed(0)
-    grasp = fit_grasp(
-        spotter, on_all_cores(grasp_crops, range(_GRASP_SCENES)), _GRASP_STEPS, np.random.default_rng(0)
-    )
-    return {"spotter": export_crop_network(spotter, 6), "grasp": export_crop_network(grasp, 3)}
+    hands = list(chain(*on_all_cores(grasp_crops, range(_GRASP_SCENES))))
+    grasp = fit_grasp(spotter, hands, _GRASP_STEPS, np.random.default_rng(0))
+    return {"spotter": export.export_crop_network(spotter, 6), "grasp": export.export_crop_network(grasp, 3)}
+
+
+def simulate_groups(recipe: Recipe) -> list[Trials]:
+    log.info("Simulating %d patients.", recipe.patients)
+    trials = list(chain(*on_all_cores(patient_trials, range(recipe.patients))))
+    return [[t for t in trials if t.patient // 2 % 10 in group] for group in (range(3), range(3, 8), (8, 9))]
 
 
 def build_bundle(recipe: Recipe, picture_networks: Mapping[str, bytes]) -> Bundle:
-    log.info("Simulating %d patients.", recipe.patients)
-    return bundle_from(on_all_cores(patient_trials, range(recipe.patients)), recipe, picture_networks)
-
-
-def bundle_from(
-    cohort: Sequence[LabelledTrial], recipe: Recipe, picture_networks: Mapping[str, bytes]
-) -> Bundle:
-    torch.manual_seed(0)
-    rng, layout = np.random.default_rng(0), WindowLayout()
-    # By patient: four fifths to train on, a tenth to fit the weights, a tenth to measure.
-    training, fitting_set, test = (
-        [t for t in cohort if t.patient % 10 in fold] for fold in (range(2, 10), [1], [0])
+    first, second, test = simulate_groups(recipe)
+    graphs, figures = train_representations(first, test, recipe)
+    networks = Networks({**picture_networks, **graphs}, LAYOUT)
+    figures["median_boundary_error_s"] = float(np.median(list(_boundary_errors_s(networks, test))))
+    return with_experts(
+        networks, rated_cohort(networks, second), rated_cohort(networks, test), recipe, figures
     )
+
+
+def train_representations(
+    trials: Trials, test: Trials, recipe: Recipe
+) -> tuple[dict[str, bytes], dict[str, float]]:
+    log.info("Training the segmenter, CTR-GCN and the imputer.")
+    jobs = [("segmenter", trials, ()), ("skeleton", trials, test)]
+    (first, _), (second, figures) = on_all_cores(partial(_representation, recipe), jobs)
+    return first | second, figures
+
+
+def _representation(
+    recipe: Recipe, job: tuple[str, Trials, Trials]
+) -> tuple[dict[str, bytes], dict[str, float]]:
+    (name, trials, test), rng = job, np.random.default_rng(0)
+    torch.manual_seed(0)
+    if name == "segmenter":
+        return {
+            name: export.export_segmenter(fit_segmenter(trials, LAYOUT, recipe.segmenter_steps, rng), LAYOUT)
+        }, {}
+    labels, clips, rows = _ratings(trials).consensus(), [], []
+    for row, trial in enumerate(trials):
+        segments = to_segments(trial.labels)
+        attempt = split_attempts(trial.item, 5.0, trial.motion, segments)[-1]
+        for segment in {segment.phase: segment for segment in attempt.segments}.values():
+            if shows_skeleton(attempt, segment):
+                clips.append(skeleton_clips(with_aftermath(attempt, segment)))
+                rows.append((row, SCORED_PHASES.index(segment.phase), SUBSCALES.index(trial.item.subscale)))
+    trial_rows, phases, subscales = np.array(rows).T
+    targets = labels.phases[trial_rows, phases], labels.elements[trial_rows, phases]
+    skeleton = fit_ctr_gcn(
+        np.array(clips), subscales * len(SCORED_PHASES) + phases, *targets, recipe.skeleton_steps, rng
+    )
+    imputer = fit_imputer([trial.true_hand_m for trial in trials], recipe.expert_steps, rng)
+    graphs = {name: export.export_ctr_gcn(skeleton), "imputer": export.export_imputer(imputer)}
+    return graphs, imputer_figures(imputer, [trial.true_hand_m for trial in test], rng)
+
+
+def with_experts(
+    networks: Networks, cohort: Cohort, test: Cohort, recipe: Recipe, figures: dict[str, float]
+) -> Bundle:
+    """Keeps the sources whose family has the lowest held-out loss. The test patients play no part in that."""
     card = Card(
         name="simulated",
-        trained_on=f"Virtual patients: renders, and {len(training)} trials as landmarks. No real person.",
-        checked_on=f"{len(test)} trials of other virtual patients, as landmarks. No clinical validation.",
-        layout=layout,
-        task_weights={PROTOCOL: 1, LEARNED: 1},
-        phase_weights={PROTOCOL: 1, LEARNED: 1},
-        token_ranges={},
-        figures={},
-        sha256={},
+        rated_by="simulation",
+        trained_on=(
+            "Virtual patients, as renders and as landmarks, rated by simulated raters. No real person."
+        ),
+        checked_on=(
+            f"{len(test.patients)} trials of other virtual patients, as landmarks. No clinical validation."
+        ),
+        layout=LAYOUT,
     )
-    segmenter = fitting.fit_segmenter(training, layout, recipe.segmenter_steps, rng)
-    imputer = fit_imputer([trial.true_hand_m for trial in training], recipe.expert_steps, rng)
-    graphs = {
-        **picture_networks,
-        "segmenter": export_segmenter(segmenter, layout),
-        "imputer": export_imputer(imputer),
-    }
-
-    # The experts learn from the segmenter's own spans, mistakes included, as they will be served.
-    cases = _cases(Bundle(card, graphs), training)
-    tokens = [task_tokens(attempt) for _, attempt in cases]
-    phase_scores = [
-        [trial.phase_scores[phase] if attempt.last(phase) else fitting.NO_LABEL for phase in SCORED_PHASES]
-        for trial, attempt in cases
-    ]
-    graphs["saft"] = export_expert(
-        fitting.fit_saft(tokens, [t.score for t in training], recipe.expert_steps, rng)
+    choices = []
+    for groups in _SOURCE_CHOICES:
+        family = fit_family(cohort, groups, recipe.expert_steps)
+        bundle = Bundle(card, {**networks.graphs, **family.graphs}, family.composition)
+        final = bundle.composition.compose(test.evidence, hear(bundle, test.evidence).learned).final
+        figures |= {
+            f"{'_and_'.join(groups)}_family/{k}": v for k, v in level_losses(final, test.shares).items()
+        }
+        choices.append((sum(level_losses(family.held_out, cohort.shares).values()), bundle, final))
+    _, bundle, final = min(choices, key=lambda choice: choice[0])
+    figures = (
+        agreement_figures(final, test.shares)
+        | set_figures(final.task, test.shares.task, bundle.composition.conformal_threshold)
+        | figures
+        | ablation_figures(bundle, test)
     )
-    graphs["phase_experts"] = export_expert(
-        fitting.fit_phase_experts(tokens, phase_scores, 2 * recipe.expert_steps, rng)
-    )
-    card = card.model_copy(update={"token_ranges": _ranges(tokens), "sha256": checksums(graphs)})
-
-    bundle = Bundle(card, graphs)
-    tasks, phases = _judge(bundle, _cases(bundle, fitting_set))
-    card = card.model_copy(update={"task_weights": fit_weights(tasks), "phase_weights": fit_weights(phases)})
-    figures = _figures(Bundle(card, graphs), test) | imputer_figures(
-        imputer, [t.true_hand_m for t in test], rng
-    )
-    rounded = {name: round(value, 3) for name, value in figures.items()}
-    return Bundle(card.model_copy(update={"figures": rounded}), graphs)
+    return Bundle(card.model_copy(update={"figures": rounded(figures)}), bundle.graphs, bundle.composition)
 
 
-def _segments(bundle: Bundle, trial: LabelledTrial) -> list[Segment]:
-    logits = run_offline(bundle.segment, bundle.card.layout, frame_features(trial.item, trial.motion))
-    return PhaseDecoder(trial.item.phases).update(0, with_object_evidence(logits, trial.motion))
+def _attempt(networks: Networks, trial: LabelledTrial) -> Attempt:
+    limit_s = time_limit_s(trial.item, trial.side, TimeRule.FIVE_SECONDS)
+    return replayed_attempt(networks, trial.item, limit_s, trial.motion)
 
 
-def _cases(bundle: Bundle, trials: Sequence[LabelledTrial]) -> list[Case]:
-    return [
-        (
-            t,
-            best_attempt(
-                split_attempts(
-                    t.item,
-                    time_limit_s(t.item, t.side, TimeRule.FIVE_SECONDS),
-                    t.motion,
-                    _segments(bundle, t),
-                )
-            ),
-        )
+def rated_cohort(networks: Networks, trials: Trials) -> Cohort:
+    found = [
+        observable_evidence(networks, _SOURCE_CHOICES[-1], _attempt(networks, t), t.motion, {})
         for t in trials
     ]
-
-
-def _ranges(tokens: Sequence[list[Tokens]]) -> dict[str, tuple[list[float], list[float]]]:
-    ranges = {}
-    for source in SOURCE_WIDTHS:
-        values = np.array(
-            [phase[source] for phases in tokens for phase in phases if source in phase], np.float64
-        )
-        ranges[source] = values.min(axis=0).round(3).tolist(), values.max(axis=0).round(3).tolist()
-    return ranges
-
-
-def _judge(bundle: Bundle, cases: Sequence[Case]) -> tuple[Judged, Judged]:
-    experts = Experts(bundle)
-    phases = [
-        (experts.phase(attempt, segment), trial.phase_scores[phase])
-        for trial, attempt in cases
-        for phase in trial.item.phases
-        if (segment := attempt.last(phase))
-    ]
-    return [(experts.task(attempt), trial.score) for trial, attempt in cases], phases
-
-
-def fit_weights(judged: Judged) -> dict[str, float]:
-    """The learned expert's weight with the lowest log loss. The rules alone have meaning off simulation,
-    so they always count in full."""
-    both = [(verdict.opinions, score) for verdict, score in judged if LEARNED in verdict.opinions]
-    scores = np.array([score for _, score in both])
-    evidence = np.array(
-        [[np.log(p + 1e-12) * passes_gate(p) for p in (o[PROTOCOL], o[LEARNED])] for o, _ in both]
+    kept = [trial for trial, evidence in zip(trials, found, strict=True) if evidence is not None]
+    ratings, evidence = (
+        _ratings(kept),
+        Evidence.joined([evidence for evidence in found if evidence is not None]),
     )
-    best = min(
-        _LEARNED_WEIGHTS, key=lambda weight: _log_loss(softmax(np.array([1, weight]) @ evidence), scores)
+    return Cohort(
+        evidence, np.array([trial.patient for trial in kept]), ratings.consensus(), ratings.shares()
     )
-    return {PROTOCOL: 1.0, LEARNED: round(float(best), 2)}
 
 
-def _log_loss(probabilities: Floats, scores: Ints) -> float:
-    return float(-np.log(probabilities[np.arange(len(scores)), scores] + 1e-12).mean())
+def _ratings(trials: Trials) -> Ratings:
+    ratings = Ratings.blank(len(trials), RATERS)
+    for row, trial in enumerate(trials):
+        for rating in trial.ratings:
+            ratings.task[row, rating.rater] = rating.score
+            for phase, score in rating.phase_scores.items():
+                ratings.phases[row, SCORED_PHASES.index(phase), rating.rater] = score
+                for name, impaired in rating.impaired.get(phase, {}).items():
+                    ratings.elements[row, SCORED_PHASES.index(phase), Element[name], rating.rater] = impaired
+    return ratings
 
 
-def _boundary_errors_s(cases: Sequence[Case]) -> Iterator[float]:
-    for trial, attempt in cases:
+def _boundary_errors_s(networks: Networks, trials: Trials) -> Iterator[float]:
+    for trial in trials:
+        attempt = _attempt(networks, trial)
         for phase, true in {segment.phase: segment for segment in to_segments(trial.labels)}.items():
             if found := attempt.last(phase):
                 yield from (abs(found.start_s - true.start_s), abs(found.end_s - true.end_s))
-
-
-def _figures(bundle: Bundle, trials: Sequence[LabelledTrial]) -> dict[str, float]:
-    cases = _cases(bundle, trials)
-    tasks, phases = _judge(bundle, cases)
-    given = [
-        decide(trial.motion, attempt, verdict, [], []).task.score
-        for (trial, attempt), (verdict, _) in zip(cases, tasks, strict=True)
-    ]
-    right = [score == trial.score for score, trial in zip(given, trials, strict=True) if score is not None]
-    scores = np.array([trial.score for trial in trials])
-    figures = {
-        "reported_share": len(right) / len(trials),
-        "reported_right_share": np.mean(right),
-        "phase_right_share": np.mean([verdict.probabilities.argmax() == score for verdict, score in phases]),
-        "median_boundary_error_s": np.median(list(_boundary_errors_s(cases))),
-        "task_log_loss_protocol": _log_loss(
-            np.array([verdict.opinions[PROTOCOL] for verdict, _ in tasks]), scores
-        ),
-        "task_log_loss_fused": _log_loss(np.array([verdict.probabilities for verdict, _ in tasks]), scores),
-    }
-    return {name: float(value) for name, value in figures.items()}

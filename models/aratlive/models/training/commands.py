@@ -1,33 +1,33 @@
-"""The training command."""
+"""The command that rebuilds the shipped bundle."""
 
 from pathlib import Path
 
 import click
 
-from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
+from aratlive.models.runtime.bundle import Bundle, require_room
 from aratlive.models.training.build import Recipe, build_bundle, train_picture_networks
 
 
 @click.command()
 @click.option(
-    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder for the bundle."
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new folder for the bundle.",
 )
 @click.option("--keep-picture-networks", is_flag=True, help="Keep the shipped object and grasp networks.")
-@click.option("--patients", type=click.IntRange(10), default=Recipe.patients, show_default=True)
+@click.option("--patients", type=click.IntRange(20), default=Recipe.patients, show_default=True)
 @click.option("--segmenter-steps", type=click.IntRange(20), default=Recipe.segmenter_steps, show_default=True)
+@click.option("--skeleton-steps", type=click.IntRange(20), default=Recipe.skeleton_steps, show_default=True)
 @click.option("--expert-steps", type=click.IntRange(20), default=Recipe.expert_steps, show_default=True)
-def train(
-    out: Path, keep_picture_networks: bool, patients: int, segmenter_steps: int, expert_steps: int
-) -> None:
-    """Train every learned model on virtual patients, and write a bundle."""
-    out.mkdir(parents=True, exist_ok=True)
+def rebuild(out: Path, keep_picture_networks: bool, **recipe: int) -> None:
+    """Train every learned model on virtual patients, from fixed seeds, and write a bundle."""
+    require_room(out)
     if keep_picture_networks:
-        picture_networks = {
-            name: (DEFAULT_BUNDLE / f"{name}.onnx").read_bytes() for name in ("spotter", "grasp")
-        }
+        picture_networks = {name: Bundle.load().graphs[name] for name in ("spotter", "grasp")}
     else:
         picture_networks = train_picture_networks()
-    bundle = build_bundle(Recipe(patients, segmenter_steps, expert_steps), picture_networks)
+    bundle = build_bundle(Recipe(**recipe), picture_networks)
     bundle.save(out)
     click.echo(f"Wrote {out}. Checked on {bundle.card.checked_on}")
     for name, value in bundle.card.figures.items():

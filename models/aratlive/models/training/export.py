@@ -1,55 +1,58 @@
-"""Exports our torch networks to ONNX, for one example at a time."""
+"""Exports torch networks to ONNX."""
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from aratlive.models.arrays import Floats
+from aratlive.models.experts.skeleton_clips import CHANNELS, CLIP_FRAMES, NODES, VIEWS
 from aratlive.models.landmarks import HAND_POINTS
 from aratlive.models.motion.imputer import WINDOW_FRAMES
 from aratlive.models.objects.spotter import CROP_PX
 from aratlive.models.phases.features import FEATURE_COUNT
 from aratlive.models.phases.stream import WindowLayout
-from aratlive.models.scoring.tokens import SCORED_PHASES, SOURCE_WIDTHS, to_arrays
-
-TOKEN_INPUTS = ("present", *SOURCE_WIDTHS)
 
 
 def export_segmenter(model: nn.Module, layout: WindowLayout) -> bytes:
-    example = (torch.zeros(1, 5, layout.stride, FEATURE_COUNT), torch.ones(1, 5, layout.stride))
-    any_length = {1: torch.export.Dim.DYNAMIC}
-    return _export(model, example, ("features", "valid"), (any_length, any_length))
+    example = {
+        "features": torch.zeros(1, 5, layout.stride, FEATURE_COUNT),
+        "valid": torch.ones(1, 5, layout.stride),
+    }
+    return export_network(model, example, dynamic_shapes=[{1: torch.export.Dim.DYNAMIC}] * 2)
 
 
-def export_expert(model: nn.Module) -> bytes:
-    arrays = to_arrays([{} for _ in SCORED_PHASES])
-    return _export(
-        model, tuple(torch.from_numpy(arrays[name])[None] for name in TOKEN_INPUTS), TOKEN_INPUTS, None
+def export_expert(model: nn.Module, inputs: Mapping[str, Floats]) -> bytes:
+    """For batches of any size. It is left unoptimised, which keeps each weight's name for fine-tuning."""
+    example = {name: torch.zeros(3, *values.shape[1:]) for name, values in inputs.items()}
+    any_batch = [{0: torch.export.Dim.DYNAMIC}] * len(example)
+    return export_network(
+        model, example, dynamic_shapes=any_batch, output_names=model.outputs, optimize=False
     )
 
 
+def export_ctr_gcn(model: nn.Module) -> bytes:
+    return export_network(model, {"clips": torch.zeros(1, len(VIEWS), CLIP_FRAMES, NODES, CHANNELS)})
+
+
 def export_crop_network(model: nn.Module, channels: int) -> bytes:
-    return _export(model, (torch.zeros(1, CROP_PX, CROP_PX, channels, dtype=torch.uint8),), ("crops",), None)
+    return export_network(model, {"crops": torch.zeros(1, CROP_PX, CROP_PX, channels, dtype=torch.uint8)})
 
 
 def export_imputer(model: nn.Module) -> bytes:
-    example = (torch.zeros(1, HAND_POINTS, WINDOW_FRAMES, 3), torch.ones(1, WINDOW_FRAMES))
-    return _export(model, example, ("lines_m", "seen"), None)
+    example = {"lines_m": torch.zeros(1, HAND_POINTS, WINDOW_FRAMES, 3), "seen": torch.ones(1, WINDOW_FRAMES)}
+    return export_network(model, example)
 
 
-def _export(model: nn.Module, example: tuple[Tensor, ...], names: Sequence[str], shapes: Any) -> bytes:
+def export_network(model: nn.Module, example: Mapping[str, Tensor], **options: Any) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    options.setdefault("output_names", ["output"])
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            model.eval(),
-            example,
-            input_names=names,
-            output_names=["output"],
-            dynamic_shapes=shapes,
-            verbose=False,
+            model.eval(), tuple(example.values()), input_names=list(example), verbose=False, **options
         )
     assert program is not None
     exported = program.model_proto

@@ -68,13 +68,18 @@ class _Layer(nn.Module):
 
 
 class Segmenter(nn.Module):
-    def __init__(self, layout: WindowLayout, width: int = 48, heads: int = 3) -> None:
+    def __init__(
+        self,
+        layout: WindowLayout,
+        width: int = 48,
+        heads: int = 3,
+        features: int = FEATURE_COUNT,
+        classes: int = len(Phase),
+    ) -> None:
         super().__init__()
-        self.embed = nn.Sequential(
-            nn.Linear(FEATURE_COUNT, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
-        )
+        self.embed = nn.Sequential(nn.Linear(features, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
         self.layers = nn.ModuleList(_Layer(layout, width, heads) for _ in range(layout.layers))
-        self.classify = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(Phase)))
+        self.classify = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, classes))
 
     def forward(self, features: Tensor, valid: Tensor) -> Tensor:
         frames = self.embed(features)

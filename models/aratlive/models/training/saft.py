@@ -1,72 +1,73 @@
-"""The learned scoring experts: the xAARA paper's SAFT for the task, and a small network for each phase."""
+"""The xAARA paper's segment-attention fusion transformer (SAFT), and its loss."""
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
+from aratlive.models.arat.elements import SCORED_PHASES, SUBSCALES
 from aratlive.models.arat.rules import SCORES
-from aratlive.models.scoring.tokens import SCORED_PHASES, SOURCE_WIDTHS
+from aratlive.models.arrays import Floats
+from aratlive.models.training.sources import SourceProjections, mean_where_rated
 
 _WIDTH, _HEADS, _LAYERS = 128, 4, 2
 _FOCUS, _DISTANCE_PENALTY = 2.0, 0.5
 
 
-class Saft(nn.Module):
-    """Segment-attention fusion transformer: attention across every source's token for every phase.
-
-    Takes batch x phases x sources for `present`, then batch x phases x width for each source.
-    """
+class _EncoderLayer(nn.Module):
+    """Written out, because torch's own does not give its attention."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.projections = nn.ModuleList(nn.Linear(width, _WIDTH) for width in SOURCE_WIDTHS.values())
-        self.source_embedding = nn.Parameter(0.1 * torch.randn(len(SOURCE_WIDTHS), _WIDTH))
-        self.phase_embedding = nn.Parameter(0.1 * torch.randn(len(SCORED_PHASES), 1, _WIDTH))
-        self.class_token = nn.Parameter(0.1 * torch.randn(1, 1, _WIDTH))
-        self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(_WIDTH, _HEADS, _WIDTH, dropout=0.05, batch_first=True)
-            for _ in range(_LAYERS)
+        self.project_in, self.project_out = nn.Linear(_WIDTH, 3 * _WIDTH), nn.Linear(_WIDTH, _WIDTH)
+        self.feed_forward = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH))
+        self.first_norm, self.second_norm = nn.LayerNorm(_WIDTH), nn.LayerNorm(_WIDTH)
+
+    def forward(self, tokens: Tensor, present: Tensor, queries: int) -> tuple[Tensor, Tensor]:
+        """Updates the first `queries` tokens."""
+        query, key, value = torch.unflatten(self.project_in(tokens), -1, (3, _HEADS, -1)).permute(
+            2, 0, 3, 1, 4
         )
+        scores = query[:, :, :queries] @ key.transpose(-1, -2) * (_WIDTH // _HEADS) ** -0.5
+        attention = (scores + (present[:, None, None] - 1) * 1e4).softmax(-1)
+        tokens = self.first_norm(
+            tokens[:, :queries] + self.project_out((attention @ value).transpose(1, 2).flatten(2))
+        )
+        return self.second_norm(tokens + self.feed_forward(tokens)), attention.mean(1)
+
+
+class Saft(nn.Module):
+    """Attention across every source's token for every phase. A projection's bias is its source embedding."""
+
+    outputs = ("task", "reliance")
+
+    def __init__(self, tokens: Mapping[str, Floats]) -> None:
+        super().__init__()
+        self.sources = SourceProjections(tokens, _WIDTH)
+        self.phase_embedding = nn.Parameter(0.3 * torch.randn(len(SCORED_PHASES), 1, _WIDTH))
+        self.class_tokens = nn.Parameter(0.1 * torch.randn(len(SUBSCALES), _WIDTH))
+        self.layers = nn.ModuleList(_EncoderLayer() for _ in range(_LAYERS))
         self.head = nn.Linear(_WIDTH, SCORES)
 
-    def forward(self, present: Tensor, *sources: Tensor) -> Tensor:
-        tokens = torch.stack(
-            [project(x) for project, x in zip(self.projections, sources, strict=True)], dim=2
-        )
-        tokens = (tokens + self.source_embedding + self.phase_embedding).flatten(1, 2)
-        tokens = torch.cat([self.class_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
-        missing = nn.functional.pad(present.flatten(1), (1, 0), value=1.0) == 0
-        for layer in self.layers:
-            tokens = layer(tokens, src_key_padding_mask=missing)
-        logits: Tensor = self.head(tokens[:, 0])
-        return logits
-
-
-class PhaseExperts(nn.Module):
-    """Takes SAFT's inputs. Each phase's expert sees that phase's tokens alone."""
-
-    def __init__(self, width: int = 48) -> None:
-        super().__init__()
-        inputs = len(SOURCE_WIDTHS) + sum(SOURCE_WIDTHS.values())
-        self.experts = nn.ModuleList(
-            nn.Sequential(
-                nn.Linear(inputs, width),
-                nn.ReLU(),
-                nn.Linear(width, width),
-                nn.ReLU(),
-                nn.Linear(width, SCORES),
-            )
-            for _ in SCORED_PHASES
+    def forward(self, tokens: Tensor, present: Tensor, subscale: Tensor) -> tuple[Tensor, Tensor]:
+        """The task's logits, and each token's share of the class token's attention, rolled through the
+        layers."""
+        tokens = (self.sources(tokens) + self.phase_embedding).flatten(1, 2)
+        tokens = torch.cat([(subscale @ self.class_tokens)[:, None], tokens], dim=1)
+        heard = nn.functional.pad(present.flatten(1), (1, 0), value=1.0)
+        tokens, first = self.layers[0](tokens, heard, tokens.shape[1])
+        tokens, second = self.layers[1](tokens, heard, 1)
+        reliance = (second @ first + second + first[:, :1])[:, 0, 1:] * present.flatten(1)
+        return self.head(tokens[:, 0]), (reliance / (reliance.sum(-1, keepdim=True) + 1e-9)).reshape_as(
+            present
         )
 
-    def forward(self, present: Tensor, *sources: Tensor) -> Tensor:
-        joined = torch.cat([present, *(x * present[..., i, None] for i, x in enumerate(sources))], dim=-1)
-        return torch.stack([expert(joined[:, phase]) for phase, expert in enumerate(self.experts)], dim=1)
 
-
-def ordinal_focal_loss(logits: Tensor, scores: Tensor) -> Tensor:
-    """Focal loss, raised by how far from the true score the belief lies."""
-    log_probabilities = logits.log_softmax(-1)
-    log_true = log_probabilities.gather(-1, scores[:, None])[:, 0]
-    distance = (log_probabilities.exp() * (torch.arange(SCORES) - scores[:, None]).abs()).sum(-1)
-    loss: Tensor = -((1 - log_true.exp()) ** _FOCUS) * log_true * (1 + _DISTANCE_PENALTY * distance)
-    return loss.mean()
+def ordinal_focal_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Focal loss, raised by how far from each rated score the belief lies. `targets` is soft."""
+    log_probabilities, scores = logits.log_softmax(-1), torch.arange(SCORES)
+    distances = log_probabilities.exp() @ (scores - scores[:, None]).abs().float()
+    losses = (
+        -((1 - log_probabilities.exp()) ** _FOCUS) * log_probabilities * (1 + _DISTANCE_PENALTY * distances)
+    )
+    return mean_where_rated((losses * targets.nan_to_num()).sum(-1), targets[..., 0])

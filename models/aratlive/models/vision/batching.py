@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from aratlive.kernels.crop import warp_crop
-from aratlive.models.arrays import Pixels
+from aratlive.models.arrays import Picture
 from aratlive.models.errors import SetupError
 from aratlive.models.runtime.backends import candidates, open_backend
 from aratlive.models.runtime.network import Backend, Network, Outputs
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Request:
     detector: Detector
-    image: Pixels
+    image: Picture
     crop: Crop
 
 
@@ -84,7 +84,9 @@ class Detectors:
         started = {}
         for detector in DETECTORS:
             crops = [
-                warp_crop(request.image, request.crop.unit_to_image, detector.size_px, detector.pad_black)
+                warp_crop(
+                    request.image[:, :], request.crop.unit_to_image, detector.size_px, detector.pad_black
+                )
                 for request in requests
                 if request.detector is detector
             ]

@@ -84,6 +84,8 @@ def judge_gross(did: Kinematics, site: str) -> Truth:
         best_spans=best,
         labels=truth.label_frames(spans, did.frames),
         phase_scores=truth.score_phases(best, impaired, _SLOW_S),
+        time_limit_s=truth.TIME_LIMIT_S,
+        slow_s=_SLOW_S,
         impaired=impaired,
         measures=measures,
         phase_measures={span.phase: did.summary(span.start, span.end) for span in spans},

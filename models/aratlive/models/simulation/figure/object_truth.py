@@ -82,6 +82,8 @@ class ObjectJudge:
             best_spans=best,
             labels=truth.label_frames(spans, did.frames),
             phase_scores=truth.score_phases(best, impaired, slow_s),
+            time_limit_s=_POUR_LIMIT_S[self._side] if self._pours else truth.TIME_LIMIT_S,
+            slow_s=slow_s,
             impaired=impaired,
             measures=measures,
             phase_measures={phase: did.summary(span.start, span.end) for phase, span in best.items()},

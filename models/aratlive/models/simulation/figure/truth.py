@@ -66,6 +66,8 @@ class Truth:
     best_spans: dict[Phase, Span]  # of the best attempt
     labels: Ints  # a Phase for each frame
     phase_scores: dict[Phase, int]  # for each phase that the item has
+    time_limit_s: float
+    slow_s: dict[Phase, float]
     impaired: dict[Phase, dict[str, bool]]  # quality elements of the phases begun; True is a fault
     measures: dict[str, float]
     phase_measures: dict[Phase, dict[str, float]]

@@ -1,11 +1,9 @@
-"""What the learned experts see: for each phase, one token from each named source."""
-
-from collections.abc import Mapping
+"""The hand-crafted tokens: for each phase, one from each kinematic source."""
 
 import numpy as np
 
 from aratlive.models.arat import rules
-from aratlive.models.arat.items import Phase, Target
+from aratlive.models.arat.items import Target
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion
 from aratlive.models.phases.segments import Segment
@@ -13,17 +11,19 @@ from aratlive.models.scoring import technique
 from aratlive.models.scoring.attempts import Attempt, held_peak
 from aratlive.models.scoring.faults import roughness
 
-SOURCE_WIDTHS = {"arm": 16, "hand": 6, "posture": 6, "trunk": 4, "goal": 12}
-SCORED_PHASES = (Phase.IP, Phase.T, Phase.MTR, Phase.PR)
+KINEMATIC_WIDTHS = {"arm": 16, "hand": 8, "posture": 8, "trunk": 4, "goal": 12}
 _AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
 
-Tokens = Mapping[str, Floats]
+
+def with_aftermath(attempt: Attempt, segment: Segment) -> Motion:
+    span = attempt.local(segment)
+    return attempt.motion[span.start : span.stop + _AFTERMATH_FRAMES]
 
 
-def phase_tokens(attempt: Attempt, segment: Segment) -> Tokens:
+def kinematic_tokens(attempt: Attempt, segment: Segment) -> dict[str, Floats]:
     """A source that was mostly out of sight during the phase is left out."""
     item, span = attempt.item, attempt.local(segment)
-    during, after = attempt.motion[span], attempt.motion[span.start : span.stop + _AFTERMATH_FRAMES]
+    during, after = attempt.motion[span], with_aftermath(attempt, segment)
     tokens = {}
     if during.arm_seen.mean() > 0.5:
         duration_s = len(during) / RATE_HZ
@@ -43,7 +43,9 @@ def phase_tokens(attempt: Attempt, segment: Segment) -> Tokens:
         tokens["hand"] = [aperture.max(), aperture.min(), aperture[-1] - aperture[0], 10 * item.object_size_m]
         tokens["hand"] += [
             aperture.max() - aperture[-1],
-            technique.right_grasp(attempt) if item.has_object else 1,
+            aperture.max() - aperture[0],
+            technique.right_grasp(attempt) if item.has_object else technique.palm_touched(attempt),
+            technique.right_finger(attempt) if item.finger else 1,
         ]
     if attempt.has_depth(span):
         angles = attempt.kinematics
@@ -57,10 +59,12 @@ def phase_tokens(attempt: Attempt, segment: Segment) -> Tokens:
         tokens["posture"] = [
             *np.clip(np.array(angles_deg) / 30, -3, 3),
             min(5 * angles.other_hand_gap_m[span].min(), 1),
+            np.clip(25 * held_peak(angles.shoulder_elevation_m[span]), -1, 3),
+            min(held_peak(angles.arm_raise_deg[span]) / 60, 2.5),
         ]
     trunk = attempt.trunk(span)
     if trunk.sigma < 0.1:
-        head_m = 0 if item.has_object else np.median(during.head_travel_m)
+        head_m = 0 if item.has_object else np.median(during.head_drop_m)
         so_far_m = attempt.trunk(slice(span.stop)).value
         tokens["trunk"] = [min(10 * value_m, 2.5) for value_m in (trunk.value, trunk.sigma, so_far_m, head_m)]
     if after.object_seen.any() if item.has_object else during.arm_seen.any():
@@ -93,21 +97,3 @@ def _arm_path(motion: Motion) -> list[float]:
         motion.arm_seen.mean(),
         motion.depth_known.mean(),
     ]
-
-
-def task_tokens(attempt: Attempt) -> list[Tokens]:
-    """In the order of SCORED_PHASES; empty for a phase that did not happen."""
-    segments = [attempt.last(phase) for phase in SCORED_PHASES]
-    return [phase_tokens(attempt, segment) if segment else {} for segment in segments]
-
-
-def to_arrays(phases: list[Tokens]) -> dict[str, Floats]:
-    """A network's inputs: phases x width for each source, and phases x sources for `present`."""
-    arrays: dict[str, Floats] = {
-        source: np.array([tokens.get(source, np.zeros(width)) for tokens in phases], np.float32)
-        for source, width in SOURCE_WIDTHS.items()
-    }
-    arrays["present"] = np.array(
-        [[name in tokens for name in SOURCE_WIDTHS] for tokens in phases], np.float32
-    )
-    return arrays

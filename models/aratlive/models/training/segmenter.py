@@ -1,6 +1,6 @@
-"""The training loops."""
+"""Trains the phase segmenter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,18 +9,12 @@ from torch.nn import functional
 
 from aratlive.models.phases.features import FEATURE_COUNT, frame_features
 from aratlive.models.phases.stream import WindowLayout
-from aratlive.models.scoring.tokens import Tokens, to_arrays
 from aratlive.models.simulation.cohort import LabelledTrial
-from aratlive.models.training.export import TOKEN_INPUTS
 from aratlive.models.training.mmta import Segmenter
 from aratlive.models.training.optimise import optimise
-from aratlive.models.training.saft import PhaseExperts, Saft, ordinal_focal_loss
 
-NO_LABEL = -100
 _CLIP_FRAMES, _CLIP_BATCH = 96, 24
 _NEWEST_FRAMES, _NEWEST_WEIGHT = 10, 3.0
-_EXPERT_BATCH = 64
-_SOURCE_DROPOUT = 0.04
 
 
 def fit_segmenter(
@@ -50,49 +44,6 @@ def fit_segmenter(
             logits.flatten(0, 2), torch.from_numpy(labels).flatten(), reduction="none"
         )
         return (losses * weight.flatten()).sum() / weight.sum()
-
-    optimise(model, batch_loss, steps, 4e-3)
-    return model
-
-
-def _token_batches(
-    tokens: Sequence[list[Tokens]], labels: Tensor, rng: np.random.Generator
-) -> Callable[[], tuple[list[Tensor], Tensor]]:
-    arrays = [to_arrays(phases) for phases in tokens]
-    inputs = [torch.from_numpy(np.stack([example[name] for example in arrays])) for name in TOKEN_INPUTS]
-
-    def draw() -> tuple[list[Tensor], Tensor]:
-        rows = torch.from_numpy(rng.integers(len(labels), size=_EXPERT_BATCH))
-        present, *sources = (values[rows] for values in inputs)
-        return [present * (torch.rand(_EXPERT_BATCH, 1, len(sources)) > _SOURCE_DROPOUT), *sources], labels[
-            rows
-        ]
-
-    return draw
-
-
-def fit_saft(
-    tokens: Sequence[list[Tokens]], scores: Sequence[int], steps: int, rng: np.random.Generator
-) -> Saft:
-    model, draw = Saft(), _token_batches(tokens, torch.tensor(scores), rng)
-
-    def batch_loss() -> Tensor:
-        inputs, labels = draw()
-        return ordinal_focal_loss(model(*inputs), labels)
-
-    optimise(model, batch_loss, steps, 1e-3)
-    return model
-
-
-def fit_phase_experts(
-    tokens: Sequence[list[Tokens]], scores: Sequence[list[int]], steps: int, rng: np.random.Generator
-) -> PhaseExperts:
-    """`scores` has one for each phase, or NO_LABEL."""
-    model, draw = PhaseExperts(), _token_batches(tokens, torch.tensor(scores), rng)
-
-    def batch_loss() -> Tensor:
-        inputs, labels = draw()
-        return functional.cross_entropy(model(*inputs).flatten(0, 1), labels.flatten(), ignore_index=NO_LABEL)
 
     optimise(model, batch_loss, steps, 4e-3)
     return model

@@ -1,0 +1,111 @@
+"""Our rater model, calibration, fusion and conformal sets, on neurologists' ratings of finger tapping.
+
+python benchmarks/finger_tapping.py TRAIN.csv.gz [TEST.csv.gz]
+
+With one table, it is cross-validated in 10 folds of subjects. Grade 4 is merged with 3 for the probabilities;
+the absolute error is against the rating as given.
+"""
+
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import QuantileTransformer
+
+from aratlive.models.processes import on_all_cores
+from aratlive.models.training.pooling import fit_pool
+from aratlive.models.uncertainty import agreement
+from aratlive.models.uncertainty.conformal import fit_threshold, plausible
+from aratlive.models.uncertainty.raters import fit_raters
+
+LEVELS, COVERAGE = 4, 0.9
+RATERS = ["expert_1", "expert_3", "expert_4", "nonexpert_2", "nonexpert_5"]
+
+
+def features(table: pd.DataFrame) -> np.ndarray:
+    return table.loc[:, "wrist_mvmnt_x_median":].to_numpy(float)
+
+
+def reference(table: pd.DataFrame) -> np.ndarray:
+    return np.eye(LEVELS)[table["rating"].clip(upper=LEVELS - 1)]
+
+
+def opinions(train: pd.DataFrame, labels: np.ndarray, test: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Three untuned models. A soft label is a row for each level, weighted by its probability."""
+    scale = make_pipeline(
+        SimpleImputer(strategy="median"), QuantileTransformer(n_quantiles=100, output_distribution="normal")
+    )
+    seen, unseen = (
+        scale.fit_transform(features(train)).clip(-3, 3),
+        scale.transform(features(test)).clip(-3, 3),
+    )
+    rows, levels = np.nonzero(labels > 0.02)
+    models = {
+        "logistic": LogisticRegression(C=0.05, max_iter=500),
+        "forest": RandomForestClassifier(200, min_samples_leaf=3, random_state=0),
+        "extra_trees": ExtraTreesClassifier(200, min_samples_leaf=3, random_state=0),
+    }
+    return {
+        name: 0.99 * model.fit(seen[rows], levels, sample_weight=labels[rows, levels]).predict_proba(unseen)
+        + 0.01 / LEVELS
+        for name, model in models.items()
+    }
+
+
+def predict(tables: tuple[pd.DataFrame, pd.DataFrame]) -> dict[str, np.ndarray]:
+    train, test = tables
+    soft, hard = (
+        fit_raters(train[RATERS].clip(upper=LEVELS - 1).to_numpy(float), LEVELS).posterior,
+        reference(train),
+    )
+    folds = list(GroupKFold(5).split(train, groups=train["subject"]))
+    parts = [opinions(train.iloc[seen], soft[seen], train.iloc[unseen]) for seen, unseen in folds]
+    order = np.argsort(np.concatenate([unseen for _, unseen in folds]))
+    held_out = {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+    pool = fit_pool(held_out, hard)
+    fused = pool.fuse(opinions(train, soft, test))
+    return {
+        "ours": fused,
+        "plain_average": np.mean(list(opinions(train, hard, test).values()), axis=0),
+        "sets": plausible(fused, fit_threshold(pool.fuse(held_out), hard, COVERAGE)),
+    }
+
+
+def main(train_path: str, test_path: str | None = None) -> None:
+    table = pd.read_csv(train_path)
+    if test_path:
+        splits = [(table, pd.read_csv(test_path))]
+    else:
+        splits = [
+            (table.iloc[a], table.iloc[b]) for a, b in GroupKFold(10).split(table, groups=table["subject"])
+        ]
+    parts, test = on_all_cores(predict, splits), pd.concat([test for _, test in splits])
+    found, targets = (
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
+        reference(test),
+    )
+    sets = found.pop("sets")
+    report = {
+        name: {
+            "mean_absolute_error": np.abs(agreement.posterior_median(probabilities) - test["rating"]).mean(),
+            "log_loss": agreement.log_loss(probabilities, targets),
+            "calibration_error": agreement.calibration_error(probabilities, targets),
+            "quadratic_kappa": agreement.kappa(
+                agreement.posterior_median(probabilities), targets, quadratic=True
+            ),
+        }
+        for name, probabilities in found.items()
+    }
+    report["ours"] |= {"set_coverage": (sets * targets).sum(1).mean(), "set_size": sets.sum(1).mean()}
+    rounded = {name: {key: round(float(v), 3) for key, v in row.items()} for name, row in report.items()}
+    print(json.dumps({"videos": len(test), **rounded}, indent=1))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""A site's own ratings: reading them, and training on them."""

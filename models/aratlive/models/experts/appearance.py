@@ -1,0 +1,69 @@
+"""Small pictures of the patient, kept through a trial for an appearance backbone."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import simplejpeg
+
+from aratlive.models.arrays import Pixels, unit
+from aratlive.models.landmarks import SHOULDERS
+from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.objects.spotter import cut, whole_pixel_crop
+from aratlive.models.trial_setup import TrialSetup
+from aratlive.models.vision.crops import Crop
+from aratlive.models.watcher import Tracked
+
+SIDE_PX = 224
+_PERIOD_S, _SIDE_M = 0.13, 1.1
+_AHEAD_OF_SHOULDERS_M = np.array([0.25, 0.1, 0.0])
+_LOOKS_DOWN = 0.7
+
+
+@dataclass
+class Reel:
+    """One view's pictures."""
+
+    times_s: list[float] = field(default_factory=list)
+    jpegs: list[bytes] = field(default_factory=list)
+
+    def clip(self, start_s: float, end_s: float, count: int) -> Pixels | None:
+        """Evenly spaced pictures, or None if the view was missing then."""
+        wanted_s = start_s + (np.arange(count) + 0.5) * (end_s - start_s) / count
+        gaps_s = np.abs(np.subtract.outer(wanted_s, self.times_s))
+        if gaps_s.min(axis=1, initial=np.inf).max() > 3 * _PERIOD_S:
+            return None
+        return np.stack([simplejpeg.decode_jpeg(self.jpegs[index]) for index in gaps_s.argmin(axis=1)])
+
+
+class ReelRecorder:
+    """The views are chosen by where their cameras stand, and each keeps the crop that it began with."""
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup, self._due_s = setup, 0.0
+        self._crops: dict[str, tuple[int, Crop]] = {}
+        self.reels: dict[str, Reel] = {}
+
+    def keep(self, tracked: Tracked) -> None:
+        time_s = tracked.observation.time_s
+        if tracked.pose is None or time_s < self._due_s:
+            return
+        self._due_s, self._crops = time_s + _PERIOD_S, self._crops or self._choose(tracked.pose)
+        for name, (view, crop) in self._crops.items():
+            if view in tracked.images:
+                reel = self.reels.setdefault(name, Reel())
+                reel.times_s.append(time_s)
+                reel.jpegs.append(simplejpeg.encode_jpeg(cut(tracked.images[view], crop, SIDE_PX), 90))
+
+    def _choose(self, pose: Pose) -> dict[str, tuple[int, Crop]]:
+        centre_m = pose.body.position_m[SHOULDERS].mean(axis=0) + _AHEAD_OF_SHOULDERS_M @ pose.axes.rows
+        best: dict[str, tuple[float, int, Crop]] = {}
+        for view, camera in enumerate(self._setup.cameras):
+            if self._setup.calibrated or view in pose.bodies:
+                _, outward, up = pose.axes.rows @ unit(camera.position_m - centre_m)
+                name, merit = ("top", up) if up > _LOOKS_DOWN else ("ipsilateral", outward)
+                crop = whole_pixel_crop(
+                    camera.project(centre_m[None])[0], _SIDE_M * camera.px_per_m(centre_m)
+                )
+                if name not in best or merit > best[name][0]:
+                    best[name] = merit, view, crop
+        return {name: (view, crop) for name, (_, view, crop) in best.items()}

@@ -1,0 +1,43 @@
+"""Runs the learned experts on a batch of evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aratlive.kernels.heatmaps import sigmoid
+from aratlive.models.arat.elements import JUDGED
+from aratlive.models.arrays import Floats, Mask, softmax
+from aratlive.models.experts.evidence import Beliefs, Evidence
+from aratlive.models.runtime.bundle import Bundle
+
+
+@dataclass(frozen=True)
+class Hearing:
+    learned: dict[str, Beliefs]
+    strange: dict[str, Mask]  # by source: the trials in which it is unlike the training data
+    reliance: Floats | None  # SAFT's attention: trials x phases x its sources
+
+
+def to_beliefs(outputs: Mapping[str, Floats], evidence: Evidence, sources: Sequence[str]) -> Beliefs:
+    """A network has no opinion of a phase that gave it no token, or of a task that is not over."""
+    present, beliefs = np.asarray(evidence.present(sources).any(-1)), Beliefs.none(len(evidence))
+    rows = present.any(-1) & ~np.isnan(evidence.rules.task[:, 0])
+    beliefs.task[rows] = softmax(outputs["task"].astype(float))[rows]
+    if "phases" in outputs:
+        judged = JUDGED[evidence.subscale] & present[..., None]
+        beliefs.phases[present] = softmax(outputs["phases"].astype(float))[present]
+        beliefs.elements[judged] = sigmoid(outputs["elements"].astype(float))[judged]
+    return beliefs
+
+
+def hear(bundle: Bundle, evidence: Evidence) -> Hearing:
+    """An expert is left out of a trial in which any of its sources is unlike its training data."""
+    composition, learned, reliance = bundle.composition, {}, None
+    strange = {name: known.strange(evidence.tokens[name]) for name, known in composition.familiarity.items()}
+    for name, sources in composition.experts.items():
+        outputs = bundle.run_batch(f"expert_{name}", evidence.network_inputs(sources))
+        left_out = np.any([strange[source] for source in sources], axis=0)
+        learned[name] = Beliefs.none(len(evidence)).where(left_out, to_beliefs(outputs, evidence, sources))
+        reliance = outputs.get("reliance", reliance)
+    return Hearing(learned, strange, reliance)

@@ -1,0 +1,108 @@
+"""Asks every expert about one trial, and composes their answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from aratlive.models.arat.elements import SCORED_PHASES
+from aratlive.models.arat.items import ITEMS, Phase
+from aratlive.models.arrays import Floats
+from aratlive.models.errors import SetupError
+from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.composition import Composition, by_question
+from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, PROTOCOL, SAFT, TASK, Beliefs, Evidence
+from aratlive.models.experts.family import hear
+from aratlive.models.experts.gathering import SOURCE_GROUPS, Gatherer
+from aratlive.models.motion.record import Motion
+from aratlive.models.phases.features import frame_features
+from aratlive.models.phases.segments import Segment
+from aratlive.models.phases.stream import run_offline
+from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.scoring.attempts import Attempt
+from aratlive.models.scoring.results import Opinion, Reliance
+from aratlive.models.uncertainty.fusion import ENTROPY_GATE, entropy
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Each `Beliefs` holds this one trial."""
+
+    rules: Beliefs
+    fused: Beliefs
+    final: Beliefs
+    composition: Composition
+    by_site: bool  # whether experts that a site's raters taught were heard
+    opinions: list[Opinion]
+    reliance: list[Reliance]
+    corrected: bool
+
+
+def source_groups(composition: Composition) -> list[str]:
+    return [group for group, sources in SOURCE_GROUPS.items() if sources[0] in composition.familiarity]
+
+
+def load_checked(folder: Path) -> Bundle:
+    """Also tries every network on this release's inputs, so that a mismatch never waits for a patient."""
+    bundle, motion, item = Bundle.load(folder), Motion.blank(24), ITEMS[0]
+    motion.arm_seen = motion.hand_seen = motion.depth_known = motion.body_depth_known = motion.object_seen = 1
+    try:
+        run_offline(bundle.segment, bundle.layout, frame_features(item, motion))
+        Panel(bundle, {}).task(Attempt(item, 5.0, motion, 0, [Segment(Phase.IP, 1, 0, 12)]))
+    except Exception as error:  # ONNX Runtime's exceptions share no narrower base
+        raise SetupError(f"The model bundle in {folder} does not fit this release: {error}") from error
+    return bundle
+
+
+class Panel:
+    def __init__(self, bundle: Bundle, reels: Mapping[str, Reel]) -> None:
+        self._bundle, self._composition = bundle, bundle.composition
+        self._gatherer = Gatherer(bundle, source_groups(bundle.composition), reels)
+
+    def phase(self, attempt: Attempt, segment: Segment) -> tuple[Floats, Floats, bool]:
+        """The belief as a phase ends, the rules' own, and whether a site's experts were heard."""
+        evidence, at = self._gatherer.up_to(attempt, segment), (0, SCORED_PHASES.index(segment.phase))
+        composed = self._composition.compose(evidence, hear(self._bundle, evidence).learned)
+        return composed.final.phases[at], evidence.rules.phases[at], self._by_site(composed.learned[0])
+
+    def task(self, attempt: Attempt) -> Verdict:
+        return self.judge(self._gatherer.whole(attempt))
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        hearing, pool = hear(self._bundle, evidence), self._composition.pools[TASK]
+        composed = self._composition.compose(evidence, hearing.learned)
+        raw, heard = by_question(composed.heard)[TASK], bool(composed.learned[0])
+        calibrated = pool.calibrated(raw) if heard else raw
+        opinions = []
+        for name, weight in pool.weights.items():
+            sources = self._composition.experts.get(KINEMATICS if name == HIERARCHY else name, [])
+            strange = [source for source in sources if hearing.strange[source][0]]
+            opinion = calibrated[name][0]
+            if np.isnan(opinion[0]):
+                opinions.append(Opinion(name, None, 0.0, strange))
+            else:
+                gated = bool(entropy(opinion) >= ENTROPY_GATE)
+                opinions.append(
+                    Opinion(name, opinion, (weight if heard else float(name == PROTOCOL)) * (not gated))
+                )
+        reliance = []
+        if hearing.reliance is not None and not np.isnan(raw[SAFT][0, 0]):
+            reliance = [
+                Reliance(Phase(SCORED_PHASES[phase]), self._composition.experts[SAFT][source], float(share))
+                for (phase, source), share in np.ndenumerate(hearing.reliance[0])
+                if share > 0
+            ]
+        return Verdict(
+            evidence.rules,
+            composed.fused,
+            composed.final,
+            self._composition,
+            self._by_site(heard),
+            opinions,
+            reliance,
+            corrected=heard and bool(pool.fuse(raw, correct=False).max() < 0.5),
+        )
+
+    def _by_site(self, heard: bool) -> bool:
+        return bool(heard) and self._bundle.card.rated_by == "site"
