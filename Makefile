@@ -3,7 +3,7 @@ BIN := .venv/bin
 SOURCES := proto kernels models server edge_client
 STUBS_TO ?= proto
 
-.PHONY: demo test lint stubs bundle
+.PHONY: demo test lint stubs bundle gpu-figures
 
 demo: .venv/.plain
 	$(BIN)/aratlive demo
@@ -20,10 +20,15 @@ lint: .venv/.dev
 stubs: .venv/.dev
 	PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I proto --python_out=$(STUBS_TO) \
 		--grpc_python_out=$(STUBS_TO) --mypy_out=$(STUBS_TO) --mypy_grpc_out=$(STUBS_TO) \
-		proto/aratlive/v1/assessment.proto
+		proto/aratlive/v1/*.proto
 
 bundle: .venv/.dev
 	$(BIN)/aratlive rebuild --out models/aratlive/models/bundle
+
+# Run it where `pip install '.[gpu,triton,evaluate]'` has been run, on a machine with an NVIDIA GPU.
+gpu-figures:
+	$(PYTHON) benchmarks/gpu_kernels.py > benchmarks/results/gpu_kernels.json
+	$(PYTHON) benchmarks/gpu_serving.py $(if $(RENDERED),--evaluate $(RENDERED)) > benchmarks/results/gpu_serving.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -12,19 +12,21 @@ from typing import Any
 
 import av
 import numpy as np
+import simplejpeg
 
-from aratlive.edge_client.bench import measure
+from aratlive.edge_client.bench.measure import measure
+from aratlive.edge_client.bench.room import load_room
 from aratlive.edge_client.commands import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
 from aratlive.edge_client.local_server import local_server
 from aratlive.models.arat.items import Side, find_item
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.motion.reconstruction import Reconstruction
-from aratlive.models.stopwatch import Stopwatch
 from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.batching import Detectors
-from aratlive.models.vision.crops import Crop, hand_crop
+from aratlive.models.vision.crops import Crop
+from aratlive.models.vision.detectors import Detectors
 from aratlive.models.vision.looks import find_palms, look_at_hand
 from aratlive.models.vision.patient_tracker import PatientTracker
+from aratlive.v1 import assessment_pb2 as pb
 
 PEOPLE = [
     "hand-to-face-upper-body/eat.mkv",
@@ -57,7 +59,7 @@ def track_patient(detectors: Detectors, frames: np.ndarray) -> tuple[np.ndarray,
     tracker, reconstruction, pose = PatientTracker(setup), Reconstruction(setup), None
     bodies, hands = np.full((len(frames), 33, 2), np.nan), np.full((len(frames), 21, 2), np.nan)
     for index, frame in enumerate(frames):
-        (seen,) = views = detectors.run(tracker.step(index / 30, {0: frame}, pose), Stopwatch())
+        (seen,) = views = detectors.run(tracker.step(index / 30, {0: frame}, pose))
         pose = reconstruction.step(index / 30, views)
         if seen.body:
             bodies[index] = seen.body.points_px
@@ -69,15 +71,20 @@ def track_patient(detectors: Detectors, frames: np.ndarray) -> tuple[np.ndarray,
 def track_hand(detectors: Detectors, frames: np.ndarray) -> np.ndarray:
     crops, hands = [], np.full((len(frames), 21, 2), np.nan)
     for index, frame in enumerate(frames):
-        crops = crops or detectors.run(find_palms(frame, Crop.whole(frame.shape[1::-1])), Stopwatch())
-        hand = crops and detectors.run(look_at_hand(frame, crops[0]), Stopwatch())
-        crops = [hand_crop(hand.points_px)] if hand else []
-        hands[index] = hand.points_px if hand else np.nan
+        crops = crops or detectors.run(find_palms(frame, Crop.whole(frame.shape[1::-1])))
+        found = crops and detectors.run(look_at_hand(frame, crops[0]))
+        crops, hands[index] = ([found[1]], found[0].points_px) if found else ([], np.nan)
     return hands
 
 
 def difference(ours: np.ndarray, theirs: np.ndarray, frames: np.ndarray) -> dict[str, Any]:
-    """Over the points that stock MediaPipe puts inside the picture, on frames where both found them."""
+    """Over the points that stock MediaPipe puts inside the picture, on frames where both found them.
+
+    It follows up to two hands, and may have only the untested one: a hand a whole length away is not
+    compared."""
+    gaps_px = np.nan_to_num(np.linalg.norm(ours[:, None] - theirs, axis=-1).mean(-1), nan=np.inf)
+    theirs = theirs[np.arange(len(ours)), gaps_px.argmin(1)]
+    theirs[gaps_px.min(1) > np.ptp(ours, axis=1).max(1)] = np.nan
     distances_px = np.linalg.norm(ours - theirs, axis=-1)
     compared = ((theirs >= 0) & (theirs < frames.shape[2:0:-1])).all(axis=-1) & np.isfinite(distances_px)
     median_px = round(float(np.median(distances_px[compared])), 2) if compared.any() else None
@@ -85,9 +92,11 @@ def difference(ours: np.ndarray, theirs: np.ndarray, frames: np.ndarray) -> dict
 
 
 def main(python: str, footage: str) -> None:
-    with local_server("cpu") as running:
-        server = measure(running, DEMO_TRIAL, DEMO_ITEM, DEMO_SIDE, runs=5)
-    views = [read(path) for path in DEMO_TRIAL.glob("*.mp4")]
+    room = load_room(DEMO_TRIAL, DEMO_ITEM, DEMO_SIDE, enlarge=True)
+    with local_server("--backend", "cpu") as running:
+        server = measure(running, room, rooms=1, runs=10)
+    frame_sets = list(map(pb.FrameSet.FromString, room.frame_sets))
+    views = (np.stack([simplejpeg.decode_jpeg(s.frames[view].jpeg) for s in frame_sets]) for view in range(3))
     holistic_ms = sum(
         1000 * float(stock(python, "holistic", frames)["cpu_s"]) / len(frames) for frames in views
     )

@@ -41,7 +41,7 @@ def least_absolute(design: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def main(rendered: str) -> None:
-    with local_server("cpu") as server, Client(server.address) as client:
+    with local_server() as server, Client(server.access) as client:
         pairs = [found_and_true_m(client, folder) for folder in sorted(Path(rendered).glob("*/"))]
     found_m, true_m = map(np.concatenate, zip(*pairs, strict=True))
     for joint, offsets_m in OFFSETS_M.items():

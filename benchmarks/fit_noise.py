@@ -19,9 +19,8 @@ from aratlive.edge_client.sources.recording import Recording
 from aratlive.models.arat.items import Side, find_item
 from aratlive.models.motion.reconstruction import Reconstruction
 from aratlive.models.simulation.noise import NOISE_FILE, DetectorNoise, Noise
-from aratlive.models.stopwatch import Stopwatch
 from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.batching import Detectors
+from aratlive.models.vision.detectors import Detectors
 from aratlive.models.vision.patient_tracker import PatientTracker
 
 TRIALS = 12
@@ -51,7 +50,7 @@ def rendered_errors(detectors: Detectors, folder: Path) -> Iterator[tuple[str, n
     errors, frames = defaultdict(list), defaultdict(list)
     for frame_set in recording.frame_sets():
         images = {frame.camera: simplejpeg.decode_jpeg(frame.jpeg) for frame in frame_set.frames}
-        views = detectors.run(tracker.step(frame_set.time_s, images, pose), Stopwatch())
+        views = detectors.run(tracker.step(frame_set.time_s, images, pose))
         pose, frame = reconstruction.step(frame_set.time_s, views), round(30 * frame_set.time_s)
         for camera, seen in zip(setup.cameras, views, strict=True):
             parts = [

@@ -2,25 +2,47 @@ import functools
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["TRITON_INTERPRET"] = "1"
 
 import pytest
 from hypothesis import settings
 
 from aratlive.edge_client.client import Client
-from aratlive.edge_client.local_server import local_server
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.vision.batching import Detectors
-from tests.support import RENDERED, truth_of
+from aratlive.models.vision.detectors import Detectors
+from tests.deployment import POSTGRES_BIN, Postgres, Server
+from tests.support import RENDERED, as_points, truth_of
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_data_folder(tmp_path_factory):
+    os.environ["ARATLIVE_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
+    for name in ("ARATLIVE_SERVER", "ARATLIVE_DATABASE"):
+        os.environ.pop(name, None)
+
+
 @pytest.fixture(scope="session")
-def server():
-    with local_server("cpu") as running:
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
         yield running.address
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if POSTGRES_BIN is None:
+        pytest.skip("needs Debian's postgresql")
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def points(detectors, bundle):
+    return functools.cache(lambda name: as_points(name, detectors, bundle))
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +58,7 @@ def rendered_events(client):
     @functools.cache
     def events(name):
         truth = truth_of(name)
-        return list(client.assess(Recording(RENDERED[name]), truth["item"], truth["side"]))
+        return list(client.assess(Recording(RENDERED[name]), truth["item"], truth["side"], record=False))
 
     return events
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import uuid
 from ctypes.util import find_library
 from fractions import Fraction
 from pathlib import Path
@@ -11,9 +12,14 @@ import av
 import numpy as np
 import pytest
 
+from aratlive.edge_client.client import ServerError, start_message
 from aratlive.edge_client.commands import DEMO_TRIAL
+from aratlive.edge_client.sources.landmarks_only import LandmarksOnly
+from aratlive.edge_client.sources.recording import Recording
+from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.models.geometry.camera import Camera
 from aratlive.v1 import assessment_pb2 as pb
+from aratlive.v1 import records_pb2 as rpb
 
 ROOT = Path(__file__).parents[1]
 RENDERED = {path.name: path for path in sorted((ROOT / "tests/data/rendered").iterdir())} | {
@@ -109,3 +115,48 @@ def tiny_backbone(kind, folder):
     video = {"image_size": 64, "num_frames": 4} if kind == "videomae" else {}
     AutoModel.from_config(AutoConfig.for_model(kind, **sizes, **video)).save_pretrained(folder / kind)
     return folder / kind
+
+
+def as_points(name, detectors, bundle):
+    """A rendered trial as a landmarks-only stream: its start, and its steps."""
+    truth = truth_of(name)
+    source = LandmarksOnly(Recording(RENDERED[name]), truth["item"], truth["side"], detectors, bundle)
+    return start_message(source, truth["item"], truth["side"]), list(source.steps())
+
+
+def send(client, trial, **changes):
+    """Sends a start and its steps, under a new id unless one is given. Gives the assessment."""
+    start = pb.Start.FromString(trial[0].SerializeToString())
+    start.MergeFrom(pb.Start(**{"trial_id": str(uuid.uuid4())} | changes))
+    return list(client.stream(start, trial[1], lambda: None))[-1].assessment
+
+
+def without_id(assessment):
+    copy = pb.Assessment.FromString(assessment.SerializeToString())
+    copy.ClearField("trial_id")
+    return copy
+
+
+def ask(client, method, **fields):
+    return client.call(getattr(client.records, method), getattr(rpb, f"{method}Request")(**fields))
+
+
+def refusal(function, *arguments, **options):
+    with pytest.raises(ServerError) as raised:
+        function(*arguments, **options)
+    return raised.value.code.name
+
+
+def new_visit(client, code=None, **fields):
+    patient = ask(client, "CreatePatient", code=code or uuid.uuid4().hex).patient
+    return ask(client, "CreateVisit", patient_id=patient.id, **fields).visit
+
+
+def black_trial(count=3, image=None):
+    """The quickest trial that has frames."""
+    jpeg = encode_jpeg(np.zeros((48, 64, 3), np.uint8) if image is None else image, "RGB")
+    start = pb.Start(
+        item="ball", side=pb.SIDE_LEFT, cameras=[pb.Camera(name="side", width_px=64, height_px=48)]
+    )
+    frame_sets = [pb.FrameSet(time_s=5 + n / 30, frames=[pb.Frame(jpeg=jpeg)]) for n in range(count)]
+    return start, [*frame_sets, pb.End(reason=pb.END_REASON_ATTEMPT_OVER)]

@@ -3,59 +3,39 @@
 import json
 import signal
 import subprocess
-import threading
 import time
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack, closing
 
 import pytest
 
-from aratlive.edge_client.sources.recording import Recording, paced
-from aratlive.v1 import assessment_pb2 as pb
-from tests.support import ARATLIVE, RENDERED, run_cli
+from aratlive.edge_client.client import Client
+from aratlive.edge_client.sources.live_camera import LiveCamera
+from aratlive.edge_client.spool import spool_folder
+from tests.cameras import MjpegCamera
+from tests.deployment import Server, wait_for
+from tests.support import ARATLIVE, RENDERED, ask, run_cli
 
+SIDE_VIEW = RENDERED["trunk-lean"] / "ipsilateral.mp4"
 BLOCK = ["--item", "block-5cm", "--side", "right", "--json"]
 
 
-@contextmanager
-def mjpeg_camera(play_frames):
-    """Shows the first frame until `go` is set, then that many of the trial's, then hangs up."""
-    jpegs = [s.frames[0].jpeg for s in Recording(RENDERED["trunk-lean"] / "ipsilateral.mp4").frame_sets()]
-    go = threading.Event()
-
-    def pictures():
-        while not go.is_set():
-            yield jpegs[0]
-        yield from (jpegs + jpegs[-1:] * 900)[:play_frames]
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-            self.end_headers()
-            ticks = paced((pb.FrameSet(time_s=index / 30) for index in range(2000)), time.perf_counter())
-            with suppress(ConnectionError):
-                for _, jpeg in zip(ticks, pictures(), strict=False):
-                    header = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                    self.wfile.write(header.encode() + jpeg + b"\r\n")
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as camera:
-        threading.Thread(target=camera.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{camera.server_port}/stream", go
-        camera.shutdown()
-
-
-def capture(server, play_frames, act=None):
-    with mjpeg_camera(play_frames) as (url, go):
-        command = [*ARATLIVE, "capture", "--camera", f"side={url}", "--server", server, *BLOCK]
+def capture(server, unplug_at=None, act=None, *options):
+    with MjpegCamera(SIDE_VIEW, unplug_at) as camera:
+        command = [
+            *ARATLIVE,
+            "capture",
+            "--camera",
+            f"side={camera.url}",
+            "--server",
+            server,
+            *BLOCK,
+            *options,
+        ]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             events = []
             for line in process.stdout:
                 events.append(json.loads(line))
-                go.set()
+                camera.play()
                 if act and len(events) == 20:
                     act(process)
     assert process.returncode == 0
@@ -68,23 +48,24 @@ def press_enter(process):
     process.stdin.flush()
 
 
-def test_capture_ends_by_itself_when_the_task_is_completed(server):
-    score, reasons = capture(server, 1000)
+@pytest.mark.parametrize("options", [[], ["--landmarks-only"]])
+def test_capture_ends_by_itself_when_the_task_is_completed(server, options):
+    score, reasons = capture(server, None, None, *options)
     assert score == 2
     assert "REASON_TRUNK_LEAN" in reasons
 
 
 @pytest.mark.parametrize(
-    ("play_frames", "act", "interrupted"),
+    ("unplug_at", "act", "interrupted"),
     [
         (80, None, True),
-        (1000, lambda process: process.send_signal(signal.SIGINT), True),
-        (1000, press_enter, False),
+        (None, lambda process: process.send_signal(signal.SIGINT), True),
+        (None, press_enter, False),
     ],
     ids=["the camera dies", "ctrl-c", "enter"],
 )
-def test_only_the_therapist_can_say_that_the_attempt_is_over(server, play_frames, act, interrupted):
-    score, reasons = capture(server, play_frames, act)
+def test_only_the_therapist_can_say_that_the_attempt_is_over(server, unplug_at, act, interrupted):
+    score, reasons = capture(server, unplug_at, act)
     assert ("REASON_INTERRUPTED" in reasons) == interrupted
     assert score is None or not interrupted
 
@@ -95,3 +76,51 @@ def test_a_missing_camera_is_named_without_its_password(server, device):
     assert result.returncode == 1
     assert "Camera 'top' gives no picture" in result.stderr
     assert "hunter2" not in result.stderr
+
+
+def test_a_cameras_own_jpegs_pass_untouched_and_it_is_reopened_after_being_unplugged():
+    with MjpegCamera(SIDE_VIEW) as camera, closing(LiveCamera("side", camera.url)) as feed:
+        assert feed.listen().get(timeout=30).jpeg == camera.jpegs[0]
+        camera.unplugged = True
+        wait_for(lambda: not feed.flowing)
+        camera.unplugged, camera.jpegs = False, camera.jpegs[70:]
+        assert feed.listen().get(timeout=30).jpeg == camera.jpegs[0]
+
+
+def test_with_the_server_down_capture_goes_on_and_is_scored_later(tmp_path):
+    server = Server(tmp_path)
+    with MjpegCamera(SIDE_VIEW) as camera:
+        command = [*ARATLIVE, "capture", "--camera", camera.url, "--server", server.address, *BLOCK]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            next(line for line in process.stderr if "will be sent again" in line)
+            camera.play()
+            time.sleep(5)
+            press_enter(process)
+            (spooled,) = spool_folder(server.address).glob("*.trial")
+            wait_for(lambda: spooled.read_bytes().endswith(b"\x1a\x02\x08\x01"))  # the end message
+            process.kill()
+    assert spooled.stat().st_mode & 0o077 == 0
+    with server, Client(server.address) as client:
+        assert "block-5cm  Score 2" in run_cli("resend", "--server", server.address).stderr
+        assert [trial.id for trial in ask(client, "ListTrials").trials] == [spooled.stem]
+    assert not list(spooled.parent.iterdir())
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_doctor_passes_a_good_rig_and_names_what_is_wrong_with_a_bad_one(server, tmp_path, swapped):
+    names, folder = ["ipsilateral", "top", "contralateral"], RENDERED["normal"]
+    with ExitStack() as stack:
+        cameras = [stack.enter_context(MjpegCamera(folder / f"{name}.mp4")) for name in names]
+        if swapped:
+            cameras[2].rate_hz, cameras[:2] = 10, cameras[1::-1]
+        tables = "".join(
+            f'[cameras.{name}]\ndevice = "{c.url}"\n' for name, c in zip(names, cameras, strict=True)
+        )
+        (tmp_path / "rig.toml").write_text(f'calibration = "{folder}/calibration.toml"\n{tables}')
+        report = run_cli("doctor", "--side", "right", "--server", server, cwd=tmp_path).stdout
+    assert "ok   Back end: cpu on CPU" in report
+    assert ("FAIL Calibration, right arm" in report, "ok   Framing, right arm: The hand is" in report) == (
+        swapped,
+        not swapped,
+    ), report
+    assert "FAIL Camera contralateral: 640x480" in report or not swapped

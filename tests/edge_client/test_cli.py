@@ -10,6 +10,8 @@ import numpy as np
 import psutil
 import pytest
 
+from aratlive.edge_client.bench.measure import find_most_rooms
+from aratlive.edge_client.bench.plot import write_plot
 from tests.support import RENDERED, read_video, run_cli
 
 BLOCK = ["--item", "block-5cm", "--side", "right"]
@@ -80,7 +82,7 @@ def test_json_lines_the_overlay_and_the_csv_files(server, tmp_path):
         (["assess", RENDERED["normal"], "--item", "juggling", "--side", "left"], "Unknown item 'juggling'"),
         (["assess", RENDERED["normal"], *BLOCK, "--mirrored", "roof"], "no view named 'roof'"),
         (
-            ["assess", RENDERED["normal"], *BLOCK, "--server", "127.0.0.1:1"],
+            ["assess", RENDERED["normal"], *BLOCK, "--server", "127.0.0.1:1", "--retry-for", 0],
             "Cannot reach a server at 127.0.0.1:1",
         ),
         (
@@ -121,7 +123,7 @@ def test_a_back_end_that_cannot_be_had_is_an_error(backend):
 def test_a_local_server_ends_when_its_parent_is_killed():
     script = (
         "from aratlive.edge_client.local_server import local_server\n"
-        "with local_server('cpu') as server:\n    print(server.pid, flush=True)\n    input()"
+        "with local_server() as server:\n    print(server.pid, flush=True)\n    input()"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -135,13 +137,30 @@ def test_a_local_server_ends_when_its_parent_is_killed():
 
 
 def test_bench_counts_every_frame_set_and_phase():
-    report = json.loads(run_cli("bench", "--runs", "1", "--backend", "cpu", "--json").stdout)
+    report = json.loads(run_cli("bench", "--runs", 1, "--rooms", 2, "--backend", "cpu", "--json").stdout)
     assert {name: figures["count"] for name, figures in report["latency_ms"].items()} == {
-        "capture_to_ack": 150,
-        "phase_end_to_score": 4,
-        "end_to_assessment": 1,
+        "capture_to_ack": 300,
+        "phase_end_to_score": 8,
+        "end_to_assessment": 2,
     }
+    assert (report["views"], report["scores"]) == (["1280x720"] * 3, {"2": 2})
     assert report["phase_ends_from"] == "truth.json"
     assert {"decode", "networks", "object", "motion", "phases"} <= report[
         "stage_wall_ms_per_frame_set"
     ].keys()
+
+
+@pytest.mark.parametrize("capacity", [0, 1, 5, 37])
+def test_the_search_finds_the_most_rooms_that_meet_the_limit(capacity, tmp_path):
+    def load(rooms):
+        delays_ms = dict.fromkeys(("p50", "p95", "p99"), 20 if rooms <= capacity else 900)
+        report = {"rooms": rooms, "errors": [], "unanswered_frame_sets": 0, "backend": "cpu"}
+        return report | {
+            "latency_ms": {"capture_to_ack": delays_ms},
+            "stage_wall_ms_per_frame_set": {"decode": 1},
+        }
+
+    found = find_most_rooms(load, 50)
+    assert found["most_rooms"] == capacity
+    assert len(found["loads"]) <= 12
+    write_plot(found["loads"], 50, tmp_path / "plot.png")

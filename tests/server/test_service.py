@@ -4,23 +4,29 @@ import asyncio
 import dataclasses
 import math
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from aratlive.edge_client.client import camera_message
+from aratlive.edge_client.client import Client, ServerError, camera_message
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.models.scoring.results import ReasonCode, Topic
 from aratlive.server.app import SERVICE_NAME, serving
 from aratlive.server.limits import Limits
+from aratlive.server.records.database import Database
+from aratlive.server.settings import Settings
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1.assessment_pb2_grpc import AssessmentServiceStub
-from tests.support import RENDERED, Scripted, camera_at, reason_codes
+from tests.deployment import Server, wait_for
+from tests.support import RENDERED, Scripted, black_trial, camera_at, reason_codes, refusal, send, without_id
 
 CAMERA = pb.Camera(name="side", width_px=64, height_px=48)
 BLACK = encode_jpeg(np.zeros((48, 64, 3), np.uint8), "RGB")
@@ -138,7 +144,7 @@ def test_an_interrupted_trial_is_deferred(client):
 
 def test_results_do_not_depend_on_the_trials_beside_them(server, client, rendered_events):
     def score(name):
-        return list(client.assess(Recording(RENDERED[name]), "block-5cm", "right"))
+        return list(client.assess(Recording(RENDERED[name]), "block-5cm", "right", record=False))
 
     def vanish():
         events = client.assess(Recording(RENDERED["slow"]), "block-5cm", "right")
@@ -154,7 +160,7 @@ def test_results_do_not_depend_on_the_trials_beside_them(server, client, rendere
         vanished.result()
 
 
-def test_a_silent_client_loses_its_place_to_the_next(detectors, bundle):
+def test_a_silent_client_loses_its_place_to_the_next(detectors, bundle, tmp_path):
     def talk(address):
         done = threading.Event()
 
@@ -165,18 +171,103 @@ def test_a_silent_client_loses_its_place_to_the_next(detectors, bundle):
         with grpc.insecure_channel(address) as channel:
             first = AssessmentServiceStub(channel).Assess(silent())
             assert next(first).HasField("ack")
-            while_busy = converse(address, [start(), END])[1]
+            with Client(address) as second, pytest.raises(ServerError) as busy:
+                send(second, black_trial())
+            while_busy = busy.value.code, busy.value.retryable
             first_code = first.code()
             done.set()
         return while_busy, first_code, converse(address, [start(), END])[1]
 
     async def scenario():
-        async with serving(
-            "127.0.0.1:0", detectors, bundle, Limits(max_trials=1, idle_timeout_s=2)
-        ) as address:
+        settings = Settings("127.0.0.1:0", tmp_path, limits=Limits(max_trials=1, idle_timeout_s=2))
+        async with serving(settings, detectors, bundle, Database(tmp_path)) as address:
             return await asyncio.to_thread(talk, address)
 
-    assert asyncio.run(scenario()) == (Code.RESOURCE_EXHAUSTED, Code.DEADLINE_EXCEEDED, Code.OK)
+    assert asyncio.run(scenario()) == ((Code.RESOURCE_EXHAUSTED, True), Code.DEADLINE_EXCEEDED, Code.OK)
+
+
+def test_a_stream_that_trickles_for_too_long_is_ended(detectors, bundle, tmp_path):
+    def trickle():
+        yield start()
+        for index in range(300):
+            yield frames(index / 200)
+            time.sleep(0.1)
+
+    async def scenario():
+        settings = Settings("127.0.0.1:0", tmp_path, limits=Limits(max_stream_s=1))
+        async with serving(settings, detectors, bundle, Database(tmp_path)) as address:
+            return await asyncio.to_thread(converse, address, trickle())
+
+    assert asyncio.run(scenario())[1:] == (Code.DEADLINE_EXCEEDED, "The stream has lasted over 1 s.")
+
+
+@pytest.mark.parametrize("name", ["normal", "lift-only"])
+def test_landmarks_alone_give_exactly_what_the_pictures_give(client, rendered_events, points, name):
+    assert without_id(send(client, points(name))) == rendered_events(name)[-1].assessment
+
+
+def test_a_camera_that_fell_silent_and_a_low_frame_rate_are_reported(client):
+    opening, steps = black_trial(40)
+    opening.cameras.add(name="top", width_px=64, height_px=48)
+    for step in steps[:5] + steps[30:-1]:
+        step.frames.add(camera=1, jpeg=BLACK)
+    assessment = send(client, (opening, steps[::2]))
+    assert "Camera 'top' sent nothing from 0.1 to 1.0 s." in [reason.text for reason in assessment.reasons]
+    assert (assessment.frame_rate_hz, "LOW_FRAME_RATE" in reason_codes(assessment)) == (
+        pytest.approx(15, abs=0.1),
+        True,
+    )
+
+
+def test_sigterm_lets_a_trial_finish_and_refuses_new_ones(tmp_path):
+    (opening, steps), go_on = black_trial(), threading.Event()
+
+    def held():
+        yield steps[0]
+        go_on.wait(30)
+        yield from steps[1:]
+
+    with (
+        Server(tmp_path) as server,
+        Client(server.address) as client,
+        grpc.insecure_channel(server.address) as channel,
+    ):
+        events, check = (
+            client.stream(opening, held(), lambda: None),
+            health_pb2_grpc.HealthStub(channel).Check,
+        )
+        assert next(events).HasField("ack")
+        server.process.terminate()
+        wait_for(
+            lambda: (
+                check(health_pb2.HealthCheckRequest()).status == health_pb2.HealthCheckResponse.NOT_SERVING
+            )
+        )
+        assert refusal(send, client, black_trial()) == "UNAVAILABLE"
+        go_on.set()
+        assert list(events)[-1].assessment.trial_id
+        assert server.process.wait(30) == 0
+
+
+def test_several_processes_share_a_port_and_one_that_dies_is_replaced(tmp_path):
+    def workers():
+        return {
+            p for p in psutil.Process(server.process.pid).children() if "spawn_main" in " ".join(p.cmdline())
+        }
+
+    def served():
+        with suppress(ServerError), Client(server.address) as client:
+            return send(client, black_trial()).trial_id
+
+    with Server(tmp_path, "--processes", 2) as server:
+        first, second = workers()
+        first.kill()
+        assert wait_for(served)
+        wait_for(lambda: len(workers() - {first}) == 2)
+        second.kill()
+        assert wait_for(served)
+        server.process.terminate()
+        assert server.process.wait(60) == 0
 
 
 def test_describe_health_and_reflection(server, client):

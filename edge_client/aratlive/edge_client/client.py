@@ -1,46 +1,61 @@
-"""The client library: streams a source to a server and yields the trial's events."""
+"""The client library: streams a source to a server, yields the trial's events, and reads the records."""
 
 import threading
-from collections.abc import Iterator
-from typing import Literal, Self
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, Self, TypeVar
 
 import cv2
 import grpc
 
-from aratlive.edge_client.sources.source import Source
+from aratlive.edge_client.access import Access
+from aratlive.edge_client.sources.source import Source, Step
 from aratlive.models.errors import AratliveError, InputError
 from aratlive.models.geometry.camera import Camera
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1.assessment_pb2_grpc import AssessmentServiceStub
+from aratlive.v1.records_pb2_grpc import RecordServiceStub
 
 SideName = Literal["left", "right"]
+Request = TypeVar("Request")
+Response = TypeVar("Response")
 
-_SIDES = {"left": pb.SIDE_LEFT, "right": pb.SIDE_RIGHT}
-_MAX_IN_FLIGHT = 8  # frame sets; more would hide a growing delay in the transport's buffers
-_DESCRIBE_TIMEOUT_S = 10.0
-_CHANNEL_OPTIONS = [
-    ("grpc.enable_http_proxy", 0),  # a proxy set for the web must not be sent patients' video
-    ("grpc.max_receive_message_length", 64 * 2**20),
-    # Pings notice a frozen server or a dead link. The server allows them at this rate.
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.http2.ping_timeout_ms", 10_000),
-    ("grpc.http2.max_pings_without_data", 0),
-]
+SIDES = {"left": pb.SIDE_LEFT, "right": pb.SIDE_RIGHT}
+_CALL_TIMEOUT_S = 30.0
+_Code = grpc.StatusCode
+# A proxy may report a dead replica as CANCELLED, INTERNAL or UNKNOWN.
+_PASSING = (
+    _Code.UNAVAILABLE,
+    _Code.CANCELLED,
+    _Code.ABORTED,
+    _Code.DEADLINE_EXCEEDED,
+    _Code.INTERNAL,
+    _Code.UNKNOWN,
+)
 
 
 class ServerError(AratliveError):
-    """The server refused the trial, failed, or could not be reached. There is no result."""
+    """The server refused the call, failed, or could not be reached."""
 
-    def __init__(self, code: grpc.StatusCode, message: str) -> None:
-        super().__init__(message)
-        self.code = code
+    def __init__(self, error: grpc.RpcError, address: str) -> None:
+        trailers = {entry.key: entry.value for entry in error.trailing_metadata() or ()}
+        self.code, self.details = error.code(), error.details() or ""
+        self.retry_after_s = int(trailers.get("grpc-retry-pushback-ms", 0)) / 1000
+        self.retryable = self.code in _PASSING or self.retry_after_s > 0
+        self.erased = "aratlive-erased" in trailers
+        if self.code is _Code.UNAVAILABLE and not self.retry_after_s:
+            super().__init__(f"Cannot reach a server at {address}, or it went away: {self.details}")
+        else:
+            super().__init__(f"{self.details} ({self.code.name})")
 
 
 class Client:
-    def __init__(self, address: str) -> None:
-        self._address = address
-        self._channel = grpc.insecure_channel(address, options=_CHANNEL_OPTIONS)
-        self._stub = AssessmentServiceStub(self._channel)
+    """More than a few frame sets in flight would hide a growing delay in the transport's buffers."""
+
+    def __init__(self, server: str | Access, max_in_flight: int = 8) -> None:
+        self.access = Access.parse(server) if isinstance(server, str) else server
+        self._channel, self._max_in_flight = self.access.channel(), max_in_flight
+        self._stub, self.records = AssessmentServiceStub(self._channel), RecordServiceStub(self._channel)
 
     def __enter__(self) -> Self:
         return self
@@ -51,69 +66,106 @@ class Client:
     def close(self) -> None:
         self._channel.close()
 
-    def describe(self) -> pb.DescribeResponse:
+    def call(
+        self,
+        method: "grpc.UnaryUnaryMultiCallable[Request, Response]",
+        request: Request,
+        timeout_s: float = _CALL_TIMEOUT_S,
+    ) -> Response:
+        """For example, `client.call(client.records.GetTrial, GetTrialRequest(trial_id=...))`."""
         try:
-            return self._stub.Describe(pb.DescribeRequest(), timeout=_DESCRIBE_TIMEOUT_S)
+            return method(request, timeout=timeout_s, metadata=self.access.metadata())
         except grpc.RpcError as error:
-            raise self._explained(error) from None
+            raise ServerError(error, self.access.address) from None
+
+    def pages(
+        self, method: "grpc.UnaryUnaryMultiCallable[Any, Response]", request: Any
+    ) -> Iterator[Response]:
+        while True:
+            response: Any = self.call(method, request)
+            yield response
+            request.page.token = response.next_token
+            if not response.next_token:
+                return
+
+    def describe(self, timeout_s: float = _CALL_TIMEOUT_S) -> pb.DescribeResponse:
+        return self.call(self._stub.Describe, pb.DescribeRequest(), timeout_s)
 
     def assess(
-        self,
-        source: Source,
-        item: str,
-        side: SideName,
-        *,
-        time_rule: pb.TimeRule.ValueType = pb.TIME_RULE_FIVE_SECONDS,
-        landmarks: bool = False,
-        trajectories: bool = False,
-        stage_times: bool = False,
-        movement: bool = False,
-        reels: bool = False,
+        self, source: Source, item: str, side: SideName, **options: Any
     ) -> Iterator[pb.AssessResponse]:
-        """Each event as it arrives; the last is the assessment. Leaving the loop early cancels the trial."""
-        if side not in _SIDES:
-            raise InputError(f"The side must be 'left' or 'right', not {side!r}.")
-        start = pb.Start(
-            item=item,
-            side=_SIDES[side],
-            cameras=[camera_message(camera) for camera in source.cameras],
-            want_landmarks=landmarks,
-            time_rule=time_rule,
-            want_trajectories=trajectories,
-            want_stage_times=stage_times,
-            want_movement=movement,
-            want_reels=reels,
+        """One try, with the options of `start_message`. `delivery.deliver` survives failures.
+
+        Each event as it arrives; the last is the assessment. Leaving the loop early cancels the trial.
+        """
+        return self.stream(
+            start_message(source, item, side, **options), source.steps(), source.task_completed
         )
-        upload = _Upload(start, source)
-        call = self._stub.Assess(upload.requests())
+
+    def stream(
+        self, start: pb.Start, steps: Iterable[Step], on_completed: Callable[[], None]
+    ) -> Iterator[pb.AssessResponse]:
+        upload = _Upload(start, steps, self._max_in_flight)
+        call = self._stub.Assess(upload.requests(), metadata=self.access.metadata())
         try:
             for event in call:
                 if event.HasField("ack"):
                     upload.window.release()
                 elif event.HasField("completed"):
-                    source.task_completed()
+                    on_completed()
                 yield event
         except grpc.RpcError as error:
-            raise upload.error or self._explained(error) from None
+            raise upload.error or ServerError(error, self.access.address) from None
         finally:
             call.cancel()
             upload.abandon()
 
-    def _explained(self, error: grpc.RpcError) -> ServerError:
-        code = error.code()
-        if code is grpc.StatusCode.UNAVAILABLE:
-            return ServerError(
-                code, f"Cannot reach a server at {self._address}, or it went away: {error.details()}"
-            )
-        return ServerError(code, f"{error.details()} ({code.name})")
+
+def start_message(
+    source: Source,
+    item: str,
+    side: SideName,
+    *,
+    time_rule: pb.TimeRule.ValueType = pb.TIME_RULE_FIVE_SECONDS,
+    visit_id: str = "",
+    trial_id: str = "",
+    record: bool = True,
+    landmarks: bool = False,
+    trajectories: bool = False,
+    stage_times: bool = False,
+    movement: bool = False,
+    reels: bool = False,
+) -> pb.Start:
+    if side not in SIDES:
+        raise InputError(f"The side must be 'left' or 'right', not {side!r}.")
+    return pb.Start(
+        item=item,
+        side=SIDES[side],
+        cameras=[camera_message(camera) for camera in source.cameras],
+        time_rule=time_rule,
+        visit_id=visit_id,
+        trial_id=trial_id or str(uuid.uuid4()),
+        unrecorded=not record,
+        want_landmarks=landmarks,
+        want_trajectories=trajectories,
+        want_stage_times=stage_times,
+        want_movement=movement,
+        want_reels=reels,
+    )
+
+
+def as_request(step: Step) -> pb.AssessRequest:
+    if isinstance(step, pb.End):
+        return pb.AssessRequest(end=step)
+    return pb.AssessRequest(frames=step) if isinstance(step, pb.FrameSet) else pb.AssessRequest(points=step)
 
 
 class _Upload:
     """The sending half of a trial, which gRPC runs on a thread of its own."""
 
-    def __init__(self, start: pb.Start, source: Source) -> None:
-        self._start, self._source = start, source
-        self.window = threading.Semaphore(_MAX_IN_FLIGHT)
+    def __init__(self, start: pb.Start, steps: Iterable[Step], max_in_flight: int) -> None:
+        self._start, self._steps = start, steps
+        self.window = threading.Semaphore(max_in_flight)
         self.error: Exception | None = None
         self._abandoned = False
 
@@ -124,13 +176,11 @@ class _Upload:
     def requests(self) -> Iterator[pb.AssessRequest]:
         yield pb.AssessRequest(start=self._start)
         try:
-            for step in self._source.steps():
+            for step in self._steps:
                 self.window.acquire()
                 if self._abandoned:
                     return
-                yield (
-                    pb.AssessRequest(end=step) if isinstance(step, pb.End) else pb.AssessRequest(frames=step)
-                )
+                yield as_request(step)
         except Exception as error:
             # Closing without `end` leaves the trial with no result. The caller's thread raises this.
             self.error = error

@@ -1,5 +1,6 @@
-"""The commands that score one trial: demo, assess and capture."""
+"""The commands that score trials: demo, assess, capture and resend."""
 
+import math
 import os
 import signal
 import sys
@@ -9,28 +10,32 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import click
+from grpc import StatusCode
 
-from aratlive.edge_client.client import Client, SideName
+from aratlive.edge_client.access import Access
+from aratlive.edge_client.client import Client, ServerError, SideName, start_message
+from aratlive.edge_client.delivery import deliver, resend_waiting, spool
 from aratlive.edge_client.display.csv_export import exporting
 from aratlive.edge_client.display.overlay import Overlay
-from aratlive.edge_client.display.terminal import print_json_lines, show_trial
+from aratlive.edge_client.display.terminal import headline, print_json_lines, show_trial
 from aratlive.edge_client.local_server import given_or_local
-from aratlive.edge_client.sources.live_rig import LiveRig
+from aratlive.edge_client.options import SIDE_CHOICE, TIME_RULES, rig_option, server_option, time_rule_option
+from aratlive.edge_client.rig.config import Rig, load_rig
+from aratlive.edge_client.sources.live_rig import LiveRig, Take
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import Source
+from aratlive.edge_client.spool import spool_folder
+from aratlive.edge_client.toml_file import validated
 from aratlive.models.arat.items import ITEMS, find_item
 from aratlive.models.errors import InputError
 from aratlive.v1 import assessment_pb2 as pb
 
 DEMO_TRIAL, DEMO_ITEM = Path(__file__).parent / "demo_trial", "block-5cm"
 DEMO_SIDE: SideName = "right"
-SIDE_CHOICE = click.Choice(["left", "right"], case_sensitive=False)
 
-server_option = click.option(
-    "--server", metavar="HOST:PORT", help="A running server. By default one is started."
-)
 _json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the server's events as JSON Lines."
 )
@@ -39,9 +44,13 @@ _overlay_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write an .mp4 with the landmarks and phases drawn on.",
 )
-TIME_RULES = {"5s": pb.TIME_RULE_FIVE_SECONDS, "norms": pb.TIME_RULE_NORMS}
-time_rule_option = click.option(
-    "--time-rule", type=click.Choice(list(TIME_RULES)), default="5s", help="What a 3 must beat."
+_patience_option = click.option(
+    "--retry-for",
+    type=click.FloatRange(0),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="While the server is away.",
 )
 
 
@@ -49,12 +58,21 @@ time_rule_option = click.option(
 class _TrialOptions:
     item: str
     side: SideName
-    server: str | None
+    server: Access | None
     as_json: bool
     overlay: Path | None
     time_rule: str = "5s"
     mirrored: tuple[str, ...] = ()
     csv: Path | None = None
+    visit: UUID | None = None
+    trial_id: UUID | None = None
+    landmarks_only: bool = False
+    record: bool = True
+    retry_for: float = math.inf
+
+    @property
+    def spool(self) -> Path:
+        return spool_folder(self.server.address if self.server else None)
 
 
 def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,6 +89,9 @@ def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
             "--mirrored", multiple=True, metavar="VIEW", help="A view whose picture is flipped, or `all`."
         ),
         server_option,
+        click.option("--visit", type=click.UUID, help="The visit that the trial belongs to."),
+        click.option("--trial-id", type=click.UUID, help="Default: a new one."),
+        click.option("--landmarks-only", is_flag=True, help="Track here, and send no pixels."),
         _json_option,
         _overlay_option,
         click.option(
@@ -84,19 +105,62 @@ def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _score(client: Client, source: Source, options: _TrialOptions) -> None:
-    overlay = Overlay(source, options.overlay) if options.overlay else None
-    events = client.assess(
-        overlay or source,
+def _tracker(options: _TrialOptions, landmarks_only: bool) -> Callable[[Source], Source]:
+    """Loaded before the patient is asked to begin."""
+    if not landmarks_only:
+        return lambda source: source
+    from aratlive.edge_client.sources.landmarks_only import LandmarksOnly
+    from aratlive.models.runtime.bundle import Bundle
+    from aratlive.models.vision.detectors import Detectors
+
+    detectors, bundle = Detectors.on("auto"), Bundle.load()
+    return lambda source: LandmarksOnly(source, options.item, options.side, detectors, bundle)
+
+
+def _score(
+    client: Client, pictures: Source, tracker: Callable[[Source], Source], options: _TrialOptions
+) -> None:
+    overlay = Overlay(pictures, options.overlay) if options.overlay else None
+    source = tracker(overlay or pictures)
+    start = start_message(
+        source,
         options.item,
         options.side,
         time_rule=TIME_RULES[options.time_rule],
+        visit_id=str(options.visit or ""),
+        trial_id=str(options.trial_id or ""),
+        record=options.record,
         landmarks=overlay is not None,
         trajectories=options.csv is not None,
     )
-    events = overlay.drawing(events) if overlay else events
-    events = exporting(events, options.csv) if options.csv else events
-    (print_json_lines if options.as_json else show_trial)(events)
+    with _events(client, start, source, isinstance(pictures, Take), options) as events:
+        events = overlay.drawing(events) if overlay else events
+        events = exporting(events, options.csv) if options.csv else events
+        (print_json_lines if options.as_json else show_trial)(events)
+
+
+@contextmanager
+def _events(
+    client: Client, start: pb.Start, source: Source, is_live: bool, options: _TrialOptions
+) -> Iterator[Iterator[pb.AssessResponse]]:
+    if start.unrecorded:
+        yield client.stream(start, source.steps(), source.task_completed)
+        return
+    trial = spool(options.spool, start, source)
+    try:
+        yield deliver(client, trial, options.retry_for, source.task_completed)
+    except Exception as error:
+        if not is_live and (trial.error or not (isinstance(error, ServerError) and error.retryable)):
+            trial.delete()  # the recording itself is still there
+        else:
+            if is_live:
+                click.echo(f"{error}\nRecording goes on until the attempt is over.", err=True)
+            trial.wait_until_recorded()  # the patient's attempt is not lost for the server's refusal
+        raise
+    finally:
+        trial.close()
+        if trial.path.exists():
+            click.echo(f"The trial is kept in {trial.path}. `aratlive resend` sends it.", err=True)
 
 
 def _score_recording(path: Path, realtime: bool, options: _TrialOptions) -> None:
@@ -105,73 +169,136 @@ def _score_recording(path: Path, realtime: bool, options: _TrialOptions) -> None
         raise InputError(
             f"The overlay {overlay} would replace a view or be taken for one. Write it elsewhere."
         )
-    with given_or_local(options.server) as running, Client(running.address) as client:
-        _score(client, recording, options)
+    with given_or_local(options.server, keep=options.record) as running, Client(running.access) as client:
+        _score(client, recording, _tracker(options, options.landmarks_only), options)
 
 
 @click.command()
 @server_option
 @_json_option
 @_overlay_option
-def demo(**options: Any) -> None:
-    """Watch a rendered trial being scored, at the pace at which it was performed."""
+@click.option(
+    "--console", is_flag=True, help="Open the clinician's console, with recorded trials for cameras."
+)
+@click.pass_context
+def demo(context: click.Context, /, console: bool, **options: Any) -> None:
+    """Watch a rendered trial being scored, at the pace at which it was performed. Nothing is kept."""
+    if console:
+        from aratlive.edge_client.console.commands import console as open_console
+
+        context.invoke(open_console, demo=True)
+        return
     click.echo("A rendered patient lifts the 5 cm block to the shelf, leaning forward to do it.", err=True)
-    _score_recording(DEMO_TRIAL, True, _TrialOptions(DEMO_ITEM, DEMO_SIDE, **options))
+    _score_recording(DEMO_TRIAL, True, _TrialOptions(DEMO_ITEM, DEMO_SIDE, record=False, **options))
 
 
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path))
 @_trial_options
 @click.option("--realtime", is_flag=True, help="Send frames at the pace at which they were recorded.")
+@click.option(
+    "--record/--no-record", default=True, show_default=True, help="Whether the server stores the result."
+)
+@_patience_option
 def assess(path: Path, realtime: bool, **options: Any) -> None:
     """Score PATH: one video, or a folder with a video for each view and an optional calibration.toml."""
     _score_recording(path, realtime, _TrialOptions(**options))
 
 
 @click.command()
+@rig_option
 @click.option(
     "--camera",
     "cameras",
     multiple=True,
-    default=["0"],
-    show_default=True,
     metavar="[NAME=]DEVICE",
-    help="A USB camera's number or path, or an rtsp:// URL. Repeat it for each view.",
+    help="Instead of a rig: a USB camera's number or path, or an rtsp:// URL. Repeat it for each view.",
 )
 @click.option(
-    "--calibration",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A calibration.toml whose camera names match.",
+    "--calibration", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="With --camera."
 )
 @_trial_options
-def capture(cameras: tuple[str, ...], calibration: Path | None, **given: Any) -> None:
+def capture(rig_file: Path | None, cameras: tuple[str, ...], calibration: Path | None, **given: Any) -> None:
     """Score a trial from live cameras. It ends when the task is completed, at Enter, or after 60 s."""
     options = _TrialOptions(**given)
-    devices = dict(_named_device(camera, position) for position, camera in enumerate(cameras))
+    if rig_file and cameras:
+        raise click.UsageError("Give --rig or --camera, not both.")
+    rig = _rig_of(cameras) if cameras else load_rig(rig_file)
+    rig.calibration = calibration or rig.calibration
+    for flipped in map(str.casefold, options.mirrored):
+        if not (
+            named := [camera for name, camera in rig.cameras.items() if flipped in ("all", name.casefold())]
+        ):
+            raise InputError(
+                f"There is no view named {flipped!r} to be mirrored. The views: {', '.join(rig.cameras)}."
+            )
+        for camera in named:
+            camera.mirrored = True
+    with given_or_local(options.server, keep=True) as running, Client(running.access) as client:
+        _check_access(client)
+        tracker = _tracker(options, options.landmarks_only or rig.landmarks_only)
+        with LiveRig(rig) as live, _ended_by_keys(take := live.take()):
+            click.echo("Recording. Enter ends the attempt; Ctrl-C interrupts it.", err=True)
+            _score(client, take, tracker, options)
+        if waiting := len(list(options.spool.glob("*.trial"))):
+            click.echo(f"Earlier trials are waiting in the spool: {waiting}. Sending them.", err=True)
+            _resend(client, options.spool, 0)
+
+
+def _check_access(client: Client) -> None:
+    """A wrong token is told now, and not after the patient has started. An absent server can wait."""
+    try:
+        client.describe(timeout_s=2)
+    except ServerError as error:
+        if error.code in (StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED):
+            raise
+
+
+def _resend(client: Client, folder: Path, patience_s: float) -> bool:
+    failed = False
+    for path, result in resend_waiting(client, folder, patience_s):
+        if isinstance(result, ServerError):
+            failed |= not result.erased
+            click.echo(f"{path} is {'deleted' if result.erased else 'kept'}: {result}", err=True)
+        else:
+            click.echo(f"{result.trial_id}  {result.item}  {headline(result)}", err=True)
+    return not failed
+
+
+@click.command()
+@server_option
+@_patience_option
+def resend(server: Access | None, retry_for: float) -> None:
+    """Send the trials that are waiting in the spool for this server."""
+    folder = spool_folder(server.address if server else None)
+    if not any(folder.glob("*.trial")):
+        click.echo("No trial is waiting for this server.", err=True)
+        return
+    with given_or_local(server, keep=True) as running, Client(running.access) as client:
+        sys.exit(not _resend(client, folder, retry_for))
+
+
+def _rig_of(cameras: tuple[str, ...]) -> Rig:
+    devices = {}
+    for position, camera in enumerate(cameras):
+        name, separator, device = camera.partition("=")
+        name, device = (name, device) if separator and "/" not in name else (f"cam_{position}", camera)
+        devices[name] = {"device": device}
     if len(devices) < len(cameras):
         raise InputError("Two cameras have the same name.")
-    with given_or_local(options.server) as running, Client(running.address) as client:
-        client.describe()  # fails now, and not after the patient has started
-        with LiveRig(devices, calibration, options.mirrored) as rig, _ended_by_keys(rig):
-            click.echo("Recording. Enter ends the attempt; Ctrl-C interrupts it.", err=True)
-            _score(client, rig, options)
-
-
-def _named_device(camera: str, position: int) -> tuple[str, str]:
-    name, separator, device = camera.partition("=")
-    return (name, device) if separator and "/" not in name else (f"cam_{position}", camera)
+    return validated(Rig, {"cameras": devices}, "--camera:")
 
 
 @contextmanager
-def _ended_by_keys(rig: LiveRig) -> Iterator[None]:
+def _ended_by_keys(take: Take) -> Iterator[None]:
     def wait_for_enter() -> None:
         # Unbuffered, since a daemon thread that holds the buffer's lock would abort the exit.
         if os.read(sys.stdin.fileno(), 1):
-            rig.stop()
+            take.stop()
 
     def interrupt(*_: object) -> None:
-        rig.stop(interrupted=True)
-        signal.signal(signal.SIGINT, previous)  # a second Ctrl-C quits at once
+        take.stop(interrupted=True)
+        signal.signal(signal.SIGINT, previous)  # a second Ctrl-C quits, and leaves the trial in the spool
 
     if sys.platform != "win32" and sys.stdin.isatty():
         import termios

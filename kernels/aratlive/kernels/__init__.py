@@ -1,1 +1,1 @@
-"""Array operations on the per-frame path."""
+"""Array operations on the per-frame path. Each has a plain version here, and a Triton one in `fused`."""

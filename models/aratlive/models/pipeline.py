@@ -1,7 +1,7 @@
 """The one computation, from pictures to scores, that serving, benchmarks and evaluation all run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.arrays import Floats, Mask
@@ -13,7 +13,9 @@ from aratlive.models.motion.reconstruction import Pose, Reconstruction
 from aratlive.models.motion.record import Motion
 from aratlive.models.motion.resampler import Resampler
 from aratlive.models.observation import Observation
+from aratlive.models.phases.stream import SegmenterNetwork
 from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.scoring.feed_check import FeedCheck
 from aratlive.models.scoring.live import LiveScorer
 from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, Reason, ReasonCode
 from aratlive.models.scoring.rig_check import RigCheck
@@ -40,6 +42,7 @@ class Trajectories:
 class Outcome:
     last_events: list[PhaseScore]
     assessment: Assessment
+    frame_rate_hz: float
     motion: Motion
     reels: Mapping[str, Reel]
     trajectories: Trajectories | None  # None if nobody was seen
@@ -51,13 +54,26 @@ class Trial:
     """All the state of one trial. Give it every frame set through `measure`, or every one through
     `follow`."""
 
-    def __init__(self, setup: TrialSetup, bundle: Bundle, keep_reels: bool = False) -> None:
+    def __init__(
+        self,
+        setup: TrialSetup,
+        bundle: Bundle,
+        keep_reels: bool = False,
+        segment: SegmenterNetwork | None = None,
+    ) -> None:
         self.setup, self._bundle = setup, bundle
         self.stopwatch, self.watcher, self.resampler = Stopwatch(), Watcher(setup, bundle), Resampler()
         self.recorder, self._keep_reels = ReelRecorder(setup), keep_reels or "appearance" in bundle.graphs
-        self.scorer = LiveScorer(setup.item, setup.time_limit_s, bundle, self.recorder.reels, self.stopwatch)
+        self.scorer = LiveScorer(
+            setup.item,
+            setup.time_limit_s,
+            bundle,
+            segment or bundle.segment,
+            self.recorder.reels,
+            self.stopwatch,
+        )
         self._reconstruction, self._gauge = Reconstruction(setup), MotionGauge(setup)
-        self._rig = RigCheck(setup)
+        self._rig, self._feeds = RigCheck(setup), FeedCheck(setup)
         self._pose: Pose | None = None
 
     def measure(self, tracked: Tracked) -> FrameResult:
@@ -83,6 +99,7 @@ class Trial:
             return []
         with self.stopwatch.timing("motion"):
             self._pose = pose
+            self._feeds.observe(seen)
             self._rig.observe(pose, seen.disagreements)
             self.resampler.push(
                 seen.time_s, self._gauge.step(seen.time_s, pose, seen.sighting, seen.grasp_logits)
@@ -95,9 +112,12 @@ class Trial:
             faults.insert(0, Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."))
         filled, imputed = impute(self._bundle.impute, self.resampler.motion)
         pose, origin_m = self._pose, self._gauge.skeleton.origin_m
+        last_events = [] if interrupted else self.scorer.close_phases()
+        assessment = self.scorer.assess(faults, filled)
         return Outcome(
-            [] if interrupted else self.scorer.close_phases(),
-            self.scorer.assess(faults, filled),
+            last_events,
+            replace(assessment, reasons=[*assessment.reasons, *self._feeds.notes()]),
+            self._feeds.rate_hz,
             self.resampler.motion,
             self.recorder.reels,
             None

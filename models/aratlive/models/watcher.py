@@ -1,6 +1,6 @@
 """From pictures to observations: the body, the hand, the object and the grasp."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
@@ -10,9 +10,8 @@ from aratlive.models.objects.grasp import SMALL_OBJECTS, read_grasp
 from aratlive.models.objects.tracker import ObjectTracker
 from aratlive.models.observation import Observation
 from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.stopwatch import Stopwatch
+from aratlive.models.steps import Steps
 from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.batching import Detectors, Steps, together
 from aratlive.models.vision.patient_tracker import PatientTracker
 
 _GRASP_PERIOD_S = 0.12
@@ -41,7 +40,6 @@ class Watcher:
         self._reconstruction = Reconstruction(setup)
         self._pose: Pose | None = None
         self._due_s = self._grasp_due_s = 0.0
-        self.stopwatch = Stopwatch()
 
     def track(self, frames: FrameSet) -> Steps[Tracked]:
         """Finds the patient. This is the half that is batched across trials."""
@@ -49,9 +47,10 @@ class Watcher:
             return Tracked(Observation(frames.time_s), {})
         self._due_s = frames.time_s + _MIN_FRAME_INTERVAL_S
         views = yield from self._patient.step(frames.time_s, frames.images, self._pose)
-        with self.stopwatch.timing("triangulation"):
-            self._pose = self._reconstruction.step(frames.time_s, views)
-        observation = Observation(frames.time_s, views, disagreements=self._patient.disagreements)
+        self._pose = yield from self._reconstruction.steps(frames.time_s, views)
+        observation = Observation(
+            frames.time_s, views, frozenset(frames.images), disagreements=self._patient.disagreements
+        )
         return Tracked(observation, frames.images, self._pose)
 
     def inspect(self, tracked: Tracked) -> Observation:
@@ -65,21 +64,3 @@ class Watcher:
             grasp_logits = read_grasp(self._setup, self._bundle, tracked.images, pose)
         sighting = self._objects.step(time_s, tracked.images, pose)
         return replace(tracked.observation, sighting=sighting, grasp_logits=grasp_logits)
-
-
-def track_together(
-    detectors: Detectors, batch: Sequence[tuple[Watcher, FrameSet]]
-) -> list[Tracked | Exception]:
-    """Tracks one frame set of each trial, batching their crops. One trial's failure is its own."""
-
-    def guarded(watcher: Watcher, frames: FrameSet) -> Steps[Tracked | Exception]:
-        try:
-            return (yield from watcher.track(frames))
-        except Exception as error:
-            return error
-
-    shared = Stopwatch()
-    results = detectors.run(together([guarded(*entry) for entry in batch]), shared)
-    for watcher, _ in batch:
-        watcher.stopwatch.add("networks", shared.seconds["networks"])
-    return results

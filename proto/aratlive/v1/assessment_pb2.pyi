@@ -245,6 +245,10 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """A note: learned experts were left out, because the input is unlike their training data."""
     REASON_SITE_STANDARD: _Reason.ValueType  # 29
     """A note: a site's bundle follows its raters, who differ from the rules here."""
+    REASON_VIEW_MISSING: _Reason.ValueType  # 30
+    """A note: a camera sent nothing for a while."""
+    REASON_LOW_FRAME_RATE: _Reason.ValueType  # 31
+    """A note: there were under 20 frame sets a second."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Expect values to be added."""
@@ -309,6 +313,10 @@ REASON_EXPERTS_LEFT_OUT: Reason.ValueType  # 28
 """A note: learned experts were left out, because the input is unlike their training data."""
 REASON_SITE_STANDARD: Reason.ValueType  # 29
 """A note: a site's bundle follows its raters, who differ from the rules here."""
+REASON_VIEW_MISSING: Reason.ValueType  # 30
+"""A note: a camera sent nothing for a while."""
+REASON_LOW_FRAME_RATE: Reason.ValueType  # 31
+"""A note: there were under 20 frame sets a second."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _Topic:
@@ -364,6 +372,7 @@ class AssessRequest(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     FRAMES_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def start(self) -> Global___Start:
         """First, and only once."""
@@ -376,18 +385,23 @@ class AssessRequest(_message.Message):
     def end(self) -> Global___End:
         """Last."""
 
+    @_builtins.property
+    def points(self) -> Global___PointSet:
+        """Instead of `frames`, from a tracker in the room. A trial has one kind or the other."""
+
     def __init__(
         self,
         *,
         start: Global___Start | None = ...,
         frames: Global___FrameSet | None = ...,
         end: Global___End | None = ...,
+        points: Global___PointSet | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "frames", b"frames", "start", b"start", "step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "frames", b"frames", "points", b"points", "start", b"start", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "frames", b"frames", "start", b"start", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "frames", b"frames", "points", b"points", "start", b"start", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["start", "frames", "end"]  # noqa: Y015
+    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["start", "frames", "end", "points"]  # noqa: Y015
     _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
 
@@ -408,6 +422,9 @@ class Start(_message.Message):
     WANT_TRAJECTORIES_FIELD_NUMBER: _builtins.int
     WANT_MOVEMENT_FIELD_NUMBER: _builtins.int
     WANT_REELS_FIELD_NUMBER: _builtins.int
+    TRIAL_ID_FIELD_NUMBER: _builtins.int
+    VISIT_ID_FIELD_NUMBER: _builtins.int
+    UNRECORDED_FIELD_NUMBER: _builtins.int
     item: _builtins.str
     """An `Item.name`, such as "block-5cm"."""
     side: Global___Side.ValueType
@@ -424,6 +441,12 @@ class Start(_message.Message):
     """Whether the assessment should carry `movement`, for training."""
     want_reels: _builtins.bool
     """Whether it should carry `reels`, for training an appearance expert. They show the patient."""
+    trial_id: _builtins.str
+    """A UUID that the client draws, so that a trial sent twice is stored once. If empty, the server draws it."""
+    visit_id: _builtins.str
+    """A `Visit.id`, or empty. Frames are kept only if that visit records consent."""
+    unrecorded: _builtins.bool
+    """Whether to store nothing, as for a demonstration or a check."""
     @_builtins.property
     def cameras(self) -> _containers.RepeatedCompositeFieldContainer[Global___Camera]:
         """From one to `Limits.max_cameras`. Either all are calibrated or none is."""
@@ -440,10 +463,13 @@ class Start(_message.Message):
         want_trajectories: _builtins.bool = ...,
         want_movement: _builtins.bool = ...,
         want_reels: _builtins.bool = ...,
+        trial_id: _builtins.str = ...,
+        visit_id: _builtins.str = ...,
+        unrecorded: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cameras", b"cameras", "item", b"item", "side", b"side", "time_rule", b"time_rule", "want_landmarks", b"want_landmarks", "want_movement", b"want_movement", "want_reels", b"want_reels", "want_stage_times", b"want_stage_times", "want_trajectories", b"want_trajectories"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cameras", b"cameras", "item", b"item", "side", b"side", "time_rule", b"time_rule", "trial_id", b"trial_id", "unrecorded", b"unrecorded", "visit_id", b"visit_id", "want_landmarks", b"want_landmarks", "want_movement", b"want_movement", "want_reels", b"want_reels", "want_stage_times", b"want_stage_times", "want_trajectories", b"want_trajectories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -588,6 +614,120 @@ class Frame(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Frame: _TypeAlias = Frame  # noqa: Y015
+
+@_typing.final
+class PointSet(_message.Message):
+    """What a tracker found at one moment. No pixel is sent. Points refer to the unflipped pictures."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_S_FIELD_NUMBER: _builtins.int
+    VIEWS_FIELD_NUMBER: _builtins.int
+    OBJECT_AT_HOME_FIELD_NUMBER: _builtins.int
+    OBJECT_CONFIRMED_FIELD_NUMBER: _builtins.int
+    GRASP_LOGITS_FIELD_NUMBER: _builtins.int
+    DISAGREEMENTS_FIELD_NUMBER: _builtins.int
+    time_s: _builtins.float
+    """As in `FrameSet`, in seconds."""
+    object_at_home: _builtins.bool
+    """Whether the object is seen, and has not moved."""
+    object_confirmed: _builtins.bool
+    """Whether two views agree that the thing followed is the item's object."""
+    disagreements: _builtins.int
+    """Count of the looks so far in which the views did not show the same person or hand."""
+    @_builtins.property
+    def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewPoints]:
+        """One for each camera that had a frame, even if nothing was found in it."""
+
+    @_builtins.property
+    def grasp_logits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Empty, or 4 unitless logits: the pads are used; the index, middle or ring finger opposes the thumb."""
+
+    def __init__(
+        self,
+        *,
+        time_s: _builtins.float = ...,
+        views: _abc.Iterable[Global___ViewPoints] | None = ...,
+        object_at_home: _builtins.bool = ...,
+        object_confirmed: _builtins.bool = ...,
+        grasp_logits: _abc.Iterable[_builtins.float] | None = ...,
+        disagreements: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disagreements", b"disagreements", "grasp_logits", b"grasp_logits", "object_at_home", b"object_at_home", "object_confirmed", b"object_confirmed", "time_s", b"time_s", "views", b"views"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PointSet: _TypeAlias = PointSet  # noqa: Y015
+
+@_typing.final
+class ViewPoints(_message.Message):
+    """One view's points, in MediaPipe's order. Leave a part's lists empty where it was not found or looked for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMERA_FIELD_NUMBER: _builtins.int
+    BODY_PX_FIELD_NUMBER: _builtins.int
+    BODY_VISIBILITY_FIELD_NUMBER: _builtins.int
+    BODY_SHAPE_M_FIELD_NUMBER: _builtins.int
+    HAND_PX_FIELD_NUMBER: _builtins.int
+    HAND_SHAPE_M_FIELD_NUMBER: _builtins.int
+    OBJECT_HOME_PX_FIELD_NUMBER: _builtins.int
+    OBJECT_PX_FIELD_NUMBER: _builtins.int
+    NO_FRAME_FIELD_NUMBER: _builtins.int
+    camera: _builtins.int
+    """Index into `Start.cameras`, from 0."""
+    no_frame: _builtins.bool
+    """Whether the camera had no frame, so that this entry only repeats `object_home_px`."""
+    @_builtins.property
+    def body_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """33 times x and y, in pixels."""
+
+    @_builtins.property
+    def body_visibility(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """33 values from 0 to 1."""
+
+    @_builtins.property
+    def body_shape_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """MediaPipe's world landmarks: 33 times right, down and away from the camera, in metres."""
+
+    @_builtins.property
+    def hand_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The tested hand: 21 times x and y, in pixels."""
+
+    @_builtins.property
+    def hand_shape_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Its world landmarks: 21 times 3, in metres."""
+
+    @_builtins.property
+    def object_home_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Where the object stood when the trial began: x and y, in pixels."""
+
+    @_builtins.property
+    def object_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Where it is now: x and y, in pixels. Empty while it is hidden."""
+
+    def __init__(
+        self,
+        *,
+        camera: _builtins.int = ...,
+        body_px: _abc.Iterable[_builtins.float] | None = ...,
+        body_visibility: _abc.Iterable[_builtins.float] | None = ...,
+        body_shape_m: _abc.Iterable[_builtins.float] | None = ...,
+        hand_px: _abc.Iterable[_builtins.float] | None = ...,
+        hand_shape_m: _abc.Iterable[_builtins.float] | None = ...,
+        object_home_px: _abc.Iterable[_builtins.float] | None = ...,
+        object_px: _abc.Iterable[_builtins.float] | None = ...,
+        no_frame: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_px", b"body_px", "body_shape_m", b"body_shape_m", "body_visibility", b"body_visibility", "camera", b"camera", "hand_px", b"hand_px", "hand_shape_m", b"hand_shape_m", "no_frame", b"no_frame", "object_home_px", b"object_home_px", "object_px", b"object_px"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ViewPoints: _TypeAlias = ViewPoints  # noqa: Y015
 
 @_typing.final
 class End(_message.Message):
@@ -956,6 +1096,8 @@ class Assessment(_message.Message):
     CORRECTED_FIELD_NUMBER: _builtins.int
     MOVEMENT_FIELD_NUMBER: _builtins.int
     REELS_FIELD_NUMBER: _builtins.int
+    TRIAL_ID_FIELD_NUMBER: _builtins.int
+    FRAME_RATE_HZ_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     """Whether there is a task score."""
     item: _builtins.str
@@ -972,6 +1114,10 @@ class Assessment(_message.Message):
     """When it came to rest where the hand then left it, in seconds."""
     corrected: _builtins.bool
     """Whether no score reached a half, so that the gated-out experts were heard too."""
+    trial_id: _builtins.str
+    """The id under which it is stored. Empty for an unrecorded trial."""
+    frame_rate_hz: _builtins.float
+    """Frame sets looked at, for each second of their timestamps."""
     @_builtins.property
     def task(self) -> Global___Estimate:
         """The item's ARAT score."""
@@ -1070,10 +1216,12 @@ class Assessment(_message.Message):
         corrected: _builtins.bool = ...,
         movement: _abc.Iterable[Global___Column] | None = ...,
         reels: _abc.Iterable[Global___Reel] | None = ...,
+        trial_id: _builtins.str = ...,
+        frame_rate_hz: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "lift_off_s", b"lift_off_s", "provenance", b"provenance", "put_down_s", b"put_down_s", "task", b"task", "trajectories", b"trajectories"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "corrected", b"corrected", "elements", b"elements", "gates", b"gates", "item", b"item", "layer_entropies", b"layer_entropies", "lift_off_s", b"lift_off_s", "look_at", b"look_at", "measures", b"measures", "movement", b"movement", "opinions", b"opinions", "phases", b"phases", "plausible_scores", b"plausible_scores", "provenance", b"provenance", "put_down_s", b"put_down_s", "questions", b"questions", "reasons", b"reasons", "reels", b"reels", "reliance", b"reliance", "side", b"side", "stage_entropies", b"stage_entropies", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "corrected", b"corrected", "elements", b"elements", "frame_rate_hz", b"frame_rate_hz", "gates", b"gates", "item", b"item", "layer_entropies", b"layer_entropies", "lift_off_s", b"lift_off_s", "look_at", b"look_at", "measures", b"measures", "movement", b"movement", "opinions", b"opinions", "phases", b"phases", "plausible_scores", b"plausible_scores", "provenance", b"provenance", "put_down_s", b"put_down_s", "questions", b"questions", "reasons", b"reasons", "reels", b"reels", "reliance", b"reliance", "side", b"side", "stage_entropies", b"stage_entropies", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories", "trial_id", b"trial_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lift_off_s: _TypeAlias = _typing.Literal["lift_off_s"]  # noqa: Y015
     _WhichOneofArgType__lift_off_s: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s"]  # noqa: Y015
@@ -1620,6 +1768,13 @@ class DescribeResponse(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     PROVENANCE_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    BACKEND_CHECK_FIELD_NUMBER: _builtins.int
+    CALLER_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    caller: _builtins.str
+    """The name on the caller's token. Empty if it needed none."""
+    role: _builtins.str
+    """"device", "rater", "blinded" or "administrator". Empty if it needed no token."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Item]:
         """All 19, in the order of the test."""
@@ -1632,20 +1787,57 @@ class DescribeResponse(_message.Message):
     def limits(self) -> Global___Limits:
         """Past these, a trial is refused."""
 
+    @_builtins.property
+    def backend_check(self) -> Global___BackendCheck:
+        """What the back end showed at start-up."""
+
     def __init__(
         self,
         *,
         items: _abc.Iterable[Global___Item] | None = ...,
         provenance: Global___Provenance | None = ...,
         limits: Global___Limits | None = ...,
+        backend_check: Global___BackendCheck | None = ...,
+        caller: _builtins.str = ...,
+        role: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "provenance", b"provenance"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["backend_check", b"backend_check", "limits", b"limits", "provenance", b"provenance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "limits", b"limits", "provenance", b"provenance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backend_check", b"backend_check", "caller", b"caller", "items", b"items", "limits", b"limits", "provenance", b"provenance", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DescribeResponse: _TypeAlias = DescribeResponse  # noqa: Y015
+
+@_typing.final
+class BackendCheck(_message.Message):
+    """The detectors, run on one picture by the chosen back end and by the CPU."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEVICE_FIELD_NUMBER: _builtins.int
+    HALF_PRECISION_FIELD_NUMBER: _builtins.int
+    DISAGREEMENT_PX_FIELD_NUMBER: _builtins.int
+    device: _builtins.str
+    """The GPU's name, or "CPU"."""
+    half_precision: _builtins.bool
+    """Whether they run in fp16."""
+    disagreement_px: _builtins.float
+    """The largest distance between the two results, in pixels."""
+    def __init__(
+        self,
+        *,
+        device: _builtins.str = ...,
+        half_precision: _builtins.bool = ...,
+        disagreement_px: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "disagreement_px", b"disagreement_px", "half_precision", b"half_precision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BackendCheck: _TypeAlias = BackendCheck  # noqa: Y015
 
 @_typing.final
 class Item(_message.Message):
@@ -1697,6 +1889,7 @@ class Limits(_message.Message):
     MAX_STREAM_S_FIELD_NUMBER: _builtins.int
     IDLE_TIMEOUT_S_FIELD_NUMBER: _builtins.int
     MAX_TRIALS_FIELD_NUMBER: _builtins.int
+    MAX_VIDEO_BYTES_FIELD_NUMBER: _builtins.int
     max_message_bytes: _builtins.int
     """Largest request, in bytes."""
     max_cameras: _builtins.int
@@ -1708,11 +1901,13 @@ class Limits(_message.Message):
     trial_s: _builtins.float
     """Seconds of a trial that are scored."""
     max_stream_s: _builtins.float
-    """Longest stream, in seconds of its timestamps."""
+    """Longest stream, in seconds, by its timestamps and by the clock."""
     idle_timeout_s: _builtins.float
     """Longest wait for the next request, in seconds."""
     max_trials: _builtins.int
-    """Most trials at once."""
+    """Most trials at once, in each of the server's processes."""
+    max_video_bytes: _builtins.int
+    """Most video kept of one trial, in bytes. Frames after that are scored but not kept."""
     def __init__(
         self,
         *,
@@ -1724,10 +1919,11 @@ class Limits(_message.Message):
         max_stream_s: _builtins.float = ...,
         idle_timeout_s: _builtins.float = ...,
         max_trials: _builtins.int = ...,
+        max_video_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["idle_timeout_s", b"idle_timeout_s", "max_cameras", b"max_cameras", "max_frame_pixels", b"max_frame_pixels", "max_frame_rate_hz", b"max_frame_rate_hz", "max_message_bytes", b"max_message_bytes", "max_stream_s", b"max_stream_s", "max_trials", b"max_trials", "trial_s", b"trial_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["idle_timeout_s", b"idle_timeout_s", "max_cameras", b"max_cameras", "max_frame_pixels", b"max_frame_pixels", "max_frame_rate_hz", b"max_frame_rate_hz", "max_message_bytes", b"max_message_bytes", "max_stream_s", b"max_stream_s", "max_trials", b"max_trials", "max_video_bytes", b"max_video_bytes", "trial_s", b"trial_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class AssessmentServiceStub:
-    """The server also offers the standard gRPC health and reflection services.
+    """The server also offers the standard gRPC health and reflection services, which need no token.
+    Where tokens are set up, every other call needs the metadata `authorization: Bearer TOKEN`.
     """
 
     def __init__(self, channel):
@@ -48,17 +49,20 @@ class AssessmentServiceStub:
 
 
 class AssessmentServiceServicer:
-    """The server also offers the standard gRPC health and reflection services.
+    """The server also offers the standard gRPC health and reflection services, which need no token.
+    Where tokens are set up, every other call needs the metadata `authorization: Bearer TOKEN`.
     """
 
     def Assess(self, request_iterator, context):
-        """One stream is one trial. Send `start`, then `frames` as they are captured, then `end`.
-        The last response is the assessment. A stream that closes without `end` has no result.
+        """One stream is one trial. Send `start`, then `frames` (or `points`) as they are captured, then `end`.
+        The last response is the assessment, which has been stored by then. A stream that closes without `end`
+        has no result. After a failure, send the whole trial again under the same `trial_id`.
 
-        INVALID_ARGUMENT: a message is wrong or out of order; the details say how.
-        RESOURCE_EXHAUSTED: a message is too large, or the server has no room for another trial.
-        DEADLINE_EXCEEDED: nothing arrived for `Limits.idle_timeout_s`.
-        ABORTED: the stream closed without `end`.
+        Try again: UNAVAILABLE, CANCELLED, ABORTED (no `end`), DEADLINE_EXCEEDED (silent or over-long),
+        INTERNAL, and RESOURCE_EXHAUSTED if it has the trailer `grpc-retry-pushback-ms`.
+        Do not: INVALID_ARGUMENT, RESOURCE_EXHAUSTED without that trailer (too large), UNAUTHENTICATED,
+        PERMISSION_DENIED, NOT_FOUND (the visit), ALREADY_EXISTS (the id is another trial's) and
+        FAILED_PRECONDITION (the visit pins another bundle).
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -93,7 +97,8 @@ def add_AssessmentServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AssessmentService:
-    """The server also offers the standard gRPC health and reflection services.
+    """The server also offers the standard gRPC health and reflection services, which need no token.
+    Where tokens are set up, every other call needs the metadata `authorization: Bearer TOKEN`.
     """
 
     @staticmethod

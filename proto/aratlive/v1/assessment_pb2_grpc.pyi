@@ -31,43 +31,53 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class AssessmentServiceStub:
-    """The server also offers the standard gRPC health and reflection services."""
+    """The server also offers the standard gRPC health and reflection services, which need no token.
+    Where tokens are set up, every other call needs the metadata `authorization: Bearer TOKEN`.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AssessmentServiceAsyncStub: ...
     Assess: _grpc.StreamStreamMultiCallable[_assessment_pb2.AssessRequest, _assessment_pb2.AssessResponse]
-    """One stream is one trial. Send `start`, then `frames` as they are captured, then `end`.
-    The last response is the assessment. A stream that closes without `end` has no result.
+    """One stream is one trial. Send `start`, then `frames` (or `points`) as they are captured, then `end`.
+    The last response is the assessment, which has been stored by then. A stream that closes without `end`
+    has no result. After a failure, send the whole trial again under the same `trial_id`.
 
-    INVALID_ARGUMENT: a message is wrong or out of order; the details say how.
-    RESOURCE_EXHAUSTED: a message is too large, or the server has no room for another trial.
-    DEADLINE_EXCEEDED: nothing arrived for `Limits.idle_timeout_s`.
-    ABORTED: the stream closed without `end`.
+    Try again: UNAVAILABLE, CANCELLED, ABORTED (no `end`), DEADLINE_EXCEEDED (silent or over-long),
+    INTERNAL, and RESOURCE_EXHAUSTED if it has the trailer `grpc-retry-pushback-ms`.
+    Do not: INVALID_ARGUMENT, RESOURCE_EXHAUSTED without that trailer (too large), UNAUTHENTICATED,
+    PERMISSION_DENIED, NOT_FOUND (the visit), ALREADY_EXISTS (the id is another trial's) and
+    FAILED_PRECONDITION (the visit pins another bundle).
     """
     Describe: _grpc.UnaryUnaryMultiCallable[_assessment_pb2.DescribeRequest, _assessment_pb2.DescribeResponse]
     """The items, the loaded models and the limits."""
 
 @_typing.type_check_only
 class AssessmentServiceAsyncStub(AssessmentServiceStub):
-    """The server also offers the standard gRPC health and reflection services."""
+    """The server also offers the standard gRPC health and reflection services, which need no token.
+    Where tokens are set up, every other call needs the metadata `authorization: Bearer TOKEN`.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Assess: _aio.StreamStreamMultiCallable[_assessment_pb2.AssessRequest, _assessment_pb2.AssessResponse]  # type: ignore[assignment]
-    """One stream is one trial. Send `start`, then `frames` as they are captured, then `end`.
-    The last response is the assessment. A stream that closes without `end` has no result.
+    """One stream is one trial. Send `start`, then `frames` (or `points`) as they are captured, then `end`.
+    The last response is the assessment, which has been stored by then. A stream that closes without `end`
+    has no result. After a failure, send the whole trial again under the same `trial_id`.
 
-    INVALID_ARGUMENT: a message is wrong or out of order; the details say how.
-    RESOURCE_EXHAUSTED: a message is too large, or the server has no room for another trial.
-    DEADLINE_EXCEEDED: nothing arrived for `Limits.idle_timeout_s`.
-    ABORTED: the stream closed without `end`.
+    Try again: UNAVAILABLE, CANCELLED, ABORTED (no `end`), DEADLINE_EXCEEDED (silent or over-long),
+    INTERNAL, and RESOURCE_EXHAUSTED if it has the trailer `grpc-retry-pushback-ms`.
+    Do not: INVALID_ARGUMENT, RESOURCE_EXHAUSTED without that trailer (too large), UNAUTHENTICATED,
+    PERMISSION_DENIED, NOT_FOUND (the visit), ALREADY_EXISTS (the id is another trial's) and
+    FAILED_PRECONDITION (the visit pins another bundle).
     """
     Describe: _aio.UnaryUnaryMultiCallable[_assessment_pb2.DescribeRequest, _assessment_pb2.DescribeResponse]  # type: ignore[assignment]
     """The items, the loaded models and the limits."""
 
 class AssessmentServiceServicer(metaclass=_abc_1.ABCMeta):
-    """The server also offers the standard gRPC health and reflection services."""
+    """The server also offers the standard gRPC health and reflection services, which need no token.
+    Where tokens are set up, every other call needs the metadata `authorization: Bearer TOKEN`.
+    """
 
     @_abc_1.abstractmethod
     def Assess(
@@ -75,13 +85,15 @@ class AssessmentServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_assessment_pb2.AssessRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_assessment_pb2.AssessResponse], _abc.AsyncIterator[_assessment_pb2.AssessResponse]]:
-        """One stream is one trial. Send `start`, then `frames` as they are captured, then `end`.
-        The last response is the assessment. A stream that closes without `end` has no result.
+        """One stream is one trial. Send `start`, then `frames` (or `points`) as they are captured, then `end`.
+        The last response is the assessment, which has been stored by then. A stream that closes without `end`
+        has no result. After a failure, send the whole trial again under the same `trial_id`.
 
-        INVALID_ARGUMENT: a message is wrong or out of order; the details say how.
-        RESOURCE_EXHAUSTED: a message is too large, or the server has no room for another trial.
-        DEADLINE_EXCEEDED: nothing arrived for `Limits.idle_timeout_s`.
-        ABORTED: the stream closed without `end`.
+        Try again: UNAVAILABLE, CANCELLED, ABORTED (no `end`), DEADLINE_EXCEEDED (silent or over-long),
+        INTERNAL, and RESOURCE_EXHAUSTED if it has the trailer `grpc-retry-pushback-ms`.
+        Do not: INVALID_ARGUMENT, RESOURCE_EXHAUSTED without that trailer (too large), UNAUTHENTICATED,
+        PERMISSION_DENIED, NOT_FOUND (the visit), ALREADY_EXISTS (the id is another trial's) and
+        FAILED_PRECONDITION (the visit pins another bundle).
         """
 
     @_abc_1.abstractmethod

@@ -1,8 +1,9 @@
-"""Puts the server together and runs it until it is told to stop."""
+"""Puts one server process together."""
 
 import asyncio
-import ipaddress
+import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 import cv2
@@ -10,63 +11,86 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from aratlive.models.errors import InputError, SetupError
+from aratlive.models.arat.rules import TRIAL_LIMIT_S
+from aratlive.models.errors import SetupError
 from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.vision.batching import Detectors
-from aratlive.server.engine import Engine
-from aratlive.server.limits import Limits
+from aratlive.models.vision.detectors import Detectors
+from aratlive.server import record_service
+from aratlive.server.access import certificates
+from aratlive.server.access.gate import Gate
+from aratlive.server.records.database import Database
 from aratlive.server.service import AssessmentService
+from aratlive.server.settings import Settings, split_address
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1.assessment_pb2_grpc import add_AssessmentServiceServicer_to_server
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["AssessmentService"].full_name
-_GRACE_S = 2.0
+DRAIN_S = TRIAL_LIMIT_S + 15
+_SERVICES = (SERVICE_NAME, record_service.SERVICE.full_name)
+_HEALTH_PERIOD_S = 1.0
+_Status = health_pb2.HealthCheckResponse
 
 
-def loopback_host(address: str) -> str:
-    host, _, port = address.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise InputError(f"Cannot listen on {address!r}: give HOST:PORT, such as 127.0.0.1:50051.")
+def _bind(server: grpc.aio.Server, settings: Settings) -> int:
     try:
-        is_loopback = host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        is_loopback = False
-    if not is_loopback:
-        raise InputError(
-            f"Refusing to listen on {host}: the server has no TLS or tokens, so patients' video would be "
-            "open to the network. Listen on 127.0.0.1, and reach it from elsewhere through an SSH tunnel."
-        )
-    return host
+        if (folder := settings.tls_dir) is None:
+            return server.add_insecure_port(settings.listen)
+        pair = (folder / certificates.KEY).read_bytes(), (folder / certificates.CERTIFICATE).read_bytes()
+        authority = (folder / certificates.AUTHORITY).read_bytes() if settings.client_certificates else None
+        credentials = grpc.ssl_server_credentials([pair], authority, settings.client_certificates)
+        return server.add_secure_port(settings.listen, credentials)
+    except RuntimeError as error:
+        raise SetupError(f"Cannot listen on {settings.listen}. Is another server using that port?") from error
+
+
+async def _report_health(health_service: health.aio.HealthServicer, database: Database) -> None:
+    """A server that cannot store a result is not ready."""
+    while True:
+        status = _Status.SERVING if await asyncio.to_thread(database.is_up) else _Status.NOT_SERVING
+        for name in ("", *_SERVICES):
+            await health_service.set(name, status)
+        await asyncio.sleep(_HEALTH_PERIOD_S)
 
 
 @asynccontextmanager
-async def serving(address: str, detectors: Detectors, bundle: Bundle, limits: Limits) -> AsyncIterator[str]:
-    """Gives the address that was bound, which differs from `address` when its port is 0."""
-    host = loopback_host(address)
+async def serving(
+    settings: Settings, detectors: Detectors, bundle: Bundle, database: Database
+) -> AsyncIterator[str]:
+    """Gives the address that was bound. On leaving, trials in progress may finish and new ones are
+    refused."""
     cv2.setNumThreads(0)  # its calls here are tiny, and its workers would spin on the networks' cores
+    # Enough that no trial ever waits for a thread that another holds.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * settings.limits.max_trials + 16))
     server = grpc.aio.server(
         options=[
-            ("grpc.max_receive_message_length", limits.max_message_bytes),
-            ("grpc.http2.min_ping_interval_without_data_ms", 5000),  # below the client's keepalive time
-            ("grpc.so_reuseport", 0),  # or a second server would silently take half of the connections
+            ("grpc.max_receive_message_length", settings.limits.max_message_bytes),
+            ("grpc.http2.min_ping_interval_without_data_ms", 1500),  # below the client's keepalive time
+            (
+                "grpc.so_reuseport",
+                int(settings.shares_port),
+            ),  # or a second server would take half of the calls
         ]
     )
-    engine, health_service = Engine(detectors), health.aio.HealthServicer()
-    add_AssessmentServiceServicer_to_server(
-        AssessmentService(engine, bundle, detectors.backend_name, limits), server
+    gate = Gate(database, settings.tls_dir is not None, settings.local_token)
+    service, health_service = (
+        AssessmentService(settings, detectors, bundle, database, gate),
+        health.aio.HealthServicer(),
     )
+    add_AssessmentServiceServicer_to_server(service, server)
+    server.add_generic_rpc_handlers([record_service.record_handlers(database, gate)])
     health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
-    reflection.enable_server_reflection([SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    try:
-        port = server.add_insecure_port(address)
-    except RuntimeError as error:
-        raise SetupError(f"Cannot listen on {address}. Is another server using that port?") from error
-    await health_service.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
-    engine_task = asyncio.create_task(engine.run())
+    reflection.enable_server_reflection([*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    for name in _SERVICES:
+        await health_service.set(name, _Status.SERVING)
+    port, reporting = _bind(server, settings), asyncio.create_task(_report_health(health_service, database))
     await server.start()
     try:
-        yield f"{host}:{port}"
+        yield f"{split_address(settings.listen)[0]}:{port}"
     finally:
+        reporting.cancel()
+        service.draining, deadline_s = True, time.monotonic() + DRAIN_S
         await health_service.enter_graceful_shutdown()
-        await server.stop(_GRACE_S)
-        engine_task.cancel()
+        while service.engine.rooms and time.monotonic() < deadline_s:
+            await asyncio.sleep(0.05)
+        await server.stop(1.0)
+        service.engine.close()

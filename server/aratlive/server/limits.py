@@ -15,3 +15,4 @@ class Limits:
     max_stream_s: float = 600.0
     idle_timeout_s: float = 30.0
     max_trials: int = 8
+    max_video_bytes: int = 2**30

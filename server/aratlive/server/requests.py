@@ -3,19 +3,19 @@
 import math
 from dataclasses import replace
 
-import cv2
-import numpy as np
 import simplejpeg
 
 from aratlive.models.arat.items import Side, find_item
 from aratlive.models.arat.rules import TimeRule
-from aratlive.models.arrays import Pixels
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.calibration import calibrated_camera, check_rig
 from aratlive.models.geometry.camera import Camera
+from aratlive.models.observation import Observation
+from aratlive.models.runtime.network import Backend, CorruptJpeg, Jpeg
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.watcher import FrameSet
 from aratlive.server.limits import Limits
+from aratlive.server.points import parse_points
 from aratlive.v1 import assessment_pb2 as pb
 
 _SIDES = {pb.SIDE_LEFT: Side.LEFT, pb.SIDE_RIGHT: Side.RIGHT}
@@ -44,8 +44,8 @@ def parse_start(start: pb.Start, limits: Limits) -> TrialSetup:
 
 
 def _parse_camera(camera: pb.Camera, limits: Limits) -> Camera:
-    if not 0 < len(camera.name) <= _MAX_NAME_CHARACTERS:
-        raise InputError(f"Each camera needs a name of 1 to {_MAX_NAME_CHARACTERS} characters.")
+    if not (0 < len(camera.name) <= _MAX_NAME_CHARACTERS and camera.name.isprintable()):
+        raise InputError(f"Each camera needs a name of 1 to {_MAX_NAME_CHARACTERS} printable characters.")
     size_px = (camera.width_px, camera.height_px)
     if min(size_px) < _MIN_SIDE_PX or math.prod(size_px) > limits.max_frame_pixels:
         raise InputError(
@@ -75,22 +75,32 @@ def is_interrupted(end: pb.End) -> bool:
 class FrameReader:
     """Decodes one trial's frame sets, in order."""
 
-    def __init__(self, setup: TrialSetup, limits: Limits) -> None:
-        self._cameras, self._limits = setup.cameras, limits
+    def __init__(self, setup: TrialSetup, limits: Limits, backend: Backend) -> None:
+        self._cameras, self._limits, self._backend = setup.cameras, limits, backend
         self._first_s, self._last_s = 0.0, -math.inf
         self.count = 0
 
     def read(self, message: pb.FrameSet) -> FrameSet:
-        self.count += 1
         time_s = self._trial_time_s(message.time_s)
-        images: dict[int, Pixels] = {}
+        jpegs: dict[int, Jpeg] = {}
         for frame in message.frames:
-            if frame.camera >= len(self._cameras) or frame.camera in images:
+            if frame.camera >= len(self._cameras) or frame.camera in jpegs:
                 raise InputError(f"Frame set {self.count} has an unknown or repeated camera, {frame.camera}.")
-            images[frame.camera] = self._decode(frame.jpeg, self._cameras[frame.camera])
-        return FrameSet(time_s, images)
+            jpegs[frame.camera] = self._checked(frame.jpeg, self._cameras[frame.camera])
+        try:
+            return FrameSet(time_s, dict(zip(jpegs, self._backend.decode(list(jpegs.values())), strict=True)))
+        except CorruptJpeg as error:
+            raise self._corrupt(self._cameras[list(jpegs)[error.index]], error) from error
+
+    def read_points(self, message: pb.PointSet) -> Observation:
+        time_s = self._trial_time_s(message.time_s)
+        try:
+            return parse_points(message, time_s, self._cameras)
+        except InputError as error:
+            raise InputError(f"Point set {self.count}: {error}") from None
 
     def _trial_time_s(self, time_s: float) -> float:
+        self.count += 1
         if not math.isfinite(time_s):
             raise InputError(f"Frame set {self.count} has a time of {time_s}.")
         if time_s <= self._last_s:
@@ -103,7 +113,7 @@ class FrameReader:
         self._last_s = time_s
         # Rounded, so that the result does not depend on the origin of the client's clock.
         elapsed_s = round(time_s - self._first_s, 5)
-        if elapsed_s > self._limits.max_stream_s:
+        if not elapsed_s <= self._limits.max_stream_s:
             raise InputError(
                 f"The stream is over {self._limits.max_stream_s:g} s long. Send one trial, in seconds."
             )
@@ -113,17 +123,18 @@ class FrameReader:
             )
         return elapsed_s
 
-    def _decode(self, jpeg: bytes, camera: Camera) -> Pixels:
-        where = f"Frame set {self.count}, camera {camera.name!r}"
+    def _checked(self, jpeg: bytes, camera: Camera) -> Jpeg:
+        """The header is read first, so that a small file cannot claim a huge picture."""
         try:
-            # The header is read first, so that a small file cannot claim a huge picture.
             height_px, width_px, *_ = simplejpeg.decode_jpeg_header(jpeg)
-            if (width_px, height_px) != camera.size_px:
-                declared = "x".join(map(str, camera.size_px))
-                raise InputError(
-                    f"{where}: the frame is {width_px}x{height_px}, not the declared {declared}."
-                )
-            image = simplejpeg.decode_jpeg(jpeg, "RGB", fastupsample=True)
-            return np.asarray(cv2.flip(image, 1) if camera.mirrored else image, np.uint8)
         except ValueError as error:
-            raise InputError(f"{where}: the JPEG is corrupt ({error}).") from error
+            raise self._corrupt(camera, error) from error
+        if (width_px, height_px) != camera.size_px:
+            raise InputError(
+                f"Frame set {self.count}, camera {camera.name!r}: the frame is {width_px}x{height_px}, "
+                f"not the declared {camera.size_px[0]}x{camera.size_px[1]}."
+            )
+        return Jpeg(jpeg, camera.mirrored)
+
+    def _corrupt(self, camera: Camera, error: Exception) -> InputError:
+        return InputError(f"Frame set {self.count}, camera {camera.name!r}: the JPEG is corrupt ({error}).")

@@ -12,10 +12,13 @@ from aratlive.models.motion.record import BODY_JOINTS, JOINTS, RATE_HZ
 from aratlive.models.observation import Observation
 from aratlive.models.pipeline import Outcome, Trajectories
 from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.runtime.nvidia import gpu_name
 from aratlive.models.scoring import results
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.detector_store import WHEEL_REQUIREMENT
+from aratlive.models.vision.detectors import Detectors
 from aratlive.server.limits import Limits
+from aratlive.server.records.session import Caller
 from aratlive.v1 import assessment_pb2 as pb
 
 
@@ -31,7 +34,9 @@ def provenance(bundle: Bundle, backend_name: str) -> pb.Provenance:
     )
 
 
-def description(source: pb.Provenance, limits: Limits) -> pb.DescribeResponse:
+def description(
+    source: pb.Provenance, limits: Limits, detectors: Detectors, caller: Caller
+) -> pb.DescribeResponse:
     items = [
         pb.Item(
             name=item.name,
@@ -41,7 +46,19 @@ def description(source: pb.Provenance, limits: Limits) -> pb.DescribeResponse:
         )
         for item in ITEMS
     ]
-    return pb.DescribeResponse(items=items, provenance=source, limits=pb.Limits(**asdict(limits)))
+    check = pb.BackendCheck(
+        device="CPU" if source.backend == "cpu" else gpu_name() or "",
+        half_precision=detectors.backend.half_precision,
+        disagreement_px=detectors.error_px,
+    )
+    return pb.DescribeResponse(
+        items=items,
+        provenance=source,
+        limits=pb.Limits(**asdict(limits)),
+        backend_check=check,
+        caller=caller.name,
+        role=caller.role.value if caller.role else "",
+    )
 
 
 def event(record: results.Event) -> pb.AssessResponse:
@@ -73,11 +90,9 @@ def landmarks(result: Observation, setup: TrialSetup) -> list[pb.ViewLandmarks]:
     return messages
 
 
-def assessment(
-    outcome: Outcome, setup: TrialSetup, start: pb.Start, source: pb.Provenance
-) -> pb.AssessResponse:
-    record, trajectories = outcome.assessment, outcome.trajectories
-    message = pb.Assessment(
+def assessment(outcome: Outcome, setup: TrialSetup, source: pb.Provenance) -> pb.Assessment:
+    record = outcome.assessment
+    return pb.Assessment(
         status=pb.STATUS_DEFERRED if record.deferred else pb.STATUS_REPORTED,
         task=_estimate(record.task),
         phases=[_phase_score(phase) for phase in record.phases],
@@ -123,19 +138,22 @@ def assessment(
         reliance=[pb.Reliance(**_fields(token)) for token in record.reliance],
         corrected=record.corrected,
         provenance=source,
-        item=start.item,
-        side=start.side,
+        item=setup.item.name,
+        side=pb.Side.Value(f"SIDE_{setup.side.name}"),
+        frame_rate_hz=outcome.frame_rate_hz,
         lift_off_s=outcome.lift_off_s,
         put_down_s=outcome.put_down_s,
         time_limit_s=setup.time_limit_s,
         time_rule=pb.TimeRule.Value(f"TIME_RULE_{setup.time_rule.name}"),
-        trajectories=_trajectories(trajectories) if trajectories and start.want_trajectories else None,
     )
-    for name, values in outcome.motion.columns().items() if start.want_movement else ():
-        message.movement.add(name=name, values=values)
-    for view, reel in outcome.reels.items() if start.want_reels else ():
-        message.reels.add(view=view, times_s=reel.times_s, jpegs=reel.jpegs)
-    return pb.AssessResponse(assessment=message)
+
+
+def motion(outcome: Outcome) -> pb.Assessment:
+    """The bulky fields of an assessment."""
+    return pb.Assessment(
+        trajectories=_trajectories(outcome.trajectories) if outcome.trajectories else None,
+        movement=[pb.Column(name=name, values=values) for name, values in outcome.motion.columns().items()],
+    )
 
 
 def _fields(record: results.Measure | results.Focus | results.Reliance) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from aratlive.models.geometry.triangulation import ray_gaps, triangulate
+from aratlive.models.arrays import unit
+from aratlive.models.geometry.triangulation import Sightings, ray_gaps, triangulate, triangulate_all
 from tests.support import camera_at
 
 POINT = np.array([[0.1, -0.2, 0.15]])
@@ -47,3 +48,21 @@ def test_ray_gaps():
     assert ray_gaps(np.zeros(3), along_x, np.array([1, 1, 0.0]), along_y) == pytest.approx(1), (
         "they meet behind"
     )
+
+
+def test_trials_triangulated_together_get_exactly_what_each_gets_alone():
+    rng = np.random.default_rng(0)
+    jobs = [
+        Sightings(
+            rng.normal(size=(v, 3)),
+            unit(rng.normal(size=(v, n, 3))),
+            rng.random((v, n)),
+            rng.normal(size=(n, 3)),
+            s,
+        )
+        for v, n, s in [(3, 33, 0.25), (2, 1, 0.25), (2, 21, 0.04), (3, 1, 0.25), (1, 21, 0.25)]
+    ]
+    for job, found in zip(jobs, triangulate_all(jobs), strict=True):
+        (alone,) = triangulate_all([job])
+        np.testing.assert_array_equal(found.position_m, alone.position_m)
+        np.testing.assert_array_equal(found.covariance_m2, alone.covariance_m2)

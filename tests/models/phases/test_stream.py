@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from aratlive.models.arat.items import Phase, find_item
 from aratlive.models.motion.record import Motion
-from aratlive.models.phases.features import FEATURE_COUNT, frame_features
+from aratlive.models.phases.features import FEATURE_COUNT, FeatureStream, frame_features
 from aratlive.models.phases.segments import PhaseDecoder
 from aratlive.models.phases.stream import StreamingSegmenter, WindowLayout, run_offline
 from aratlive.models.training.mmta import Segmenter
@@ -63,3 +63,15 @@ def test_the_decoder_ignores_flicker_counts_retries_and_takes_revisions():
         ("T", 2, 47, 57),
         ("MTR", 1, 57, 77),
     ]
+
+
+def test_features_and_phases_are_the_same_frame_by_frame_as_all_at_once():
+    rng, item = np.random.default_rng(0), find_item("ball")
+    motion = Motion(np.cumsum(rng.normal(0, 0.01, Motion.blank(120).values.shape), axis=0))
+    stream = FeatureStream(item)
+    pieces = [stream.push(motion[:stop]) for stop in (1, 2, 5, 40, 41, 120)]
+    np.testing.assert_array_equal(np.concatenate(pieces), frame_features(item, motion))
+    logits, decoder = np.repeat(rng.normal(0, 2, (24, 5)), 5, axis=0), PhaseDecoder(item.phases)
+    for stop in range(1, 121):
+        first = max(stop - 3, 0)
+        assert decoder.update(first, logits[first:stop]) == PhaseDecoder(item.phases).update(0, logits[:stop])

@@ -1,19 +1,26 @@
 import re
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
 
+from aratlive.kernels.blocks import separable_block
 from aratlive.kernels.crop import warp_crop
 from aratlive.models.errors import SetupError
 from aratlive.models.experts.panel import load_checked
-from aratlive.models.runtime.buckets import BUCKET_SIZES, bucketed
+from aratlive.models.runtime.batcher import Batcher
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
+from aratlive.models.runtime.cpu_backend import CpuBackend
+from aratlive.models.runtime.network import Region
 from aratlive.models.runtime.ort import open_session, run_named
+from aratlive.models.runtime.ort_gpu_backend import bound_network, engine_folder
 from aratlive.models.runtime.torch_graph import TorchGraph
 from aratlive.models.vision.crops import IMAGE_UP, Crop
 from aratlive.models.vision.detector_store import BODY, DETECTORS, HAND, detector_graph, fetch_detectors
+from aratlive.models.vision.detectors import Detectors, Request
 from tests.support import RENDERED, read_video
 
 
@@ -47,14 +54,76 @@ def test_half_precision_moves_no_landmark_by_a_pixel(detector, columns, count):
     assert np.abs(half["points"].numpy() - full["points"]).reshape(-1, columns)[:count, :2].max() < 1
 
 
-@pytest.mark.parametrize("count", [1, 3, 16, 37])
-def test_buckets_give_each_crop_its_own_answer(count):
-    def run_batch(crops):
-        assert len(crops) in BUCKET_SIZES
-        return {"value": crops[:, 0, 0, 0].astype(float)}
+@pytest.mark.parametrize("detector", [BODY, HAND], ids=lambda detector: detector.name)
+def test_fusing_blocks_leaves_the_network_unchanged(detector):
+    graph, crops, device = (
+        detector_graph(detector),
+        torch.from_numpy(crops_for(detector)[:1]),
+        torch.device("cpu"),
+    )
+    plain, fused = TorchGraph(graph, device), TorchGraph(graph, device, separable_block)
+    assert sum(step.kind == "Block" for step in fused.steps) >= 15
+    torch.testing.assert_close(fused(crops), plain(crops), atol=2e-3, rtol=1e-3)
 
-    rows = bucketed(run_batch)([np.full((2, 2, 3), index, np.uint8) for index in range(count)])()
-    assert [row["value"] for row in rows] == list(range(count))
+
+def test_io_binding_gives_each_region_its_own_answer_in_any_bucket(detectors):
+    image = read_video(RENDERED["normal"] / "top.mp4")[0]
+    crops = [Crop(np.array([228.0 + shift, 265]), 130, -IMAGE_UP) for shift in range(7)]
+    network = bound_network(open_session(detector_graph(HAND)), HAND, "cpu", sizes=(1, 4))
+    found = network([Region(image, crop.unit_to_image) for crop in crops])()
+    for ours, theirs in zip(
+        found, detectors.answer([Request(HAND, image, crop) for crop in crops]), strict=True
+    ):
+        np.testing.assert_allclose(ours["points_px"], theirs["points_px"], atol=0.01)
+
+
+def test_an_engine_is_kept_apart_by_graph_precision_gpu_and_version():
+    keys = [(b"a", True, "H100", "10.1"), (b"b", True, "H100", "10.1"), (b"a", False, "H100", "10.1")]
+    keys += [(b"a", True, "L4", "10.1"), (b"a", True, "H100", "10.2")]
+    assert len({engine_folder(*key) for key in keys + keys}) == len(keys)
+
+
+def test_half_precision_is_given_up_when_it_disagrees_with_the_cpu(monkeypatch):
+    class Skewed(CpuBackend):
+        def __init__(self, name, half, shift_px):
+            super().__init__()
+            self.name, self.half_precision, self.shift_px = name, half, shift_px
+
+        def decode(self, jpegs):
+            return [np.roll(image, self.shift_px, axis=1) for image in super().decode(jpegs)]
+
+    def offer(fp16_shift_px, fp32_shift_px):
+        def opened(name, half=False):
+            return Skewed(name, half, 0 if name == "cpu" else fp16_shift_px if half else fp32_shift_px)
+
+        monkeypatch.setattr("aratlive.models.vision.detectors.open_backend", opened)
+        return Detectors.on("cuda").backend.half_precision
+
+    assert (offer(0, 0), offer(3, 0)) == (True, False)
+    with pytest.raises(SetupError, match="does not agree with the CPU"):
+        offer(3, 3)
+
+
+def test_a_batcher_joins_waiting_calls_and_fails_only_the_one_at_fault():
+    sizes, release = [], threading.Event()
+
+    def run_batch(jobs):
+        release.wait()
+        sizes.append(len(jobs))
+        return [12 // job for job in jobs]
+
+    batcher = Batcher(run_batch, wait_s=0, most=8)
+    with ThreadPoolExecutor(5) as pool:
+        futures = [pool.submit(batcher, job) for job in (1, 2, 0, 3, 4)]
+        threading.Timer(0.3, release.set).start()
+    assert [isinstance(f.exception(), ZeroDivisionError) or f.result() for f in futures] == [
+        12,
+        6,
+        True,
+        4,
+        3,
+    ]
+    assert max(sizes) > 1
 
 
 @pytest.mark.parametrize(

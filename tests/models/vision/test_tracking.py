@@ -5,9 +5,8 @@ import numpy as np
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.models.arat.items import Side, find_item
 from aratlive.models.motion.reconstruction import Reconstruction
-from aratlive.models.stopwatch import Stopwatch
 from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.crops import Crop, hand_crop
+from aratlive.models.vision.crops import Crop
 from aratlive.models.vision.looks import find_palms, look_at_hand
 from aratlive.models.vision.patient_tracker import PatientTracker
 from tests.support import RENDERED, read_video, shared_video
@@ -19,10 +18,10 @@ def test_hand_landmarks_match_mediapipes_reference(detectors):
     reference = np.array(json.loads((folder / "asl_hand.full.json").read_text())).reshape(-1, 21, 3)[
         :60, :, :2
     ]
-    crop, found = detectors.run(find_palms(images[0], Crop.whole((620, 1080))), Stopwatch())[0], []
+    crop, found = detectors.run(find_palms(images[0], Crop.whole((620, 1080))))[0], []
     for image in images:
-        found.append(detectors.run(look_at_hand(image, crop), Stopwatch()).points_px)
-        crop = hand_crop(found[-1])
+        hand, crop = detectors.run(look_at_hand(image, crop))
+        found.append(hand.points_px)
     assert np.median(np.linalg.norm(found - reference, axis=-1)) < 5  # the hand is about 600 px tall
 
 
@@ -31,7 +30,7 @@ def test_the_tested_hand_is_reconstructed_where_it_was_rendered(detectors):
     setup = TrialSetup(find_item("block-5cm"), Side.LEFT, tuple(recording.cameras))
     tracker, reconstruction, pose, errors_m = PatientTracker(setup), Reconstruction(setup), None, []
     for index, images in enumerate(list(zip(*map(read_video, recording.videos), strict=True))[:80]):
-        views = detectors.run(tracker.step(index / 30, dict(enumerate(images)), pose), Stopwatch())
+        views = detectors.run(tracker.step(index / 30, dict(enumerate(images)), pose))
         pose = reconstruction.step(index / 30, views)
         errors_m.append(np.linalg.norm(pose.hand.position_m - truth["hand"][index], axis=1)[[4, 8]])
     assert np.median(errors_m) < 0.01

@@ -10,7 +10,7 @@ import numpy as np
 import simplejpeg
 
 from aratlive.edge_client.display.terminal import PHASE_TITLES, headline, score_text
-from aratlive.edge_client.sources.source import Source
+from aratlive.edge_client.sources.source import Source, Step
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.arrays import Pixels
 from aratlive.models.errors import InputError
@@ -45,7 +45,7 @@ class Overlay:
     def task_completed(self) -> None:
         self._source.task_completed()
 
-    def steps(self) -> Iterator[pb.FrameSet | pb.End]:
+    def steps(self) -> Iterator[Step]:
         for step in self._source.steps():
             kept = self._frame_sets
             if isinstance(step, pb.FrameSet) and (not kept or step.time_s - kept[0].time_s <= TRIAL_LIMIT_S):

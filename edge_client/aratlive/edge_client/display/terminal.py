@@ -99,6 +99,7 @@ def _show_assessment(console: Console, assessment: pb.Assessment) -> None:
     rule = "per-item norms" if assessment.time_rule == pb.TIME_RULE_NORMS else "the 5 s rule"
     console.print(
         f"\nA proposal for a clinician to confirm. Time for a 3: {assessment.time_limit_s:g} s ({rule}).\n"
-        f"Trained on: {source.trained_on}\nChecked on: {source.checked_on}",
+        f"Trained on: {source.trained_on}\nChecked on: {source.checked_on}"
+        + (f"\nStored as trial {assessment.trial_id}." if assessment.trial_id else ""),
         style="dim",
     )

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
+from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
-from aratlive.edge_client.commands import TIME_RULES, server_option, time_rule_option
 from aratlive.edge_client.evaluation.agreement_report import agreement_section
 from aratlive.edge_client.evaluation.rendered import evaluate_rendered, read_truths
 from aratlive.edge_client.local_server import given_or_local
-from aratlive.edge_client.site.fetching import assessments, open_recordings, recordings_option
+from aratlive.edge_client.options import TIME_RULES, server_option, time_rule_option
+from aratlive.edge_client.site.fetching import any_stored, assessments, locate, recordings_option
 from aratlive.edge_client.site.ratings_sheet import read_sheet
 
 
@@ -35,7 +36,7 @@ def evaluate(
     recordings: Path | None,
     time_rule: str,
     faulty: int,
-    server: str | None,
+    server: Access | None,
 ) -> None:
     """Score the trials of PATH, which is a ratings sheet or a folder that `simulate` wrote, and write a
     report."""
@@ -44,12 +45,17 @@ def evaluate(
     if path.is_dir() and time_rule != "5s":
         raise click.UsageError("A simulation's truth follows the 5 s rule.")
     sheet = None if path.is_dir() else read_sheet(path)
-    sources, truths = (
-        (open_recordings(sheet, recordings or path.parent), {}) if sheet else ([], read_truths(path))
-    )
+    sources, truths = (locate(sheet, recordings or path.parent), {}) if sheet else ([], read_truths(path))
+    if bundle and any_stored(sources):
+        raise click.UsageError(
+            "Stored trials keep the assessment that they got, so --bundle needs recordings."
+        )
     out.mkdir(parents=True, exist_ok=True)
     options = ["--bundle", str(bundle)] if bundle else []
-    with given_or_local(server, "auto", *options) as running, Client(running.address) as client:
+    with (
+        given_or_local(server, *options, keep=any_stored(sources)) as running,
+        Client(running.access) as client,
+    ):
         source = client.describe().provenance
         if sheet:
             found = list(assessments(client, sheet, sources, TIME_RULES[time_rule]))

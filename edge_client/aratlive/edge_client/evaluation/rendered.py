@@ -43,7 +43,7 @@ def evaluate_rendered(
     def run(job: tuple[Path, Condition]) -> Comparison:
         trial, condition = job
         source, truth = FaultyRecording(trial, condition), truths[trial]
-        events = list(client.assess(source, truth["item"], truth["side"], trajectories=True))
+        events = list(client.assess(source, truth["item"], truth["side"], trajectories=True, record=False))
         if condition is Condition.AS_RENDERED:
             assessments[trial] = events[-1].assessment
         return compare(trial, condition.value, events)

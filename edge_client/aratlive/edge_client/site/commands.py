@@ -1,14 +1,17 @@
 """The training command."""
 
 from pathlib import Path
+from uuid import UUID
 
 import click
 
+from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
-from aratlive.edge_client.commands import TIME_RULES, server_option, time_rule_option
 from aratlive.edge_client.local_server import given_or_local
-from aratlive.edge_client.site.fetching import assessments, open_recordings, recordings_option
+from aratlive.edge_client.options import TIME_RULES, server_option, time_rule_option
+from aratlive.edge_client.site.fetching import any_stored, assessments, locate, recordings_option
 from aratlive.edge_client.site.ratings_sheet import read_sheet
+from aratlive.edge_client.site.stored_ratings import stored_sheet
 from aratlive.models.arat.items import find_item
 from aratlive.models.errors import InputError
 from aratlive.models.experts.appearance import Reel
@@ -33,7 +36,7 @@ def _site_trial(assessment: pb.Assessment) -> SiteTrial | None:
 
 
 @click.command()
-@click.argument("ratings", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("ratings", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--out",
     required=True,
@@ -59,7 +62,7 @@ def _site_trial(assessment: pb.Assessment) -> SiteTrial | None:
 @time_rule_option
 @server_option
 def train(
-    ratings: Path,
+    ratings: Path | None,
     out: Path,
     recordings: Path | None,
     current: Path,
@@ -67,22 +70,34 @@ def train(
     appearance: str | None,
     without: tuple[str, ...],
     time_rule: str,
-    server: str | None,
+    server: Access | None,
 ) -> None:
-    """Fit the models to RATINGS, a CSV or .xlsx sheet of your clinicians' scores, and write a bundle."""
+    """Fit the models to RATINGS, a CSV or .xlsx sheet, or else to the console's ratings, and write a
+    bundle."""
     groups = [
         group for group in SOURCE_GROUPS if group not in without and (appearance or group != "appearance")
     ]
     if not groups:
         raise InputError("No source is left to train on.")
     require_room(out)
-    sheet, rival = read_sheet(ratings), load_checked(current)
-    require_enough(sheet.patients())
-    sources = open_recordings(sheet, recordings or ratings.parent)
+    rival, places = load_checked(current), []
+    if ratings:
+        sheet = read_sheet(ratings)
+        require_enough(sheet.patients())
+        places = locate(sheet, recordings or ratings.parent)
     backbone = export_backbone(Backbone(appearance)) if appearance else None
     reels = "appearance" in (*groups, *source_groups(rival.composition))
-    with given_or_local(server) as running, Client(running.address) as client:
-        found = list(assessments(client, sheet, sources, TIME_RULES[time_rule], reels))
+    with (
+        given_or_local(server, keep=not ratings or any_stored(places)) as running,
+        Client(running.access) as client,
+    ):
+        if not ratings:
+            sheet = stored_sheet(client)
+            require_enough(sheet.patients())
+            places = [UUID(trial.name) for trial in sheet.trials]
+        if appearance and any_stored(places):
+            raise InputError("--appearance needs recordings. Stored trials hold only the movement.")
+        found = list(assessments(client, sheet, places, TIME_RULES[time_rule], reels))
     for trial, assessment in zip(sheet.trials, found, strict=True):
         if not assessment.gates[0].passed:
             click.echo(f"Left out {trial.name}: {assessment.reasons[0].text}", err=True)

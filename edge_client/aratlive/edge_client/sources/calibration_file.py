@@ -1,14 +1,18 @@
-"""Reads `calibration.toml`, in Anipose's layout."""
+"""Reads `calibration.toml` as Anipose, FreeMoCap, Pose2Sim or Caliscope write it, and writes Anipose's."""
 
 import logging
-import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+import cv2
+import numpy as np
+import tomli_w
+from pydantic import BaseModel, ConfigDict
 
+from aratlive.edge_client.toml_file import read_toml, validated
+from aratlive.models.arrays import Floats
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.calibration import calibrated_camera, check_rig
 from aratlive.models.geometry.camera import Camera
@@ -27,7 +31,7 @@ class _CameraTable(BaseModel):
     size: tuple[int, int]
     matrix: tuple[Vector, Vector, Vector]
     distortions: list[float]
-    rotation: Vector
+    rotation: Vector | tuple[Vector, Vector, Vector]
     translation: Vector
     fisheye: bool = False
 
@@ -74,29 +78,57 @@ def calibrated_sizes_px(calibration: Path) -> dict[str, tuple[int, int]]:
 
 
 def _read(path: Path) -> dict[str, Camera]:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the calibration {path}: {error}") from error
-    tables: dict[str, Any] = {key: value for key, value in document.items() if isinstance(value, dict)}
+    tables: dict[str, Any] = {key: value for key, value in read_toml(path).items() if isinstance(value, dict)}
     units = str(tables.pop("metadata", {}).get("units", "m")).lower()
+    for number, fields in tables.pop("cameras", {}).items():  # Caliscope's, which leaves out a pose it lacks
+        if isinstance(fields, dict) and isinstance(fields.get("rotation"), list) and not fields.get("ignore"):
+            tables[f"cam_{fields.get('cam_id', number)}"] = fields
     if units not in _METRES_PER_UNIT:
         raise InputError(f"The calibration {path} has units {units!r}. Use m, cm or mm.")
     cameras: dict[str, Camera] = {}
     for key, fields in tables.items():
-        try:
-            table = _CameraTable.model_validate({"name": key, **fields})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(
-                f"The calibration {path}, [{key}] {problem['loc'][0]}: {problem['msg']}."
-            ) from error
+        table = validated(_CameraTable, {"name": key, **fields}, f"The calibration {path}, [{key}]")
         name = table.name.strip()
         if name.casefold() in cameras:
             raise InputError(f"The calibration {path} has two cameras named {name!r}.")
         matrix_px = [value for row in table.matrix for value in row]
         translation_m = [value * _METRES_PER_UNIT[units] for value in table.translation]
         cameras[name.casefold()] = calibrated_camera(
-            name, table.size, matrix_px, table.distortions, table.rotation, translation_m, table.fisheye
+            name,
+            table.size,
+            matrix_px,
+            table.distortions,
+            _rodrigues(np.array(table.rotation), name),
+            translation_m,
+            table.fisheye,
         )
     return cameras
+
+
+def _rodrigues(rotation: Floats, name: str) -> list[float]:
+    if rotation.ndim == 2:
+        if not (
+            np.abs(rotation).max() < 2
+            and np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01)
+            and np.linalg.det(rotation) > 0
+        ):
+            raise InputError(
+                f"The calibration of camera {name!r} has a rotation matrix that is not a rotation."
+            )
+        rotation = np.asarray(cv2.Rodrigues(rotation)[0], float)
+    return [float(value) for value in rotation.ravel()]
+
+
+def calibration_text(cameras: Sequence[Camera], **metadata: float) -> str:
+    tables = {
+        f"cam_{index}": {
+            "name": camera.name,
+            "size": list(camera.size_px),
+            "matrix": camera.matrix.tolist(),
+            "distortions": camera.distortions.tolist(),
+            "rotation": _rodrigues(camera.rotation, camera.name),
+            "translation": camera.translation_m.tolist(),
+        }
+        for index, camera in enumerate(cameras)
+    }
+    return tomli_w.dumps({**tables, "metadata": {"units": "m", **metadata}})

@@ -11,13 +11,20 @@ from aratlive.models.errors import InputError
 from aratlive.v1 import assessment_pb2 as pb
 
 _VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".wmv", ".gif")
+_CALIBRATION_NAMES = ("calibration.toml", "camera_array.toml")
 _MAX_NAME_CHARACTERS = 64
 
 
 class Recording:
     """The views must start at the same moment. With `realtime`, frames come at their recorded pace."""
 
-    def __init__(self, path: str | Path, realtime: bool = False, mirrored: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        realtime: bool = False,
+        mirrored: Collection[str] = (),
+        use_calibration: bool = True,
+    ) -> None:
         path = Path(path)
         if not path.exists():
             raise InputError(f"{path} does not exist.")
@@ -27,7 +34,9 @@ class Recording:
         if len({name.casefold() for name in names}) < len(names):
             raise InputError(f"Two videos in {path} have the same name. Keep one for each view.")
         self.cameras = cameras_for(
-            dict(zip(names, map(frame_size_px, self.videos), strict=True)), calibration, mirrored
+            dict(zip(names, map(frame_size_px, self.videos), strict=True)),
+            calibration if use_calibration else None,
+            mirrored,
         )
 
     def frame_sets(self) -> Iterator[pb.FrameSet]:
@@ -53,4 +62,4 @@ def _list_folder(folder: Path) -> tuple[list[Path], Path | None]:
     videos = [path for path in files if path.suffix.lower() in _VIDEO_SUFFIXES]
     if not videos:
         raise InputError(f"{folder} has no video files ({' '.join(_VIDEO_SUFFIXES)}).")
-    return videos, next((path for path in files if path.name.lower() == "calibration.toml"), None)
+    return videos, next((path for path in files if path.name.lower() in _CALIBRATION_NAMES), None)

@@ -11,13 +11,15 @@ from aratlive.v1 import assessment_pb2 as pb
 
 _JPEG_QUALITY = 90
 
+Step = pb.FrameSet | pb.PointSet | pb.End
+
 
 class Source(Protocol):
     @property
     def cameras(self) -> Sequence[Camera]: ...
 
-    def steps(self) -> Iterator[pb.FrameSet | pb.End]:
-        """Frame sets in order of time, then one end."""
+    def steps(self) -> Iterator[Step]:
+        """Frame sets, or else point sets, in order of time, then one end."""
 
     def task_completed(self) -> None:
         """Called from another thread when the server has seen enough. A live source should then end."""

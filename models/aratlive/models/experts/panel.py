@@ -33,7 +33,8 @@ class Verdict:
     fused: Beliefs
     final: Beliefs
     composition: Composition
-    by_site: bool  # whether experts that a site's raters taught were heard
+    learned: bool  # whether any learned expert was heard
+    by_site: bool  # and it had learned from a site's raters
     opinions: list[Opinion]
     reliance: list[Reliance]
     corrected: bool
@@ -98,6 +99,7 @@ class Panel:
             composed.fused,
             composed.final,
             self._composition,
+            heard,
             self._by_site(heard),
             opinions,
             reliance,

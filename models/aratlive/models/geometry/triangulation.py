@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -19,38 +21,61 @@ class Points:
     position_m: Floats  # n x 3
     covariance_m2: Floats  # n x 3 x 3
 
-    @property
+    @cached_property
     def fixed(self) -> Mask:
         """Whether a point is known along every axis, rather than only across one line of sight."""
         result: Mask = np.trace(self.covariance_m2, axis1=1, axis2=2) < _FIXED_SIGMA_M**2
         return result
 
 
-def triangulate(
-    origins_m: Floats,
-    rays: Floats,
-    sigma_m: Floats,
-    anchors_m: Floats,
-    anchor_sigma_m: float = UNKNOWN_DEPTH_SIGMA_M,
-) -> Points:
-    """The points nearest to their lines of sight, by weighted least squares.
+@dataclass(frozen=True)
+class Sightings:
+    """Of n points. A weak pull to the anchors settles what the rays leave open."""
 
-    `origins_m` is views x 3, `rays` views x n x 3 (unit), and `sigma_m` views x n: each view's error
-    across its ray, infinite where it does not see the point. A weak pull to `anchors_m` settles what
-    the rays leave open. With three views or more, one that disagrees with the rest loses its weight.
-    """
+    origins_m: Floats  # views x 3
+    rays: Floats  # views x n x 3, of unit length
+    sigma_m: Floats  # views x n: the error across each ray; infinite where the view does not see the point
+    anchors_m: Floats
+    anchor_sigma_m: float = UNKNOWN_DEPTH_SIGMA_M
+
+
+def triangulate(origins_m: Floats, rays: Floats, sigma_m: Floats, anchors_m: Floats) -> Points:
+    return triangulate_all([Sightings(origins_m, rays, sigma_m, anchors_m)])[0]
+
+
+def triangulate_all(jobs: Sequence[Sightings]) -> list[Points]:
+    """Jobs with as many views are solved as one. A point's result does not depend on the others."""
+    results = {}
+    for views in {len(job.rays) for job in jobs}:
+        group = {index: job for index, job in enumerate(jobs) if len(job.rays) == views}
+        counts = [len(job.anchors_m) for job in group.values()]
+        position_m, covariance_m2 = _nearest_points(
+            np.stack([job.origins_m for job in group.values()], axis=1).repeat(counts, axis=1),
+            np.concatenate([job.rays for job in group.values()], axis=1),
+            np.concatenate([job.sigma_m for job in group.values()], axis=1) ** -2.0,
+            np.concatenate([job.anchors_m for job in group.values()]),
+            np.array([job.anchor_sigma_m**-2 for job in group.values()]).repeat(counts)[:, None],
+        )
+        for index, (start, stop) in zip(group, pairwise(accumulate(counts, initial=0)), strict=True):
+            results[index] = Points(position_m[start:stop], covariance_m2[start:stop])
+    return [results[index] for index in range(len(jobs))]
+
+
+def _nearest_points(
+    origins_m: Floats, rays: Floats, given: Floats, anchors_m: Floats, anchor_weights: Floats
+) -> tuple[Floats, Floats]:
+    """Weighted least squares. With three views or more, one that disagrees with the rest loses its weight."""
     across = _IDENTITY - rays[..., :, None] * rays[..., None, :]
-    across_origin = (across @ origins_m[:, None, :, None])[..., 0]
-    given = weights = sigma_m**-2.0
-    for _ in range(1 + _REWEIGHTINGS * (len(origins_m) > 2)):
-        information = (weights[..., None, None] * across).sum(0) + _IDENTITY / anchor_sigma_m**2
-        pull = (weights[..., None] * across_origin).sum(0) + anchors_m / anchor_sigma_m**2
+    across_origin, weights = (across @ origins_m[..., None])[..., 0], given
+    for _ in range(1 + _REWEIGHTINGS * (len(rays) > 2)):
+        information = (weights[..., None, None] * across).sum(0) + _IDENTITY * anchor_weights[..., None]
+        pull = (weights[..., None] * across_origin).sum(0) + anchors_m * anchor_weights
         covariance = np.linalg.inv(information)
         position = (covariance @ pull[..., None])[..., 0]
         miss_m = lengths((across @ position[..., None])[..., 0] - across_origin)
         misfit_m2 = (weights * miss_m**2).sum(0) / np.maximum(weights.sum(0), 1e-9)
         weights = given / (1 + given * (miss_m / _OUTLIER_SIGMAS) ** 2) ** 2
-    return Points(position, covariance + misfit_m2[:, None, None] * _IDENTITY)
+    return position, covariance + misfit_m2[:, None, None] * _IDENTITY
 
 
 def ray_gaps(origin_a_m: Floats, rays_a: Floats, origin_b_m: Floats, rays_b: Floats) -> Floats:

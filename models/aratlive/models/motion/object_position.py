@@ -38,7 +38,7 @@ class ObjectLocator:
             self._home_m = home.position_m[0]
             self._last = ObjectPosition(self._home_m, np.zeros(3), bool(home.fixed[0]) or pose.depth_known)
         if sighting.now_px and not sighting.at_home:
-            view, now_px = next(iter(sighting.now_px.items()))
+            view, now_px = min(sighting.now_px.items(), key=lambda entry: entry[0])
             camera, last_m = self._setup.cameras[view], self._last.position_m
             still = distance_to_ray(last_m, camera.position_m, camera.rays(now_px[None])[0]) < _STILL_M
             left_behind = still and length(last_m - pose.grip_m) > self._setup.item.object_size_m
@@ -54,7 +54,7 @@ class ObjectLocator:
         )
 
     def _locate(self, points_px: Mapping[int, Floats], anchor_m: Floats) -> Points:
-        cameras = self._setup.cameras
+        cameras, points_px = self._setup.cameras, {view: points_px[view] for view in sorted(points_px)}
         return triangulate(
             np.array([cameras[view].position_m for view in points_px]),
             np.array([cameras[view].rays(point_px[None]) for view, point_px in points_px.items()]),

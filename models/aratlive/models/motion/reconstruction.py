@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, length, lengths, unit
 from aratlive.models.geometry.bones import Bones
-from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, triangulate
+from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, Sightings, triangulate_all
 from aratlive.models.landmarks import (
     ARMS,
     BODY_POINTS,
@@ -26,6 +27,7 @@ from aratlive.models.landmarks import (
     ViewLandmarks,
 )
 from aratlive.models.motion.axes import PatientAxes, estimate_axes
+from aratlive.models.steps import Steps, run_steps
 from aratlive.models.trial_setup import TrialSetup
 
 _BODY_LIFETIME_S = 0.25
@@ -75,6 +77,9 @@ class Reconstruction:
         self._joints_from_body_hand_m: Floats | None = None
 
     def step(self, time_s: float, views: Sequence[ViewLandmarks]) -> Pose | None:
+        return run_steps(self.steps(time_s, views), triangulate_all)
+
+    def steps(self, time_s: float, views: Sequence[ViewLandmarks]) -> Steps[Pose | None]:
         """None until a body has been seen."""
         fresh = {view: seen.body for view, seen in enumerate(views) if seen.body is not None}
         if fresh:
@@ -85,11 +90,13 @@ class Reconstruction:
         if self._pose is None and not bodies:
             return None
         axes = self._pose.axes if self._pose else self._begin(bodies)
-        body = self._triangulate_body(fresh) if fresh or self._pose is None else self._pose.body
+        body = (yield from self._triangulate_body(fresh)) if fresh or self._pose is None else self._pose.body
         visibility = np.max([np.zeros(BODY_POINTS), *(seen.visibility for seen in bodies.values())], axis=0)
         body_seen = visibility >= _MIN_VISIBILITY
         hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
-        hand, depth_known = self._triangulate_hand(hands, bodies) if hands else self._carry_hand(body)
+        hand, depth_known = (
+            (yield from self._triangulate_hand(hands, bodies)) if hands else self._carry_hand(body)
+        )
         if hands and (fresh or not bodies):
             self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
         arm_seen = bool(hands) or bool(body_seen[self._setup.arm.wrist])
@@ -110,9 +117,9 @@ class Reconstruction:
         self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
         return axes
 
-    def _triangulate_body(self, bodies: Mapping[int, Body]) -> Points:
+    def _triangulate_body(self, bodies: Mapping[int, Body]) -> Steps[Points]:
         cameras = [self._setup.cameras[view] for view in bodies]
-        points = triangulate(
+        points = yield from _triangulated(
             np.array([camera.position_m for camera in cameras]),
             np.array([camera.rays(b.points_px) for camera, b in zip(cameras, bodies.values(), strict=True)]),
             np.array([_body_sigma_m(body) for body in bodies.values()]),
@@ -121,7 +128,9 @@ class Reconstruction:
         self._body_anchors_m[points.fixed] = points.position_m[points.fixed]
         return points
 
-    def _triangulate_hand(self, hands: Mapping[int, Hand], bodies: Mapping[int, Body]) -> tuple[Points, bool]:
+    def _triangulate_hand(
+        self, hands: Mapping[int, Hand], bodies: Mapping[int, Body]
+    ) -> Steps[tuple[Points, bool]]:
         cameras = self._setup.cameras
         origins = np.array([cameras[view].position_m for view in hands])
         rays = np.array([cameras[view].rays(hand.points_px) for view, hand in hands.items()])
@@ -134,7 +143,7 @@ class Reconstruction:
         # The wrist goes first, because the body's views can give it the depth that one hand view cannot.
         wrist = self._setup.arm.wrist
         others = {view: body for view, body in bodies.items() if view not in hands}
-        wrist_point = triangulate(
+        wrist_point = yield from _triangulated(
             np.array([*origins, *(cameras[view].position_m for view in others)]),
             np.array([*rays[:, :1], *(cameras[v].rays(b.points_px[[wrist]]) for v, b in others.items())]),
             np.array([*sigma_m[:, :1], *(_body_sigma_m(body)[[wrist]] for body in others.values())]),
@@ -146,7 +155,7 @@ class Reconstruction:
             self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
         anchor_sigma_m = _HAND_DEPTH_SIGMA_M if depth_known and len(hands) == 1 else UNKNOWN_DEPTH_SIGMA_M
         anchors_m = self._wrist_anchor_m + self._joints_from_wrist_m
-        points = triangulate(origins, rays, sigma_m, anchors_m, anchor_sigma_m)
+        points = yield from _triangulated(origins, rays, sigma_m, anchors_m, anchor_sigma_m)
         if depth_known:
             points = self._hand_bones.hold(points)
         if len(hands) > 1:
@@ -167,6 +176,11 @@ class Reconstruction:
         if body.fixed[arm.wrist]:
             self._wrist_anchor_m = body.position_m[arm.wrist]
         return Points(self._body_hand_m(body) + joints_m, covariance_m2), bool(body.fixed[arm.wrist])
+
+
+def _triangulated(*sightings: Any) -> Steps[Points]:
+    points: Points = (yield [Sightings(*sightings)])[0]
+    return points
 
 
 def _body_sigma_m(body: Body) -> Floats:

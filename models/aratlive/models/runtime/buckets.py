@@ -1,33 +1,29 @@
 """Fixed batch sizes for GPUs, where a new size means a new engine, graph or kernel search."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from aratlive.models.arrays import Pixels
+from aratlive.models.arrays import Floats
 from aratlive.models.errors import SetupError
-from aratlive.models.runtime.network import Network, Outputs, Pending
 
-BUCKET_SIZES = (1, 2, 4, 8, 16)
+BUCKET_SIZES = (1, 2, 4, 8, 16, 32)
+BATCH_WAIT_S = 0.002
 
-
-def bucketed(run_batch: Callable[[Pixels], Outputs]) -> Network:
-    """Makes a network out of a function that takes only batches of the bucket sizes."""
-
-    def start(crops: Sequence[Pixels]) -> Pending:
-        rows: list[Outputs] = []
-        for first in range(0, len(crops), BUCKET_SIZES[-1]):
-            chunk = crops[first : first + BUCKET_SIZES[-1]]
-            size = next(size for size in BUCKET_SIZES if size >= len(chunk))
-            outputs = run_batch(np.stack([*chunk, *[chunk[-1]] * (size - len(chunk))]))
-            if not all(np.isfinite(values).all() for values in outputs.values()):
-                raise SetupError("A detector gave non-finite output on this back end. Try --backend cpu.")
-            rows += [{name: values[row] for name, values in outputs.items()} for row in range(len(chunk))]
-        return lambda: rows
-
-    return start
+T = TypeVar("T")
 
 
-def warm_up(network: Network, crop_shape: Sequence[int]) -> None:
-    for size in BUCKET_SIZES:
-        network([np.zeros(crop_shape, np.uint8)] * size)()
+def buckets(jobs: Sequence[T], sizes: Sequence[int] = BUCKET_SIZES) -> Iterator[tuple[int, list[T]]]:
+    """Each batch's count of real jobs, and the batch, filled up with copies of its last job."""
+    for first in range(0, len(jobs), sizes[-1]):
+        chunk = list(jobs[first : first + sizes[-1]])
+        yield (
+            len(chunk),
+            chunk + chunk[-1:] * (next(size for size in sizes if size >= len(chunk)) - len(chunk)),
+        )
+
+
+def require_finite(outputs: Iterable[Floats]) -> None:
+    if not all(np.isfinite(values).all() for values in outputs):
+        raise SetupError("A detector gave non-finite output on this back end. Try --backend cpu.")

@@ -16,7 +16,7 @@ onnxruntime.disable_telemetry_events()
 def open_session(graph: bytes, providers: Sequence[Any] = ("CPUExecutionProvider",)) -> Any:
     """A session that computes on the calling thread alone, so that results never depend on load."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads, options.log_severity_level = 1, 3  # errors only
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # With fallback on, a provider that fails is silently replaced by the CPU.
     return onnxruntime.InferenceSession(graph, options, providers=list(providers), enable_fallback=0)

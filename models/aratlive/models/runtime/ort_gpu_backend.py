@@ -1,37 +1,108 @@
-"""ONNX Runtime's CUDA and TensorRT providers, in fp16."""
+"""ONNX Runtime's CUDA and TensorRT providers. Decoding and cropping stay on the CPU."""
 
 import hashlib
 import importlib
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-import onnx
+import numpy as np
 
-from aratlive.models.cache import cache_dir
+from aratlive.models.arrays import Pixels
 from aratlive.models.errors import SetupError
-from aratlive.models.runtime.buckets import BUCKET_SIZES, bucketed, warm_up
-from aratlive.models.runtime.network import Network
-from aratlive.models.runtime.ort import onnxruntime, open_session, run_named
+from aratlive.models.folders import cache_dir
+from aratlive.models.runtime.buckets import BATCH_WAIT_S, BUCKET_SIZES, buckets, require_finite
+from aratlive.models.runtime.host import HostBackend, decoded, network_input
+from aratlive.models.runtime.network import Network, Outputs, Pending, Region
+from aratlive.models.runtime.nvidia import gpu_name
+from aratlive.models.runtime.ort import onnxruntime, open_session
+from aratlive.models.vision.detector_store import Detector, detector_graph
 
 _CUDA, _TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
+_USUAL_BATCH = 8
 
 
-class OrtGpuBackend:
-    half_precision = True
+class _BoundBatch:
+    """One batch size, with its input and outputs at fixed places on the device."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, session: Any, shape: Sequence[int], device: str) -> None:
+        self._session, self._binding = session, session.io_binding()
+        self._crops = onnxruntime.OrtValue.ortvalue_from_shape_and_type(shape, np.uint8, device, 0)
+        self._binding.bind_ortvalue_input("crops", self._crops)
+        self._outputs = {
+            output.name: onnxruntime.OrtValue.ortvalue_from_shape_and_type(
+                [shape[0], *output.shape[1:]], np.float32, device, 0
+            )
+            for output in session.get_outputs()
+        }
+        for name, value in self._outputs.items():
+            self._binding.bind_ortvalue_output(name, value)
+        self(np.zeros(shape, np.uint8))
+
+    def __call__(self, crops: Pixels) -> Outputs:
+        self._crops.update_inplace(crops)
+        self._session.run_with_iobinding(self._binding)
+        return {name: value.numpy().copy() for name, value in self._outputs.items()}
+
+
+def bound_network(
+    session: Any, detector: Detector, device: str, sizes: Sequence[int] = BUCKET_SIZES
+) -> Network:
+    bound = {
+        size: _BoundBatch(session, [size, detector.size_px, detector.size_px, 3], device) for size in sizes
+    }
+
+    def start(regions: Sequence[Region]) -> Pending:
+        rows: list[Outputs] = []
+        for count, crops in buckets([network_input(detector, region) for region in regions], sizes):
+            outputs = bound[len(crops)](np.stack(crops))
+            require_finite(outputs.values())
+            rows += [{name: values[row] for name, values in outputs.items()} for row in range(count)]
+        return lambda: [decoded(detector, region, row) for region, row in zip(regions, rows, strict=True)]
+
+    return start
+
+
+def engine_folder(graph: bytes, *circumstances: object) -> Path:
+    """An engine is good only for one graph, precision, range of shapes, GPU and pair of library versions."""
+    key = repr((BUCKET_SIZES, _USUAL_BATCH, onnxruntime.__version__, *circumstances))
+    return cache_dir() / "engines" / hashlib.sha256(graph + key.encode()).hexdigest()[:16]
+
+
+def tensorrt_options(detector: Detector, half_precision: bool, engines: Path) -> dict[str, Any]:
+    smallest, usual, largest = (
+        f"crops:{batch}x{detector.size_px}x{detector.size_px}x3"
+        for batch in (1, _USUAL_BATCH, BUCKET_SIZES[-1])
+    )
+    return {
+        "trt_fp16_enable": half_precision,
+        "trt_engine_cache_enable": True,
+        "trt_engine_cache_path": str(engines),
+        "trt_timing_cache_enable": True,
+        "trt_timing_cache_path": str(engines),
+        "trt_profile_min_shapes": smallest,
+        "trt_profile_opt_shapes": usual,
+        "trt_profile_max_shapes": largest,
+    }
+
+
+class OrtGpuBackend(HostBackend):
+    batch_wait_s = BATCH_WAIT_S
+
+    def __init__(self, name: str, half_precision: bool) -> None:
+        self.name, self.half_precision = name, half_precision
         self._provider = _TENSORRT if name == "tensorrt" else _CUDA
         if self._provider not in onnxruntime.get_available_providers():
             raise SetupError(f"The {name} back end needs onnxruntime-gpu, on x86-64 Linux or Windows.")
         self._tensorrt_version = _load_tensorrt() if name == "tensorrt" else None
         onnxruntime.preload_dlls()
 
-    def load(self, graph: bytes) -> Network:
-        crops = onnx.load_from_string(graph).graph.input[0]
-        crop_shape = [axis.dim_value for axis in crops.type.tensor_type.shape.dim[1:]]
-        providers: list[Any] = [_CUDA]
+    def load(self, detector: Detector) -> Network:
+        graph, providers = detector_graph(detector, self.half_precision), list[Any]([_CUDA])
         if self._provider == _TENSORRT:
-            providers.insert(0, (_TENSORRT, self._tensorrt_options(graph, crops.name, crop_shape)))
+            engines = engine_folder(graph, self.half_precision, gpu_name(), self._tensorrt_version)
+            engines.mkdir(parents=True, exist_ok=True)
+            providers.insert(0, (_TENSORRT, tensorrt_options(detector, self.half_precision, engines)))
         try:
             session = open_session(graph, providers)
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base
@@ -42,26 +113,7 @@ class OrtGpuBackend:
                 f"The {self.name} back end did not start: its libraries are missing. "
                 "Install aratlive's `gpu` extra."
             )
-        network = bucketed(lambda batch: run_named(session, {crops.name: batch}))
-        warm_up(network, crop_shape)
-        return network
-
-    def _tensorrt_options(self, graph: bytes, input_name: str, crop_shape: list[int]) -> dict[str, Any]:
-        def profile(batch: int) -> str:
-            return f"{input_name}:" + "x".join(map(str, [batch, *crop_shape]))
-
-        # ONNX Runtime itself puts the GPU's compute capability in each engine's file name.
-        versions = f"{onnxruntime.__version__} {self._tensorrt_version} {BUCKET_SIZES}"
-        engines = cache_dir() / "engines" / hashlib.sha256(graph + versions.encode()).hexdigest()[:16]
-        engines.mkdir(parents=True, exist_ok=True)
-        return {
-            "trt_fp16_enable": True,
-            "trt_engine_cache_enable": True,
-            "trt_engine_cache_path": str(engines),
-            "trt_profile_min_shapes": profile(BUCKET_SIZES[0]),
-            "trt_profile_opt_shapes": profile(BUCKET_SIZES[2]),
-            "trt_profile_max_shapes": profile(BUCKET_SIZES[-1]),
-        }
+        return bound_network(session, detector, "cuda")
 
 
 def _load_tensorrt() -> str:

@@ -1,6 +1,8 @@
 """Runs a converted detector's ONNX graph with torch operators."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import onnx
@@ -8,6 +10,8 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
+
+from aratlive.kernels.blocks import Block
 
 _DTYPES = {TensorProto.FLOAT: torch.float32, TensorProto.FLOAT16: torch.float16}
 # Inputs from this position on are shapes or bounds. As Python numbers they cost no device read.
@@ -57,26 +61,100 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
 }
 
 
+@dataclass(frozen=True)
+class _Step:
+    kind: str
+    inputs: list[str]
+    attributes: dict[str, Any]
+    output: str
+
+
 class TorchGraph:
-    def __init__(self, graph: bytes, device: torch.device) -> None:
+    """With `run_block`, each depthwise convolution, the pointwise one after it and its residual are one
+    call."""
+
+    def __init__(
+        self, graph: bytes, device: torch.device, run_block: Callable[..., Tensor] | None = None
+    ) -> None:
         definition = onnx.load_from_string(graph).graph
         weights = {weight.name: numpy_helper.to_array(weight) for weight in definition.initializer}
         self.crop_shape = [axis.dim_value for axis in definition.input[0].type.tensor_type.shape.dim[1:]]
         self._input = definition.input[0].name
         self._outputs = [output.name for output in definition.output]
         self._constants: dict[str, Any] = {"": None}
-        self._steps = []
+        self._operators = _OPERATORS | ({"Block": run_block} if run_block else {})
+        self.steps = []
         for node in definition.node:
             for position, name in enumerate(node.input):
                 if name in weights:
                     on_host = position >= _FIRST_HOST_INPUT.get(node.op_type, len(node.input))
                     value = weights[name]
-                    self._constants[name] = value.tolist() if on_host else torch.tensor(value, device=device)
+                    self._constants[name] = value.tolist() if on_host else _on_device(value, device)
             attributes = {given.name: helper.get_attribute_value(given) for given in node.attribute}
-            self._steps.append((_OPERATORS[node.op_type], list(node.input), attributes, node.output[0]))
+            self.steps.append(_Step(node.op_type, list(node.input), attributes, node.output[0]))
+        # The graph begins by casting, turning and scaling its bytes.
+        self._first_layer = next(i for i, step in enumerate(self.steps) if step.kind in ("Conv", "Pad"))
+        for step in list(self.steps) if run_block else ():
+            if step.kind == "Conv" and step.attributes["group"] > 1:
+                self._fuse(step)
+
+    def _only_reader(self, step: _Step, *kinds: str) -> _Step | None:
+        readers = [other for other in self.steps if step.output in other.inputs]
+        return readers[0] if len(readers) == 1 and readers[0].kind in kinds else None
+
+    def _fuse(self, depthwise: _Step) -> None:
+        activation = self._only_reader(depthwise, "Clip", "Relu")
+        pointwise = self._only_reader(activation or depthwise, "Conv")
+        if (
+            pointwise is None
+            or pointwise.attributes["kernel_shape"] + pointwise.attributes["strides"] != [1] * 4
+        ):
+            return
+        limits = [0.0, math.inf] if activation else [-math.inf, math.inf]
+        if activation and activation.kind == "Clip":
+            limits = [self._constants[name] for name in activation.inputs[1:]]
+        (kernel, bias), (mix, mix_bias) = (
+            [self._constants[n] for n in s.inputs[1:]] for s in (depthwise, pointwise)
+        )
+        self._constants[name := f"block_{depthwise.output}"] = Block(
+            kernel[:, 0].permute(1, 2, 0).contiguous(),
+            bias,
+            mix[..., 0, 0].T.contiguous(),
+            mix_bias,
+            depthwise.attributes["strides"][0],
+            tuple(depthwise.attributes["pads"]),
+            (limits[0], limits[1]),
+        )
+        add = self._only_reader(pointwise, "Add")
+        residual = [other for other in add.inputs if other != pointwise.output] if add else []
+        last = add or pointwise
+        self.steps[self.steps.index(last)] = _Step(
+            "Block", [depthwise.inputs[0], name, *residual], {}, last.output
+        )
+        self.steps = [step for step in self.steps if step not in (depthwise, activation, pointwise)]
 
     def __call__(self, crops: Tensor) -> dict[str, Tensor]:
-        values = {**self._constants, self._input: crops}
-        for operator, inputs, attributes, output in self._steps:
-            values[output] = operator(*(values[name] for name in inputs), **attributes)
+        """Takes batch x height x width x RGB bytes."""
+        return self._run(0, {self._input: crops})
+
+    def from_normalised(self, crops: Tensor) -> dict[str, Tensor]:
+        """Takes them already in the network's range and precision."""
+        return self._run(
+            self._first_layer, {self.steps[self._first_layer].inputs[0]: crops.permute(0, 3, 1, 2)}
+        )
+
+    def _run(self, first: int, given: dict[str, Tensor]) -> dict[str, Tensor]:
+        values = self._constants | given
+        last_reads = {name: step for step in self.steps for name in step.inputs}
+        for step in self.steps[first:]:
+            values[step.output] = self._operators[step.kind](
+                *(values[n] for n in step.inputs), **step.attributes
+            )
+            for name in {name for name in step.inputs if last_reads[name] is step}:
+                del values[name]  # or a captured graph would hold every activation at once
         return {name: values[name] for name in self._outputs}
+
+
+def _on_device(values: Any, device: torch.device) -> Tensor:
+    weight = torch.tensor(values, device=device)
+    return weight.contiguous(memory_format=torch.channels_last) if weight.dim() == 4 else weight

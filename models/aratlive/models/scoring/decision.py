@@ -15,11 +15,12 @@ from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import UNIFORM
 from aratlive.models.scoring.observability import blind_spots
 from aratlive.models.scoring.questions import confirmations, open_questions
-from aratlive.models.scoring.results import Assessment, Estimate, Gate, PhaseScore, Reason, ReasonCode
+from aratlive.models.scoring.results import Assessment, Estimate, Gate, PhaseScore, Reason, ReasonCode, Topic
 from aratlive.models.uncertainty.conformal import plausible
 
-MIN_CONFIDENCE, _MIN_PHASE_CONFIDENCE = 0.8, 0.5
-_MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.7, 0.15
+# A learned probability is that of one rater's score, and raters slip, so it is held to less than the rules'.
+MIN_CONFIDENCE, _MIN_CONFIDENCE_OF_RULES, _MIN_PHASE_CONFIDENCE = 0.75, 0.8, 0.55
+_MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.6, 0.15
 
 
 def _support(by_rules: Floats, score: int, by_site: bool) -> float:
@@ -44,13 +45,14 @@ def decide(
     if verdict.by_site:  # its raters saw what the cameras cannot, so its models may only guess at that
         questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
-    unanswered = bool(questions) and (attempt.progress.hidden or verdict.by_site)
+    unanswered = any(attempt.progress.hidden or verdict.by_site or q.topic is Topic.FINGER for q in questions)
+    least = MIN_CONFIDENCE if verdict.learned else _MIN_CONFIDENCE_OF_RULES
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))
     coherent = is_coherent(C4.of(subscale, verdict.final), verdict.composition.vocabulary)
     gates = [
         Gate("observability", True),
-        Gate("confidence", bool(probabilities[score] >= MIN_CONFIDENCE)),
+        Gate("confidence", bool(probabilities[score] >= least)),
         Gate("protocol", supported),
         Gate("compatibility", not conflicts),
         Gate("coherence", coherent, advisory=not verdict.by_site),
@@ -65,10 +67,9 @@ def decide(
     notes += explanation.left_out(verdict.opinions)
     scores = set(np.flatnonzero(plausible(probabilities, verdict.composition.conformal_threshold)).tolist())
     if reported:
-        reasons, questions = (
-            list(explanation.findings(attempt, score, by_rules)),
-            list(confirmations(attempt, score)),
-        )
+        reasons = list(explanation.findings(attempt, score, by_rules))
+        still_open = [question for question in questions if question.score_if_yes == score]
+        questions = list({q.topic: q for q in [*still_open, *confirmations(attempt, score)]}.values())
     else:
         reasons = list(_doubts(attempt, probabilities, by_rules, gates, conflicts))
         if questions and if_yes.max() >= _MIN_PROTOCOL_SUPPORT:

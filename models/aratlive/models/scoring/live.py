@@ -11,7 +11,7 @@ from aratlive.models.experts.panel import Panel, Verdict
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.phases.features import FeatureStream
 from aratlive.models.phases.segments import PhaseDecoder, Segment, with_object_evidence
-from aratlive.models.phases.stream import StreamingSegmenter
+from aratlive.models.phases.stream import SegmenterNetwork, StreamingSegmenter
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring import protocol
 from aratlive.models.scoring.attempts import Attempt, split_attempts
@@ -34,11 +34,17 @@ Key = tuple[Phase, int]
 
 class LiveScorer:
     def __init__(
-        self, item: Item, time_limit_s: float, bundle: Bundle, reels: Mapping[str, Reel], stopwatch: Stopwatch
+        self,
+        item: Item,
+        time_limit_s: float,
+        bundle: Bundle,
+        segment: SegmenterNetwork,
+        reels: Mapping[str, Reel],
+        stopwatch: Stopwatch,
     ) -> None:
         self._time_limit_s = time_limit_s
         self._item, self._panel, self._stopwatch = item, Panel(bundle, reels), stopwatch
-        self._segmenter = StreamingSegmenter(bundle.segment, bundle.card.layout)
+        self._segmenter = StreamingSegmenter(segment, bundle.card.layout)
         self._features, self._decoder = FeatureStream(item), PhaseDecoder(item.phases)
         self._motion = Motion.blank(0)
         self.segments: list[Segment] = []

@@ -65,12 +65,11 @@ def _furthest(
     down = path_m[:, 2] < _DOWN_M + 2 * sigma_m
     level_sigma_m = np.where(motion.depth_known > 0, 0.012, 0.1)
     if item.target is not Target.GLASS:
-        reached = peak(path_m[:, 0], level_sigma_m, where)
-        return (
-            reached.above(rules.PEG_ADVANCE_M),
-            reached,
-            down & (path_m[:, 0] > rules.PEG_ADVANCE_M - 3 * level_sigma_m),
-        )
+        # Far enough in another direction may mean that the patient's own forward was misjudged.
+        reached, any_way_m = peak(path_m[:, 0], level_sigma_m, where), lengths(path_m[:, :2])
+        astray = 0.5 * peak(any_way_m, level_sigma_m, where & down).above(rules.PEG_ADVANCE_M)
+        there = down & (any_way_m > rules.PEG_ADVANCE_M - 3 * level_sigma_m)
+        return max(reached.above(rules.PEG_ADVANCE_M), astray), reached, there
     raised = where & (path_m[:, 2] > rules.LIFT_M)
     reached = peak(-path_m[:, 1], level_sigma_m, raised)
     across = raised & (-path_m[:, 1] > rules.POUR_INWARD_M - 2 * level_sigma_m)

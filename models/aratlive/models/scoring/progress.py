@@ -12,7 +12,7 @@ from aratlive.models.scoring.belief import Reading, sustained
 
 GLITCH_FRAMES = 3
 _TOUCH_FRAMES, _SETTLING_FRAMES, _RAISED_FRAMES = 4, 8, 6
-_SURE_RISE_M, _WEAK_ARM_M_S = 0.04, 1.5
+_SMOOTH_RISE_M, _ANY_RISE_M, _WEAK_ARM_M_S = 0.04, 0.18, 1.5
 _TOUCH_SPEED_M_S, _JUMP_M_S = 0.35, 2.5
 _NEAR_HEAD_M, _NEAR_MISS = 0.2, 2.2
 
@@ -49,14 +49,15 @@ def first(flags: Mask) -> int | None:
 
 
 def _set_out(motion: Motion) -> float:
-    """A track that settles, or slips to another hand in the lap, also travels. Only a smooth rise is sure."""
+    """A track that settles, or slips to another hand in the lap, also travels. Only a rise is sure."""
     seen, sigma_m = motion.arm_seen > 0, np.full(len(motion), 0.012)
     travelled = peak(lengths(motion.palm_m), sigma_m, seen).above(rules.GROSS_ONSET_M)
     later = motion[min(_SETTLING_FRAMES, len(motion) - 1) :]
     height_m = later.palm_m[:, 2]
     rise_m = sustained(height_m * later.arm_seen, _RAISED_FRAMES).max() - max(height_m.min(), 0)
     smooth = bool(recent_speed(later.palm_m, 1).max() < _WEAK_ARM_M_S)
-    return travelled * (0.5 + 0.5 * smooth * Reading(float(rise_m), 0.008).above(_SURE_RISE_M))
+    needed_m = _SMOOTH_RISE_M if smooth else _ANY_RISE_M
+    return travelled * (0.5 + 0.5 * Reading(float(rise_m), 0.008).above(needed_m))
 
 
 def gross_progress(item: Item, motion: Motion) -> Progress:

@@ -20,6 +20,8 @@ from aratlive.models.scoring.results import Topic
 _UNMODELLED = 0.01  # the share of belief kept for failures that the error model knows nothing of
 _UNMEASURED_FAULT = 0.05  # such as a small shoulder hike, or a poorly opened hand
 _NO_SPILL = 0.6  # water cannot be seen, so this is never enough for a 3 without the clinician's word
+_UNSEEN_POSTURE = 0.55  # a rig that has lost a view is not given the benefit that a lone camera gets
+_QUALITY_TOPICS = (Topic.RELEASE, Topic.GRASP, Topic.SPILL, Topic.POSTURE)
 _UNWATCHED_RELEASE = 0.8
 _SEGMENTER_TRUST = 0.93
 _AT_OBJECT_M = 0.06
@@ -48,12 +50,14 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
     )
     if item.target is Target.GLASS:
         answers[Topic.SPILL] = _NO_SPILL
+    if attempt.motion.depth_known.any() and not attempt.has_depth(attempt.active):
+        answers[Topic.POSTURE] = _UNSEEN_POSTURE
     return answers
 
 
 def task_opinion(attempt: Attempt, answers: Answers | None = None) -> Floats:
     yes = observed_answers(attempt) if answers is None else answers
-    flawless = math.prod(yes.get(topic, 1.0) for topic in (Topic.RELEASE, Topic.GRASP, Topic.SPILL))
+    flawless = math.prod(yes.get(topic, 1.0) for topic in _QUALITY_TOPICS)
     if attempt.finish_frame is None:
         flawless *= 0.5
     else:

@@ -29,7 +29,7 @@ def _wording(item: Item, topic: Topic) -> str:
         Topic.RELEASE: f"Was the {thing} set down and let go without fumbling?",
         Topic.GRASP: f"Was the {thing} held {grasp}?" if item.has_object else "Did the palm make the touch?",
         Topic.SPILL: "Was it poured without spilling?",
-        Topic.POSTURE: "Did the back stay against the chair, with a normal arm movement?",
+        Topic.POSTURE: "Did the back stay against the chair, with a normal, unaided arm movement?",
     }[topic]
 
 
@@ -42,6 +42,7 @@ def open_questions(attempt: Attempt) -> tuple[list[Question], Floats]:
     asked = [
         Question(topic, _wording(attempt.item, topic), best, _SCORE_IF_NO.get(topic, 2)) for topic in doubtful
     ]
+    asked += [q for q in confirmations(attempt, best) if asked and q.topic not in doubtful]
     return [question for question in asked if question.score_if_no < best], if_yes
 
 

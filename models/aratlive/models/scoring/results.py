@@ -40,6 +40,8 @@ class ReasonCode(Enum):
     UNFAMILIAR_PATTERN = auto()
     EXPERTS_LEFT_OUT = auto()
     SITE_STANDARD = auto()
+    VIEW_MISSING = auto()
+    LOW_FRAME_RATE = auto()
 
 
 class Topic(Enum):

@@ -22,7 +22,7 @@ def export_segmenter(model: nn.Module, layout: WindowLayout) -> bytes:
         "features": torch.zeros(1, 5, layout.stride, FEATURE_COUNT),
         "valid": torch.ones(1, 5, layout.stride),
     }
-    return export_network(model, example, dynamic_shapes=[{1: torch.export.Dim.DYNAMIC}] * 2)
+    return export_network(model, example, dynamic_shapes=[{1: torch.export.Dim.DYNAMIC}] * 2, optimize=False)
 
 
 def export_expert(model: nn.Module, inputs: Mapping[str, Floats]) -> bytes:

@@ -30,7 +30,7 @@ _COMPARED = {
     "task_kappa": "Cohen's kappa",
     "task_log_loss": "Log loss (lower is better)",
     "task_calibration_error": "Calibration error",
-    "task_confident_share": "Share with a probability of 0.8",
+    "task_confident_share": "Share with a probability of 0.75",
     "task_confident_accuracy": "Agreement on those",
     "phases_accuracy": "Agreement on phases",
 }

@@ -9,8 +9,8 @@ from aratlive.models.geometry.triangulation import Sight, distance_to_ray, meeti
 from aratlive.models.landmarks import EARS, HIPS, NOSE, SHOULDERS, Body
 from aratlive.models.motion.posture import looks_standing
 from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.steps import Steps, together
 from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.batching import Steps, together
 from aratlive.models.vision.crops import IMAGE_UP, Crop
 from aratlive.models.vision.looks import find_people, in_picture, look_at_body
 from aratlive.models.vision.retry import Retry

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, length, unit
+from aratlive.kernels.landmarks import body_square, hand_square
+from aratlive.models.arrays import Floats, unit
 
 IMAGE_UP = np.array([0.0, -1.0])
 
@@ -40,9 +41,12 @@ def _axes(up: Floats) -> Floats:
     return np.array([[-up[1], up[0]], -up])
 
 
+def crop_of(square: Floats) -> Crop:
+    return Crop(square[:2], float(square[2]), square[3:])
+
+
 def body_crop(hips_px: Floats, above_head_px: Floats) -> Crop:
-    reach = above_head_px - hips_px
-    return Crop(hips_px, 2.5 * length(reach), unit(reach))
+    return crop_of(body_square(hips_px, above_head_px))
 
 
 def palm_crop(box_centre_px: Floats, box_side_px: float, wrist_px: Floats, knuckle_px: Floats) -> Crop:
@@ -51,11 +55,4 @@ def palm_crop(box_centre_px: Floats, box_side_px: float, wrist_px: Floats, knuck
 
 
 def hand_crop(hand_px: Floats) -> Crop:
-    """Built from the joints that move least, so that the crop holds still while the fingers work."""
-    knuckles = ((hand_px[5] + hand_px[13]) / 2 + hand_px[9]) / 2
-    up = unit(knuckles - hand_px[0])
-    axes = _axes(up)
-    turned = hand_px[[0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]] @ axes.T
-    low, high = turned.min(axis=0), turned.max(axis=0)
-    centre = (low + high) / 2 @ axes + 0.1 * (high - low)[1] * up
-    return Crop(centre, 2 * float((high - low).max()), up)
+    return crop_of(hand_square(hand_px))

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from aratlive.models.cache import cache_dir
 from aratlive.models.errors import SetupError
+from aratlive.models.folders import cache_dir
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,10 @@ class Detector:
     input_range: tuple[float, float]
     outputs: dict[str, str]
     pad_black: bool
+
+    @property
+    def gives_landmarks(self) -> bool:
+        return "points" in self.outputs
 
 
 _BOXES = {"boxes": "Identity", "logits": "Identity_1"}

@@ -12,8 +12,8 @@ from aratlive.models.arrays import Floats, Picture, length, lengths, unit
 from aratlive.models.geometry.triangulation import ray_gaps
 from aratlive.models.landmarks import WRIST, Arm, Hand
 from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.steps import Steps, together
 from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.batching import Steps, together
 from aratlive.models.vision.crops import IMAGE_UP, Crop, hand_crop
 from aratlive.models.vision.looks import find_palms, in_picture, look_at_hand
 from aratlive.models.vision.retry import Retry
@@ -29,6 +29,8 @@ _OTHER_WRIST_MARGIN_M = 0.04
 _MAX_RAY_GAP_M = 0.04
 _MAX_STRIKES = 3  # the body's wrist lags and glitches, so one mismatch does not end a track
 _BETTER_PAIR_RATIO = 1.3
+
+Found = tuple[Hand, Crop]
 
 
 class HandTracker:
@@ -56,13 +58,13 @@ class HandTracker:
             [self._follow(view, images[view], pose) for view in tracked]
             + [self._search(time_s, view, images[view], pose) for view in searched]
         )
-        looks = zip(tracked + searched, results, strict=True)
-        kept = self._choose({view: hand for view, hand in looks if hand is not None}, pose)
+        looks = {view: found for view, found in zip(tracked + searched, results, strict=True) if found}
+        kept = self._choose({view: hand for view, (hand, _) in looks.items()}, pose)
         if len(kept) == _WANTED_VIEWS:
             self._crops.clear()  # including that of a view which has no frame just now
         for view in tracked + searched:
             if view in kept:
-                self._crops[view] = hand_crop(kept[view].points_px)
+                self._crops[view] = looks[view][1]
                 self._retries[view].succeeded()
             else:
                 self._crops.pop(view, None)
@@ -103,33 +105,35 @@ class HandTracker:
         palm_px = self._setup.cameras[view].project(pose.palm_m[None])
         return view in pose.bodies or bool(in_picture(palm_px, image)[0])
 
-    def _follow(self, view: int, image: Picture, pose: Pose) -> Steps[Hand | None]:
-        hand = yield from look_at_hand(image, self._crops[view])
-        if hand is None:
+    def _follow(self, view: int, image: Picture, pose: Pose) -> Steps[Found | None]:
+        found = yield from look_at_hand(image, self._crops[view])
+        if found is None:
             return None
-        doubted = bool(pose.bodies) and not self._is_tested(view, hand.points_px, pose)
+        doubted = bool(pose.bodies) and not self._is_tested(view, found[0].points_px, pose)
         self._strikes[view] = self._strikes[view] + 1 if doubted else 0
-        return hand if self._strikes[view] < _MAX_STRIKES else None
+        return found if self._strikes[view] < _MAX_STRIKES else None
 
-    def _search(self, time_s: float, view: int, image: Picture, pose: Pose) -> Steps[Hand | None]:
+    def _search(self, time_s: float, view: int, image: Picture, pose: Pose) -> Steps[Found | None]:
         """Looks where the hand should be, and only if that fails runs the costlier palm detector."""
         expected = self._expected_crop(view, pose)
-        hand = yield from look_at_hand(image, expected)
-        if hand is None or not self._is_tested(view, hand.points_px, pose):
+        found = yield from look_at_hand(image, expected)
+        if found is None or not self._is_tested(view, found[0].points_px, pose):
             side_px = _SEARCH_SIDE_M * self._setup.cameras[view].px_per_m(pose.palm_m)
             palms = yield from find_palms(image, Crop(expected.centre_px, side_px, expected.up))
             if not palms:
                 return None
             nearest = min(palms, key=lambda palm: length(palm.centre_px - expected.centre_px))
-            hand = yield from look_at_hand(image, nearest)
+            found = yield from look_at_hand(image, nearest)
         # A second look, through the crop that tracking would use, rejects most things that are not hands.
-        hand = hand and (yield from look_at_hand(image, hand_crop(hand.points_px)))
-        if hand is None or not self._is_tested(view, hand.points_px, pose):
+        found = found and (yield from look_at_hand(image, found[1]))
+        if found is None or not self._is_tested(view, found[0].points_px, pose):
             return None
         # It must be where the hand that was last seen could have got to.
         camera, (seen_s, wrist_m) = self._setup.cameras[view], self._last_fix
-        jump_m = length(hand.points_px[WRIST] - camera.project(wrist_m[None])[0]) / camera.px_per_m(wrist_m)
-        return hand if jump_m < _MAX_WRIST_OFFSET_M + _MAX_SPEED_M_S * (time_s - seen_s) else None
+        jump_m = length(found[0].points_px[WRIST] - camera.project(wrist_m[None])[0]) / camera.px_per_m(
+            wrist_m
+        )
+        return found if jump_m < _MAX_WRIST_OFFSET_M + _MAX_SPEED_M_S * (time_s - seen_s) else None
 
     def _expected_crop(self, view: int, pose: Pose) -> Crop:
         camera, arm = self._setup.cameras[view], self._setup.arm

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from aratlive.kernels.heatmaps import refine_landmarks, sigmoid
+from aratlive.kernels.heatmaps import sigmoid
 from aratlive.models.arrays import Floats, Picture, lengths
 from aratlive.models.landmarks import BODY_POINTS, Body, Hand
-from aratlive.models.vision.batching import Request, Steps
-from aratlive.models.vision.crops import Crop, body_crop, palm_crop
+from aratlive.models.steps import Steps
+from aratlive.models.vision.crops import Crop, body_crop, crop_of, palm_crop
 from aratlive.models.vision.detector_store import BODY, HAND, PALM, PERSON, Detector
+from aratlive.models.vision.detectors import Request
 
 _MIN_PRESENCE = 0.5
 _MIN_CROP_PX = 12
@@ -67,29 +68,20 @@ def look_at_body(image: Picture, crop: Crop) -> Steps[tuple[Body, Crop] | None]:
     (outputs,) = yield [Request(BODY, image, crop)]
     if outputs["presence"][0] < _MIN_PRESENCE:
         return None
-    raw = outputs["points"].reshape(-1, 5)
-    points_px = crop.to_image(refine_landmarks(raw[:, :2] / BODY.size_px, outputs["heatmaps"]))
-    visibility = sigmoid(raw[:, 3]) * in_picture(points_px, image)
-    shape_m = _to_camera_axes(outputs["world"], crop)
-    body = Body(points_px[:BODY_POINTS], visibility[:BODY_POINTS], shape_m[:BODY_POINTS])
-    return body, body_crop(points_px[BODY_POINTS], points_px[BODY_POINTS + 1])
+    body = Body(*(outputs[name][:BODY_POINTS] for name in ("points_px", "visibility", "shape_m")))
+    return body, crop_of(outputs["square"])
 
 
-def look_at_hand(image: Picture, crop: Crop) -> Steps[Hand | None]:
+def look_at_hand(image: Picture, crop: Crop) -> Steps[tuple[Hand, Crop] | None]:
     if crop.side_px < _MIN_CROP_PX:
         return None
     (outputs,) = yield [Request(HAND, image, crop)]
-    points_px = crop.to_image(outputs["points"].reshape(-1, 3)[:, :2] / HAND.size_px)
+    points_px = outputs["points_px"]
     collapsed = lengths(points_px - points_px[0]).max() < _MIN_CROP_PX / 2
-    if outputs["presence"][0] < _MIN_PRESENCE or collapsed or in_picture(points_px, image).mean() < 0.5:
+    if outputs["presence"][0] < _MIN_PRESENCE or collapsed or outputs["visibility"].mean() < 0.5:
         return None
-    return Hand(points_px, _to_camera_axes(outputs["world"], crop))
+    return Hand(points_px, outputs["shape_m"]), crop_of(outputs["square"])
 
 
 def in_picture(points_px: Floats, image: Picture) -> Floats:
     return np.asarray(((points_px >= 0) & (points_px < image.shape[1::-1])).all(axis=-1), np.float64)
-
-
-def _to_camera_axes(world: Floats, crop: Crop) -> Floats:
-    points = world.reshape(-1, 3)
-    return np.column_stack([points[:, :2] @ crop.axes, points[:, 2]])

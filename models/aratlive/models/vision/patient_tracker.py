@@ -6,8 +6,8 @@ from typing import Any
 from aratlive.models.arrays import Picture
 from aratlive.models.landmarks import ViewLandmarks
 from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.steps import Steps, together
 from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.batching import Steps, together
 from aratlive.models.vision.body_tracker import BodyTracker
 from aratlive.models.vision.hand_tracker import HandTracker
 

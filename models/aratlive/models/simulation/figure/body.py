@@ -7,8 +7,8 @@ import numpy as np
 from filelock import FileLock
 
 from aratlive.models.arrays import Floats, Ints, length, lengths, unit
-from aratlive.models.cache import cache_dir
 from aratlive.models.errors import InputError
+from aratlive.models.folders import cache_dir
 from aratlive.models.simulation.figure.rotations import frame
 
 TRAINING_BODIES = tuple(range(24))

@@ -1,0 +1,70 @@
+"""Tracks in the room, so that only points are sent and no pixel leaves it."""
+
+from collections.abc import Iterator
+
+from aratlive.edge_client.client import SideName
+from aratlive.edge_client.sources.source import Source, Step
+from aratlive.models.arat.items import Side, find_item
+from aratlive.models.observation import Observation
+from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.runtime.network import Jpeg
+from aratlive.models.trial_setup import TrialSetup
+from aratlive.models.vision.detectors import Detectors
+from aratlive.models.watcher import FrameSet, Tracked, Watcher
+from aratlive.v1 import assessment_pb2 as pb
+
+
+def track(
+    detectors: Detectors, watcher: Watcher, setup: TrialSetup, frames: pb.FrameSet, first_s: float
+) -> Tracked:
+    jpegs = [Jpeg(frame.jpeg, setup.cameras[frame.camera].mirrored) for frame in frames.frames]
+    images = dict(
+        zip((frame.camera for frame in frames.frames), detectors.backend.decode(jpegs), strict=True)
+    )
+    return detectors.run(watcher.track(FrameSet(round(frames.time_s - first_s, 5), images)))
+
+
+class LandmarksOnly:
+    def __init__(
+        self, source: Source, item: str, side: SideName, detectors: Detectors, bundle: Bundle
+    ) -> None:
+        self.cameras, self.task_completed = source.cameras, source.task_completed
+        self._source, self._detectors = source, detectors
+        self._setup = TrialSetup(find_item(item), Side(side), tuple(source.cameras))
+        self._watcher = Watcher(self._setup, bundle)
+
+    def steps(self) -> Iterator[Step]:
+        first_s = None
+        for step in self._source.steps():
+            if isinstance(step, pb.FrameSet):
+                first_s = step.time_s if first_s is None else first_s
+                seen = self._watcher.inspect(
+                    track(self._detectors, self._watcher, self._setup, step, first_s)
+                )
+                yield point_set(seen)
+            else:
+                yield step
+
+
+def point_set(seen: Observation) -> pb.PointSet:
+    sighting = seen.sighting
+    message = pb.PointSet(
+        time_s=seen.time_s,
+        object_at_home=bool(sighting and sighting.at_home),
+        object_confirmed=bool(sighting and sighting.confirmed),
+        grasp_logits=None if seen.grasp_logits is None else seen.grasp_logits.tolist(),
+        disagreements=seen.disagreements,
+    )
+    for camera, found in enumerate(seen.views):
+        view = message.views.add(camera=camera, no_frame=camera not in seen.present)
+        if found.body:
+            view.body_px.extend(found.body.points_px.ravel().tolist())
+            view.body_visibility.extend(found.body.visibility.tolist())
+            view.body_shape_m.extend(found.body.shape_m.ravel().tolist())
+        if found.hand:
+            view.hand_px.extend(found.hand.points_px.ravel().tolist())
+            view.hand_shape_m.extend(found.hand.shape_m.ravel().tolist())
+        if sighting:
+            view.object_home_px.extend(map(float, sighting.home_px.get(camera, ())))
+            view.object_px.extend(map(float, sighting.now_px.get(camera, ())))
+    return message

@@ -1,0 +1,1 @@
+"""Triton kernels. They need torch, and a GPU or TRITON_INTERPRET=1."""

@@ -1,0 +1,77 @@
+"""The segmenter in torch, from its ONNX weights, stepping every trial that is waiting in one batch."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import Tensor
+from torch.nn import functional
+
+from aratlive.kernels.fused.attention import window_attention
+from aratlive.models.arrays import Floats
+from aratlive.models.phases.features import FEATURE_COUNT
+from aratlive.models.runtime.buckets import buckets
+from aratlive.models.runtime.bundle import Networks
+from aratlive.models.runtime.captured import Captured, new_stream
+
+Step = tuple[Floats, Floats]  # a stream's tail, and which of its frames are real
+
+
+def _forward(networks: Networks, device: torch.device) -> Callable[[Tensor, Tensor], list[Tensor]]:
+    layout, saved = networks.layout, onnx.load_from_string(networks.graphs["segmenter"]).graph.initializer
+    weights = {weight.name: torch.tensor(numpy_helper.to_array(weight), device=device) for weight in saved}
+
+    def linear(name: str, values: Tensor) -> Tensor:
+        return functional.linear(values, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    def norm(name: str, values: Tensor) -> Tensor:
+        return functional.layer_norm(
+            values, values.shape[-1:], weights[f"{name}.weight"], weights[f"{name}.bias"]
+        )
+
+    def forward(features: Tensor, valid: Tensor) -> list[Tensor]:
+        frames = linear("embed.2", linear("embed.0", features).relu())
+        for layer in (f"layers.{index}" for index in range(layout.layers)):
+            bias = weights[f"{layer}.attention.offset_bias"]
+            projected = linear(f"{layer}.attention.project_in", norm(f"{layer}.norm", frames))
+            projected = torch.unflatten(projected, -1, (3, len(bias), -1))
+            updates = window_attention(projected, bias, valid, layout.stride, layout.memberships)
+            frames = frames + linear(f"{layer}.attention.project_out", updates.flatten(2))
+            hidden = linear(f"{layer}.feed_forward.1", norm(f"{layer}.feed_forward.0", frames)).relu()
+            frames = frames + linear(f"{layer}.feed_forward.3", hidden)
+        return [linear("classify.1", norm("classify.0", frames))]
+
+    return forward
+
+
+class TorchSegmenter:
+    def __init__(self, networks: Networks, device: torch.device, sizes: Sequence[int]) -> None:
+        self._frames, self._sizes = 2 * networks.layout.reach + 2 * networks.layout.stride, sizes
+        forward, stream, self._networks = _forward(networks, device), new_stream(device), networks
+        blank = np.zeros((1, FEATURE_COUNT), np.float32), np.ones(1, np.float32)
+        self._captured = {
+            size: Captured(forward, self._padded([blank] * size), device, stream) for size in sizes
+        }
+
+    def _padded(self, steps: Sequence[Step]) -> list[Floats]:
+        features = np.zeros((len(steps), self._frames, FEATURE_COUNT), np.float32)
+        valid = np.zeros(features.shape[:2], np.float32)
+        for row, (tail, real) in enumerate(steps):
+            features[row, : len(tail)], valid[row, : len(tail)] = tail, real
+        return [features, valid]
+
+    def __call__(self, steps: Sequence[Step]) -> list[Floats]:
+        """A tail is longer than the captured shape only after a gap in the frames, and then runs on the
+        CPU."""
+        short = [step for step in steps if len(step[0]) <= self._frames]
+        started = [
+            (count, self._captured[len(batch)].start(self._padded(batch)))
+            for count, batch in buckets(short, self._sizes)
+        ]
+        rows = iter([row for count, wait in started for row in wait()[0][:count]])
+        return [
+            next(rows)[: len(tail)] if len(tail) <= self._frames else self._networks.segment(tail, real)
+            for tail, real in steps
+        ]

@@ -1,0 +1,1 @@
+"""The database: patients, visits, trials, ratings, tokens and the audit trail."""
