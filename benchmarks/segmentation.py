@@ -123,11 +123,22 @@ def run(job: tuple[Path, str, str, int, int]) -> list[dict[str, float]]:
     optimise(model, batch_loss, STEPS[name], 4e-3)
     rows = []
     for sequence in (s for s in sequences if s.subject in unseen):
-        true, ends = sequence.labels, np.arange(CLIP_FRAMES, len(sequence.labels), 29)
+        true, frames = sequence.labels, np.arange(CLIP_FRAMES, len(sequence.labels) - max(LOOK_AHEADS), 29)
+        # In overlapping clips of the training length. That changes nothing for windows, and global attention
+        # collapses on a recording ten times longer than any that it has seen.
+        firsts = np.arange(0, len(true), CLIP_FRAMES // 2)
         with torch.no_grad():
-            found = logits([sequence.features])[0, : len(true)].argmax(-1).numpy()
-            recent = [sequence.features[(end - CLIP_FRAMES + 24) // 24 * 24 : end] for end in ends]
-            newest = logits(recent).argmax(-1).numpy()
+            clips = logits([sequence.features[max(first - 48, 0) : first + 144] for first in firsts]).argmax(
+                -1
+            )
+            found = np.concatenate(
+                [clip[48 * (first > 0) :][:96] for first, clip in zip(firsts, clips.numpy(), strict=True)]
+            )
+            found, streamed = found[: len(true)], {}
+            for ahead in LOOK_AHEADS:
+                starts = (frames + ahead + 25 - CLIP_FRAMES) // 24 * 24
+                recent = [sequence.features[a : b + ahead + 1] for a, b in zip(starts, frames, strict=True)]
+                streamed[ahead] = logits(recent).argmax(-1).numpy()[np.arange(len(frames)), frames - starts]
         orders = [[label for label, *_ in metrics.runs(labels)] for labels in (found, true)]
         row = {"edit": metrics.edit_score(*orders), "action_error_rate": metrics.action_error_rate(*orders)}
         row |= {
@@ -135,9 +146,7 @@ def run(job: tuple[Path, str, str, int, int]) -> list[dict[str, float]]:
         }
         row["boundary_error_ms"] = 1000 * metrics.boundary_errors(found, true).mean() / RATES_HZ[name]
         row["accuracy"] = 100 * (found == true).mean()
-        for ahead in LOOK_AHEADS:
-            streamed = newest[np.arange(len(ends)), np.array(list(map(len, recent))) - 1 - ahead]
-            row[f"ahead_{ahead}"] = 100 * (streamed == true[ends - 1 - ahead]).mean()
+        row |= {f"ahead_{ahead}": 100 * (labels == true[frames]).mean() for ahead, labels in streamed.items()}
         rows.append(row | {"set": name, "attention": kind, "seed": seed})
     return rows
 

@@ -1,5 +1,6 @@
 """The client library: streams a source to a server, yields the trial's events, and reads the records."""
 
+import copy
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -65,6 +66,14 @@ class Client:
 
     def close(self) -> None:
         self._channel.close()
+
+    def as_rater(self, name: str, blinded: bool = False) -> "Client":
+        """Shares this client's connection. Blinding can be added but not removed."""
+        other = copy.copy(self)
+        other.access = self.access.model_copy(
+            update={"rater": name, "blinded": blinded or self.access.blinded}
+        )
+        return other
 
     def call(
         self,

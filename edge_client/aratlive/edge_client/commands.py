@@ -109,12 +109,10 @@ def _tracker(options: _TrialOptions, landmarks_only: bool) -> Callable[[Source],
     """Loaded before the patient is asked to begin."""
     if not landmarks_only:
         return lambda source: source
-    from aratlive.edge_client.sources.landmarks_only import LandmarksOnly
-    from aratlive.models.runtime.bundle import Bundle
-    from aratlive.models.vision.detectors import Detectors
+    from aratlive.edge_client.sources.landmarks_only import tracker
 
-    detectors, bundle = Detectors.on("auto"), Bundle.load()
-    return lambda source: LandmarksOnly(source, options.item, options.side, detectors, bundle)
+    wrap = tracker(True)
+    return lambda source: wrap(source, options.item, options.side)
 
 
 def _score(

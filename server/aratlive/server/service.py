@@ -19,6 +19,7 @@ from aratlive.server.records.session import Caller, Role
 from aratlive.server.refusal import RETRY_SOON, Refusal
 from aratlive.server.settings import Settings
 from aratlive.server.trial_stream import Inbox, TrialStream
+from aratlive.server.warm_up import warm_up
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1.assessment_pb2_grpc import AssessmentServiceServicer
 
@@ -38,6 +39,7 @@ class AssessmentService(AssessmentServiceServicer):
         )
         self._detectors, self._segment = detectors, detectors.backend.segmenter(bundle)
         self._provenance = responses.provenance(bundle, detectors.backend.name)
+        warm_up(detectors, bundle, self._segment)
         self.engine, self.draining = Engine(detectors), False
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:

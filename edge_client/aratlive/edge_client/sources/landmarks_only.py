@@ -1,6 +1,7 @@
 """Tracks in the room, so that only points are sent and no pixel leaves it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from aratlive.edge_client.client import SideName
 from aratlive.edge_client.sources.source import Source, Step
@@ -68,3 +69,10 @@ def point_set(seen: Observation) -> pb.PointSet:
             view.object_home_px.extend(map(float, sighting.home_px.get(camera, ())))
             view.object_px.extend(map(float, sighting.now_px.get(camera, ())))
     return message
+
+
+def tracker(landmarks_only: bool) -> Callable[[Source, str, SideName], Source]:
+    """Loads the networks now, so that the patient does not wait for them."""
+    if not landmarks_only:
+        return lambda source, item, side: source
+    return partial(LandmarksOnly, detectors=Detectors.on("auto"), bundle=Bundle.load())

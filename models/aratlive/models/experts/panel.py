@@ -48,6 +48,7 @@ def load_checked(folder: Path) -> Bundle:
     """Also tries every network on this release's inputs, so that a mismatch never waits for a patient."""
     bundle, motion, item = Bundle.load(folder), Motion.blank(24), ITEMS[0]
     motion.arm_seen = motion.hand_seen = motion.depth_known = motion.body_depth_known = motion.object_seen = 1
+    motion.trunk_sigma_m = motion.object_height_sigma_m = motion.palm_height_sigma_m = 0.01
     try:
         run_offline(bundle.segment, bundle.layout, frame_features(item, motion))
         Panel(bundle, {}).task(Attempt(item, 5.0, motion, 0, [Segment(Phase.IP, 1, 0, 12)]))

@@ -19,7 +19,13 @@ from aratlive.models.scoring.results import Assessment, Estimate, Gate, PhaseSco
 from aratlive.models.uncertainty.conformal import plausible
 
 # A learned probability is that of one rater's score, and raters slip, so it is held to less than the rules'.
-MIN_CONFIDENCE, _MIN_CONFIDENCE_OF_RULES, _MIN_PHASE_CONFIDENCE = 0.75, 0.8, 0.55
+# A 3 needs more, since it rests on seeing no fault, and a skip rule multiplies it.
+MIN_CONFIDENCE, _MIN_CONFIDENCE_BELOW_3, _MIN_CONFIDENCE_OF_RULES, _MIN_PHASE_CONFIDENCE = (
+    0.75,
+    0.7,
+    0.8,
+    0.55,
+)
 _MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.6, 0.15
 
 
@@ -46,7 +52,11 @@ def decide(
         questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
     unanswered = any(attempt.progress.hidden or verdict.by_site or q.topic is Topic.FINGER for q in questions)
-    least = MIN_CONFIDENCE if verdict.learned else _MIN_CONFIDENCE_OF_RULES
+    least = (
+        (MIN_CONFIDENCE if score == 3 else _MIN_CONFIDENCE_BELOW_3)
+        if verdict.learned
+        else _MIN_CONFIDENCE_OF_RULES
+    )
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))
     coherent = is_coherent(C4.of(subscale, verdict.final), verdict.composition.vocabulary)

@@ -33,7 +33,8 @@ def findings(attempt: Attempt, score: int, by_rules: Floats | None = None) -> It
             text = f"The hand set out but did not come to rest at the {place}."
         yield Reason(ReasonCode.TARGET_NOT_REACHED, text)
     elif attempt.finish_frame is None:
-        yield Reason(ReasonCode.FUMBLED_RELEASE, f"The {item.object_kind} was not seen to be let go.")
+        if item.has_object:
+            yield Reason(ReasonCode.FUMBLED_RELEASE, f"The {item.object_kind} was not seen to be let go.")
     else:
         likely = [f for f in task_faults(attempt) if f.text and f.probability > (0.25 if score == 2 else 0.5)]
         if not any(fault.code is ReasonCode.SLOW for fault in likely):

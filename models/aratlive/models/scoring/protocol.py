@@ -50,7 +50,7 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
     )
     if item.target is Target.GLASS:
         answers[Topic.SPILL] = _NO_SPILL
-    if attempt.motion.depth_known.any() and not attempt.has_depth(attempt.active):
+    if attempt.motion.depth_known.any() and attempt.motion[attempt.active].body_depth_known.mean() < 0.3:
         answers[Topic.POSTURE] = _UNSEEN_POSTURE
     return answers
 

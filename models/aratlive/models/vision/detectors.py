@@ -20,7 +20,7 @@ from aratlive.models.vision.detector_store import BODY, DETECTORS, HAND, Detecto
 log = logging.getLogger(__name__)
 
 MAX_DISAGREEMENT_PX = 1.0
-_PROBE = Path(__file__).with_name("probe.jpg")  # a frame of a rendered trial
+PROBE = Path(__file__).with_name("probe.jpg")  # a frame of a rendered trial
 _PROBE_CROPS = [
     (BODY, Crop(np.array([320.0, 155]), 600, np.array([0, -1.0]))),
     (HAND, Crop(np.array([232.0, 265]), 130, np.array([0, 1.0]))),
@@ -72,7 +72,7 @@ class Detectors:
         patient."""
         found = []
         for detectors in (self, other):
-            (image,) = detectors.backend.decode([Jpeg(_PROBE.read_bytes())])
+            (image,) = detectors.backend.decode([Jpeg(PROBE.read_bytes())])
             results = detectors.answer([Request(detector, image, crop) for detector, crop in _PROBE_CROPS])
             found.append(np.concatenate([result["points_px"][:_UPPER_BODY_POINTS] for result in results]))
         return float(np.nan_to_num(lengths(found[0] - found[1]), nan=np.inf).max())

@@ -1,0 +1,1 @@
+"""Visits as files to take away: CSV, REDCap, FHIR and a printed report."""
