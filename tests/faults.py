@@ -64,8 +64,10 @@ class Site(ExitStack):
         if kind in ("server killed", "replica killed"):
             victim = max(self.servers, key=Server.is_scoring)
             victim.kill()
-            return victim.start
-        if kind.startswith("edge killed"):
+            if kind == "replica killed":  # the other one must take over
+                return victim.start
+            victim.start()
+        elif kind.startswith("edge killed"):
             edge.kill()
         elif kind.endswith("disk full"):  # no file may grow, or be written to at all
             pid = edge.pid if kind.startswith("edge") else self.servers[0].process.pid

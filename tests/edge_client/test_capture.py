@@ -119,7 +119,7 @@ def test_doctor_passes_a_good_rig_and_names_what_is_wrong_with_a_bad_one(server,
         (tmp_path / "rig.toml").write_text(f'calibration = "{folder}/calibration.toml"\n{tables}')
         report = run_cli("doctor", "--side", "right", "--server", server, cwd=tmp_path).stdout
     assert "ok   Back end: cpu on CPU" in report
-    assert ("FAIL Calibration, right arm" in report, "ok   Framing, right arm: The hand is" in report) == (
+    assert ("FAIL Calibration, right arm" in report, "ok   Framing, right arm: The trunk is" in report) == (
         swapped,
         not swapped,
     ), report

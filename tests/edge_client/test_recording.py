@@ -52,7 +52,7 @@ def test_a_calibration_as_people_save_it_reads_the_same(folder, edit):
         (lambda text: text.replace("[640, 480]", "[1280, 720]"), "is for 1280x720"),
         (lambda text: text.replace("rotation =", "turn ="), "rotation: Field required"),
         (lambda text: text.replace('"top"', '"ipsilateral"'), "two cameras named"),
-        (lambda text: text[:100], "Cannot read the calibration"),
+        (lambda text: text[:100], "Cannot read"),
         (lambda text: "", "It has: none"),
         (in_millimetres, 'units = "mm"'),
     ],

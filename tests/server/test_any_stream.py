@@ -62,7 +62,7 @@ def scramble(message, data, ids, changes=3):
         st.sampled_from([*ids, "ball", "hand-on-head", "pour", "grasp", "TS"]), st.text(max_size=70)
     )
     for _ in range(data.draw(st.integers(1, changes))):
-        field = data.draw(st.sampled_from(message.DESCRIPTOR.fields))
+        field = data.draw(st.sampled_from(list(message.DESCRIPTOR.fields)))
         current = getattr(message, field.name)
         if field.message_type:
             if field.is_repeated:

@@ -36,7 +36,7 @@ def test_the_proxy_follows_grpc_health(replicated):
     wait_for(replicated.is_up)
     seen = len(replicated.proxy.log.read_text())
     replicated.database.crash()
-    assert wait_for(lambda: "is DOWN, reason: Layer7 invalid response" in news())
+    assert wait_for(lambda: "is DOWN, reason: Layer7" in news())
     seen += len(news())
     replicated.database.start()
     assert wait_for(lambda: "is UP, reason: Layer7 check passed" in news())

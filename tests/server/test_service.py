@@ -252,7 +252,7 @@ def test_sigterm_lets_a_trial_finish_and_refuses_new_ones(tmp_path):
 def test_several_processes_share_a_port_and_one_that_dies_is_replaced(tmp_path):
     def workers():
         return {
-            p for p in psutil.Process(server.process.pid).children() if "spawn_main" in " ".join(p.cmdline())
+            p for p in psutil.Process(server.process.pid).children() if "spawn_main" in str(p.as_dict(["cmdline"]))
         }
 
     def served():

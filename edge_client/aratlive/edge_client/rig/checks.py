@@ -99,11 +99,11 @@ def check_framing(
         advice = f"Aim {needed} or more cameras at the {part}, with nothing in the way."
         yield Check(name, len(usual) >= needed, f"The {part} is followed by {named}", advice)
     if setup.calibrated and len(cameras) > 1:
-        faults = rig.faults()
+        faults = [fault.text.rstrip(".") for fault in rig.faults()]
+        if np.mean([len(pose.bodies) > 1 for pose in poses]) < _GOOD_SHARE:
+            faults.append("No two views agree on the trunk. Check that no cameras have been swapped")
         yield Check(
-            f"Calibration, {side.value} arm",
-            not faults,
-            faults[0].text.rstrip(".") if faults else "The views agree on the patient",
+            f"Calibration, {side.value} arm", not faults, [*faults, "The views agree on the patient"][0]
         )
 
 

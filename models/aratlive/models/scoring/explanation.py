@@ -1,6 +1,7 @@
 """Puts the measurements behind a score into a clinician's words."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from aratlive.models.arat.items import Target
 from aratlive.models.arrays import Floats
@@ -36,7 +37,10 @@ def findings(attempt: Attempt, score: int, by_rules: Floats | None = None) -> It
         if item.has_object:
             yield Reason(ReasonCode.FUMBLED_RELEASE, f"The {item.object_kind} was not seen to be let go.")
     else:
-        likely = [f for f in task_faults(attempt) if f.text and f.probability > (0.25 if score == 2 else 0.5)]
+        faults = [fault for fault in task_faults(attempt) if fault.text]
+        likely = [fault for fault in faults if fault.probability > 0.5]
+        if score == 2 and not likely:
+            likely = [replace(f, text=f"{f.text} That is borderline.") for f in faults if f.probability > 0.25]
         if not any(fault.code is ReasonCode.SLOW for fault in likely):
             yield Reason(ReasonCode.COMPLETED, f"The task was completed in {attempt.time.value:.1f} s.")
         yield from (Reason(fault.code, fault.text) for fault in likely)

@@ -22,7 +22,7 @@ export function timePlot(title, rateHz, own, other, spans) {
     svg("text", { x: LEFT, y: HEIGHT - 4 }, "0"),
     svg("text", { x: WIDTH - 4, y: HEIGHT - 4, "text-anchor": "end" }, `${seconds.toFixed(1)} s`),
     other && line(other, "other"), line(own, "own"), playhead);
-  const caption = h("figcaption", {}, title, other ? ". Solid: this arm. Dashed: the other." : "");
+  const caption = h("figcaption", {}, title, other ? " (dashed: the other arm)" : "");
   return [h("figure", {}, caption, drawing), (s) => ["x1", "x2"].forEach((end) => playhead.setAttribute(end, x(s)))];
 }
 

@@ -74,7 +74,7 @@ export async function trialPage(signal, trialId) {
   const heat = movement && heatMap(movement);
   const [rating, readPhases] = ratingForm(trial, visit, { now: () => Number(slider.value), redraw });
   redraw();
-  seek(0);
+  seek(readPhases()[0].start_s ?? 0);
   return h("div", { class: "replay" },
     h("h1", {}, `${itemNamed(trial.item).title}, ${sideName(trial.side)} arm`),
     h("p", { class: "soft" }, visit && [h("a", { href: `#/visit/${visit.id}` }, userText(visit.patient.code)), ", "], when(trial.created), frames.length ? "" : movement ? ". No video was kept." : ". No video was kept, and nobody was seen."),
