@@ -15,7 +15,8 @@ from tests.support import ARATLIVE, ROOT
 AXE = ROOT / "tests/node_modules/axe-core/axe.min.js"
 SIZES_PX = {"tablet": (1180, 820), "upright": (820, 1180), "desktop": (1600, 950)}
 needs_browser = pytest.mark.skipif(
-    not (shutil.which("chromium") and AXE.exists()), reason="needs Debian's chromium, and `npm install` in tests"
+    not (shutil.which("chromium") and AXE.exists()),
+    reason="needs Debian's chromium, and `npm install` in tests",
 )
 expect.set_options(timeout=60_000)
 
@@ -36,7 +37,9 @@ def browser_page():
     """Fails on any script error, dialog, or request that leaves loopback."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        context = browser.new_context(viewport=dict(zip(("width", "height"), SIZES_PX["desktop"], strict=True)))
+        context = browser.new_context(
+            viewport=dict(zip(("width", "height"), SIZES_PX["desktop"], strict=True))
+        )
         page, faults = context.new_page(), []
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -70,7 +73,9 @@ def inspect(page, name):
     """No serious fault for axe-core, and no sideways scrolling. $ARATLIVE_SCREENSHOTS keeps the pictures."""
     page.evaluate(AXE.read_text() + ";0")
     violations = page.evaluate("axe.run()")["violations"]
-    assert not [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
+    assert not [
+        (v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")
+    ]
     for size, (width, height) in SIZES_PX.items():
         page.set_viewport_size({"width": width, "height": height})
         assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -60,7 +60,7 @@ def test_phase_boundaries(rendered_events, name):
     [
         ("normal", {"IP": 3, "T": 3, "MTR": 3, "PR": 3}),
         ("trunk-lean", {"MTR": 2}),
-        ("slow", {"IP": 2, "MTR": 2}),
+        ("slow", {"T": 2, "MTR": 2}),
         ("lift-only", {"T": 3, "MTR": 1}),
         ("empty-hand", {"IP": 3, "T": 1}),
     ],

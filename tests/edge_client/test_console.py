@@ -1,5 +1,4 @@
 import csv
-import json
 import re
 import threading
 from contextlib import ExitStack
@@ -21,7 +20,7 @@ from tests.support import RENDERED, ask, black_trial, new_visit, send
 
 pytestmark = needs_browser
 
-PATIENT, RATER = "=1+1<img src=x onerror=alert(1)>", "Zoë \"O'Neil\" <b>李</b>"
+PATIENT, RATER = "=1+1<img src=x onerror=alert(1)>", 'Zoë "O\'Neil" <b>李</b>'
 NOTE = '@SUM(A1), "مرحبا"; </textarea><script>alert(2)</script> {{ 7*7 }}'
 
 
@@ -153,7 +152,12 @@ def test_a_whole_visit_by_keyboard(clinic):
         (f"'{PATIENT}", RATER, f"'{NOTE}", "final")
     }
     (record,) = csv.DictReader(downloads(page, "REDCap", 2)["redcap_import.csv"].splitlines())
-    assert [record[f"arat_right_{name}"] for name in ("grasp", "grip", "pinch", "total")] == ["18", "", "0", ""]
+    assert [record[f"arat_right_{name}"] for name in ("grasp", "grip", "pinch", "total")] == [
+        "18",
+        "",
+        "0",
+        "",
+    ]
     bundle = Bundle.model_validate_json(downloads(page, "FHIR", 1)["fhir.json"])
     total = bundle.entry[-1].resource
     assert (total.status, total.valueRange.low.value, total.valueRange.high.value) == ("final", 30, 33)
@@ -237,8 +241,8 @@ def test_another_site_in_the_same_browser_can_neither_read_nor_drive_it(clinic):
         other = clinic.page.context.new_page()
         other.goto(f"http://127.0.0.1:{site.server_port}/")
         site.shutdown()
-    script = """([url, options]) => fetch(url, {method: "POST", body: '{"code": "x"}', credentials: "include", ...options})
-        .then((response) => response.text(), () => "")"""
+    script = """([url, options]) => fetch(url, {method: "POST", body: '{"code": "x"}', credentials:
+    "include", ...options}) .then((response) => response.text(), () => "")"""
     key = clinic.console.url.split("key=")[1]
     for options in ({}, {"mode": "no-cors"}, {"headers": {"Console-Key": key}}):
         assert other.evaluate(script, [f"{origin}/api/records/CreatePatient", options]) == ""

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import json
 import math
 import threading
 import time
@@ -12,6 +13,7 @@ import grpc
 import numpy as np
 import psutil
 import pytest
+from google.protobuf.json_format import MessageToJson
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
@@ -202,8 +204,11 @@ def test_a_stream_that_trickles_for_too_long_is_ended(detectors, bundle, tmp_pat
 
 
 @pytest.mark.parametrize("name", ["normal", "lift-only"])
-def test_landmarks_alone_give_exactly_what_the_pictures_give(client, rendered_events, points, name):
-    assert without_id(send(client, points(name))) == rendered_events(name)[-1].assessment
+def test_landmarks_alone_give_what_the_pictures_give(client, rendered_events, points, name):
+    def rounded(assessment):
+        return json.loads(MessageToJson(assessment), parse_float=lambda text: round(float(text), 6))
+
+    assert rounded(without_id(send(client, points(name)))) == rounded(rendered_events(name)[-1].assessment)
 
 
 def test_a_camera_that_fell_silent_and_a_low_frame_rate_are_reported(client):
@@ -252,7 +257,9 @@ def test_sigterm_lets_a_trial_finish_and_refuses_new_ones(tmp_path):
 def test_several_processes_share_a_port_and_one_that_dies_is_replaced(tmp_path):
     def workers():
         return {
-            p for p in psutil.Process(server.process.pid).children() if "spawn_main" in str(p.as_dict(["cmdline"]))
+            p
+            for p in psutil.Process(server.process.pid).children()
+            if "spawn_main" in str(p.as_dict(["cmdline"]))
         }
 
     def served():

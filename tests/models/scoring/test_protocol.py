@@ -10,7 +10,7 @@ from aratlive.models.arat.items import Phase, Side, find_item
 from aratlive.models.arat.rules import TimeRule, time_limit_s
 from aratlive.models.experts.evidence import Beliefs
 from aratlive.models.experts.panel import Panel
-from aratlive.models.motion.record import Motion
+from aratlive.models.motion.record import JOINTS, Motion
 from aratlive.models.phases.segments import to_segments
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring.attempts import split_attempts
@@ -20,15 +20,23 @@ from aratlive.models.scoring.results import Gate, ReasonCode, Topic
 from aratlive.models.simulation.cohort import patient_trials
 from aratlive.models.training.replay import replayed_attempt
 
+STRAIGHT_ARM_M = {
+    "other_shoulder": (0, -0.2, 0.5),
+    "shoulder": (0, 0.2, 0.5),
+    "elbow": (0.3, 0.2, 0.5),
+    "wrist": (0.55, 0.2, 0.5),
+}
+
 
 def block_trial(pace=1.0, rise_m=0.37, trunk_m=0.03, released=True, carried=True):
     """Rests, reaches from 1 s, lifts from 2 s, arrives at 3 s, is clear by 3.5 s and home by 5 s."""
     clock = np.arange(round(180 * pace)) / 30 / pace
     motion = Motion.blank(len(clock))
     motion.body_seen = motion.arm_seen = motion.hand_seen = motion.depth_known = 1
-    motion.object_known = motion.object_seen = motion.object_confirmed = 1
+    motion.object_known = motion.object_seen = motion.object_confirmed = motion.body_depth_known = 1
     motion.trunk_sigma_m = motion.object_height_sigma_m = motion.palm_height_sigma_m = 0.01
-    motion.grasp_seen, motion.grasp_logits = 1, [4, 4, 0, 0]
+    motion.grasp_seen, motion.grasp_logits, motion.thumb_nearer_m = 1, [4, 4, 0, 0], 0.03
+    motion.flat_joints_m = np.ravel([STRAIGHT_ARM_M.get(joint, (0, 0, 0)) for joint in JOINTS])
     back = [1, 0] if released else [1, 1]
     motion.palm_m[:, 0] = 0.15 * np.interp(clock, [1, 1.6, 4, 5], [0, 1, *back])
     motion.palm_m[:, 2] = rise_m * np.interp(clock, [2, 3, 4, 5], [0, 1, *back])
@@ -165,7 +173,7 @@ def test_only_a_sites_own_vocabulary_gates():
 
 
 def test_a_learned_expert_is_left_out_on_input_unlike_its_training_and_the_result_says_so(bundle):
-    trial = next(t for t in patient_trials(3) if t.item.has_object and t.score >= 2)
+    trial = next(t for n in range(9) for t in patient_trials(n) if t.item.has_object and t.score >= 2)
 
     def left_out():
         attempt = replayed_attempt(bundle, trial.item, 5.0, trial.motion)
@@ -176,3 +184,5 @@ def test_a_learned_expert_is_left_out_on_input_unlike_its_training_and_the_resul
     assert left_out() == (False, set())
     trial.motion.aperture_m = 0.9
     assert left_out() == (True, {"hand"})
+    trial.motion.standing = 1
+    assert left_out() == (True, set(bundle.composition.familiarity))

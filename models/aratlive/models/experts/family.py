@@ -31,10 +31,16 @@ def to_beliefs(outputs: Mapping[str, Floats], evidence: Evidence, sources: Seque
     return beliefs
 
 
-def hear(bundle: Bundle, evidence: Evidence) -> Hearing:
-    """An expert is left out of a trial in which any of its sources is unlike its training data."""
+def hear(bundle: Bundle, evidence: Evidence, standing: bool = False) -> Hearing:
+    """An expert is left out of a trial in which any of its sources is unlike its training data.
+
+    The test is taken seated, so every source is unlike it when the person stands.
+    """
     composition, learned, reliance = bundle.composition, {}, None
-    strange = {name: known.strange(evidence.tokens[name]) for name, known in composition.familiarity.items()}
+    strange = {
+        name: known.strange(evidence.tokens[name]) | standing
+        for name, known in composition.familiarity.items()
+    }
     for name, sources in composition.experts.items():
         outputs = bundle.run_batch(f"expert_{name}", evidence.network_inputs(sources))
         left_out = np.any([strange[source] for source in sources], axis=0)

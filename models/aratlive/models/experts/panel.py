@@ -65,14 +65,16 @@ class Panel:
     def phase(self, attempt: Attempt, segment: Segment) -> tuple[Floats, Floats, bool]:
         """The belief as a phase ends, the rules' own, and whether a site's experts were heard."""
         evidence, at = self._gatherer.up_to(attempt, segment), (0, SCORED_PHASES.index(segment.phase))
-        composed = self._composition.compose(evidence, hear(self._bundle, evidence).learned)
+        composed = self._composition.compose(
+            evidence, hear(self._bundle, evidence, attempt.is_standing).learned
+        )
         return composed.final.phases[at], evidence.rules.phases[at], self._by_site(composed.learned[0])
 
     def task(self, attempt: Attempt) -> Verdict:
-        return self.judge(self._gatherer.whole(attempt))
+        return self.judge(self._gatherer.whole(attempt), attempt.is_standing)
 
-    def judge(self, evidence: Evidence) -> Verdict:
-        hearing, pool = hear(self._bundle, evidence), self._composition.pools[TASK]
+    def judge(self, evidence: Evidence, standing: bool = False) -> Verdict:
+        hearing, pool = hear(self._bundle, evidence, standing), self._composition.pools[TASK]
         composed = self._composition.compose(evidence, hearing.learned)
         raw, heard = by_question(composed.heard)[TASK], bool(composed.learned[0])
         calibrated = pool.calibrated(raw) if heard else raw

@@ -94,6 +94,10 @@ class Attempt:
         motion = self.motion[span]
         return Reading(held_peak(motion.trunk_travel_m), float(np.quantile(motion.trunk_sigma_m, 0.8)))
 
+    @property
+    def is_standing(self) -> bool:
+        return bool(self.motion.standing.mean() > 0.4)
+
     def has_depth(self, span: slice) -> bool:
         motion = self.motion[span]
         return bool((motion.body_depth_known * motion.depth_known).mean() > 0.7)

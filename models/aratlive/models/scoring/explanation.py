@@ -40,7 +40,9 @@ def findings(attempt: Attempt, score: int, by_rules: Floats | None = None) -> It
         faults = [fault for fault in task_faults(attempt) if fault.text]
         likely = [fault for fault in faults if fault.probability > 0.5]
         if score == 2 and not likely:
-            likely = [replace(f, text=f"{f.text} That is borderline.") for f in faults if f.probability > 0.25]
+            likely = [
+                replace(f, text=f"{f.text} That is borderline.") for f in faults if f.probability > 0.25
+            ]
         if not any(fault.code is ReasonCode.SLOW for fault in likely):
             yield Reason(ReasonCode.COMPLETED, f"The task was completed in {attempt.time.value:.1f} s.")
         yield from (Reason(fault.code, fault.text) for fault in likely)
@@ -49,7 +51,7 @@ def findings(attempt: Attempt, score: int, by_rules: Floats | None = None) -> It
 def departures(attempt: Attempt) -> Iterator[Reason]:
     """What differs from the standard set-up without ruling out a score."""
     motion = attempt.motion
-    if motion.standing.mean() > 0.4:
+    if attempt.is_standing:
         yield Reason(ReasonCode.STANDING, "The patient appears to be standing; the protocol has them seated.")
     if motion.body_seen.any() and motion.depth_known.mean() < 0.5:
         yield Reason(

@@ -22,7 +22,7 @@ class RigCheck:
         self._disagreements = disagreements
         if pose is None:
             return
-        self._agreements += len(pose.hands) > 1
+        self._agreements += len(pose.hands) > 1 and len(pose.bodies) > 1
         if len(pose.bodies) > 1:
             view, body = min(pose.bodies.items(), key=lambda entry: entry[1].seen_from_above)
             camera = self._setup.cameras[view]
