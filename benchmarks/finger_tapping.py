@@ -11,13 +11,15 @@ import sys
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
+from sklearn.svm import SVR
 
+from aratlive.models.arrays import softmax
 from aratlive.models.processes import on_all_cores
 from aratlive.models.training.pooling import fit_pool
 from aratlive.models.uncertainty import agreement
@@ -36,24 +38,37 @@ def reference(table: pd.DataFrame) -> np.ndarray:
     return np.eye(LEVELS)[table["rating"].clip(upper=LEVELS - 1)]
 
 
-def opinions(train: pd.DataFrame, labels: np.ndarray, test: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Three untuned models. A soft label is a row for each level, weighted by its probability."""
+def scaled(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     scale = make_pipeline(
         SimpleImputer(strategy="median"), QuantileTransformer(n_quantiles=100, output_distribution="normal")
     )
-    seen, unseen = (
-        scale.fit_transform(features(train)).clip(-3, 3),
-        scale.transform(features(test)).clip(-3, 3),
-    )
-    rows, levels = np.nonzero(labels > 0.02)
+    return scale.fit_transform(features(train)).clip(-3, 3), scale.transform(features(test)).clip(-3, 3)
+
+
+def classified(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Three untuned classifiers of the reference rating. Their plain average is the baseline."""
+    (seen, unseen), levels = scaled(train, test), reference(train).argmax(1)
     models = {
         "logistic": LogisticRegression(C=0.05, max_iter=500),
         "forest": RandomForestClassifier(200, min_samples_leaf=3, random_state=0),
         "extra_trees": ExtraTreesClassifier(200, min_samples_leaf=3, random_state=0),
     }
     return {
-        name: 0.99 * model.fit(seen[rows], levels, sample_weight=labels[rows, levels]).predict_proba(unseen)
-        + 0.01 / LEVELS
+        name: 0.99 * model.fit(seen, levels).predict_proba(unseen) + 0.01 / LEVELS
+        for name, model in models.items()
+    }
+
+
+def opinions(train: pd.DataFrame, labels: np.ndarray, test: pd.DataFrame) -> dict[str, np.ndarray]:
+    """With three untuned regressors of the raters' consensus. Calibration fits the width of each bell."""
+    (seen, unseen), levels = scaled(train, test), np.arange(LEVELS)
+    models = {
+        "ridge": RidgeCV(np.logspace(1, 4, 7)),
+        "kernel": SVR(),
+        "regression_trees": ExtraTreesRegressor(200, min_samples_leaf=3, max_features=0.33, random_state=0),
+    }
+    return classified(train, test) | {
+        name: softmax(-((model.fit(seen, labels @ levels).predict(unseen)[:, None] - levels) ** 2))
         for name, model in models.items()
     }
 
@@ -72,7 +87,7 @@ def predict(tables: tuple[pd.DataFrame, pd.DataFrame]) -> dict[str, np.ndarray]:
     fused = pool.fuse(opinions(train, soft, test))
     return {
         "ours": fused,
-        "plain_average": np.mean(list(opinions(train, hard, test).values()), axis=0),
+        "plain_average": np.mean(list(classified(train, test).values()), axis=0),
         "sets": plausible(fused, fit_threshold(pool.fuse(held_out), hard, COVERAGE)),
     }
 
