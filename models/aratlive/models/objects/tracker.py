@@ -12,6 +12,7 @@ from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.trial_setup import TrialSetup
 
 _SETTLE_S = 0.25  # how long to wait for the hand before the scene is recorded without it
+_SEARCH_S = 0.15  # the first frames are busy with finding the patient
 _BLIND_S = 0.2
 
 
@@ -32,7 +33,7 @@ class ObjectTracker:
         if self._trackers is None:
             self._first_pose_s = min(self._first_pose_s, time_s)
             ready = len(pose.hands) >= min(2, len(images)) and len(images) == len(setup.cameras)
-            if not ready and time_s - self._first_pose_s < _SETTLE_S:
+            if time_s - self._first_pose_s < (_SEARCH_S if ready else _SETTLE_S):
                 return None
             start = {view: image for view, image in images.items() if setup.calibrated or view in pose.bodies}
             self._trackers = KitTracker(setup, self._bundle, start, pose), ColourTracker(setup, start, pose)

@@ -15,6 +15,7 @@ _TOUCH_FRAMES, _SETTLING_FRAMES, _RAISED_FRAMES = 4, 8, 6
 _SMOOTH_RISE_M, _ANY_RISE_M, _WEAK_ARM_M_S = 0.04, 0.18, 1.5
 _TOUCH_SPEED_M_S, _JUMP_M_S = 0.35, 2.5
 _NEAR_HEAD_M, _NEAR_MISS = 0.2, 2.2
+_BLIND_SIGMA_M, _HEAD_HIGH_M, _ASTRAY_M = 0.1, 0.3, 0.3
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,10 @@ def gross_progress(item: Item, motion: Motion) -> Progress:
     # So may one whose track jumped from there, faster than an arm moves.
     near = np.convolve(motion.target_gap_m < _NEAR_HEAD_M, np.ones(frames(0.2)))[: len(motion)] > 0
     broken = lasting(~seen, frames(0.2)) | (recent_speed(motion.palm_m, 1) > _JUMP_M_S)
-    lost = bool((broken & near).any()) and margins[best] < 0
+    blind = closest.sigma > _BLIND_SIGMA_M and margins[best] > -1
+    # A hand as high as the head, yet far from it, may be the examiner's.
+    astray = sustained(motion.palm_m[:, 2], _RAISED_FRAMES).max() > _HEAD_HIGH_M and closest.value > _ASTRAY_M
+    lost = bool(((broken & near).any() or blind or astray) and margins[best] < 0)
     # The hand hides the head and the head the hand, so a near miss is never told from a touch for sure.
     touched = max(closest.below(contact_m), 0.5 * lost, 0.4 * (closest.value < _NEAR_MISS * contact_m))
     touch = first(gap_m < gap_m[best] + 0.015) if touched > 0.3 and not lost else None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Picture, length, unit
+from aratlive.models.arrays import Floats, Picture, length, lengths, unit
 from aratlive.models.geometry.triangulation import Sight, distance_to_ray, meeting_point, ray_gaps
 from aratlive.models.landmarks import EARS, HIPS, NOSE, SHOULDERS, Body
 from aratlive.models.motion.posture import looks_standing
@@ -18,13 +18,22 @@ from aratlive.models.vision.retry import Retry
 _QUARTER_TURNS = (0, 1, 0, 3, 0, 2)  # the person detector needs the head up or down
 _MAX_VIEWS, _MAX_PEOPLE = 3, 3
 _CROP_SIDE_M = 1.9
-_MAX_RAY_GAP_M = 0.12
+_MAX_RAY_GAP_M, _SAME_PERSON_M = 0.12, 0.1
 _MAX_JUMP_M = 0.3  # of the shoulders between two looks; further than this, it is somebody else
 _MAX_RESIZE = 1.5
 _WAIT_WITH_TWO_VIEWS_S = 1.5
 _COMPARED_POINTS = [NOSE, *SHOULDERS, 13, 14, 15, 16]
 
 Found = tuple[Body, Crop]
+
+
+def _distinct(people: list[Found]) -> list[Found]:
+    """Two crops often hold the same person, who needs only one second look."""
+    kept: list[Found] = []
+    for body, crop in people:
+        gaps_px = [lengths(body.points_px - other.points_px)[_COMPARED_POINTS].max() for other, _ in kept]
+        kept += [(body, crop)] * all(gap_px > _SAME_PERSON_M * body.px_per_m for gap_px in gaps_px)
+    return kept
 
 
 class BodyTracker:
@@ -95,7 +104,7 @@ class BodyTracker:
         # The first crop is rough, and these landmarks become the baseline that movement is measured from.
         for _ in range(2):
             looks = yield from together([look_at_body(image, crop) for crop in crops[:_MAX_PEOPLE]])
-            people = [found for found in looks if found and self._in_place(view, found[0], pose)]
+            people = _distinct([found for found in looks if found and self._in_place(view, found[0], pose)])
             crops = [crop for _, crop in people]
         return people
 
