@@ -1,6 +1,6 @@
 """Seeded faults in the middle of trials, and how long a killed replica stalls a live stream.
 
-python -m benchmarks.faults [COUNT]
+python -m benchmarks.faults COUNT|stalls
 
 It needs Debian's PostgreSQL and HAProxy. The faults use landmarks-only streams of the rendered trials, at
 four times their pace. The stalls use pictures at the cameras' pace, and include catching up from the trial's
@@ -22,7 +22,7 @@ from tests.faults import ALONE, REPLICATED, Site
 from tests.support import RENDERED, as_points
 
 
-def main(count: int = 200) -> None:
+def faults(count: int) -> dict[str, object]:
     trials = [
         as_points(name, Detectors.on("cpu"), Bundle.load()) for name in ("normal", "lift-only", "trunk-lean")
     ]
@@ -40,16 +40,15 @@ def main(count: int = 200) -> None:
                 survived[kind] += 1
             except AssertionError as error:
                 failures.append(f"{number}, {kind}: {error}")
-        recording = Recording(RENDERED["trunk-lean"])
-        pictures = start_message(recording, "block-5cm", "right"), list(recording.steps())
-        stalls_s = [round(replicated.suffer("replica killed", *pictures, rng, speed=1), 2) for _ in range(6)]
-    print(
-        json.dumps(
-            {"faults": count, "survived": survived, "failures": failures, "replica_stalls_s": stalls_s},
-            indent=1,
-        )
-    )
+    return {"faults": count, "survived": survived, "failures": failures}
+
+
+def stalls() -> dict[str, object]:
+    recording, rng = Recording(RENDERED["trunk-lean"]), np.random.default_rng(0)
+    pictures = start_message(recording, "block-5cm", "right"), list(recording.steps())
+    with tempfile.TemporaryDirectory() as folder, Site(Path(folder), True) as site:
+        return {"stalls_s": [round(site.suffer("replica killed", *pictures, rng, 1), 2) for _ in range(6)]}
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    print(json.dumps(stalls() if sys.argv[1] == "stalls" else faults(int(sys.argv[1])), indent=1))

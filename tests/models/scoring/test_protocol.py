@@ -186,3 +186,15 @@ def test_a_learned_expert_is_left_out_on_input_unlike_its_training_and_the_resul
     assert left_out() == (True, {"hand"})
     trial.motion.standing = 1
     assert left_out() == (True, set(bundle.composition.familiarity))
+
+
+@pytest.mark.parametrize(
+    ("rise_m", "gap_m", "sigma_m", "score"),
+    [(0.35, 0.15, 0.01, 1), (0.35, 0.09, 0.12, None), (0.35, 0.4, 0.01, None), (0.15, 0.4, 0.01, 1)],
+    ids=["a clear miss", "seen blind", "perhaps another's hand", "gave up early"],
+)
+def test_a_gross_movement_is_a_1_only_if_the_miss_was_seen(rise_m, gap_m, sigma_m, score):
+    motion, labels = block_trial(rise_m=rise_m)
+    motion.target_gap_m = np.interp(motion.palm_m[:, 2], [0, rise_m], [0.55, gap_m])
+    motion.target_sigma_m = sigma_m
+    assert assess(motion, np.where(labels == 3, 3, 0), "hand-on-head").task.score == score

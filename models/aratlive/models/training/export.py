@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from onnxscript import ir, optimizer
 from torch import Tensor, nn
 
 from aratlive.models.arrays import Floats
@@ -55,7 +56,16 @@ def export_network(model: nn.Module, example: Mapping[str, Tensor], **options: A
             model.eval(), tuple(example.values()), input_names=list(example), verbose=False, **options
         )
     assert program is not None
-    exported = program.model_proto
+    return serialised(program.model)
+
+
+def serialised(model: ir.Model) -> bytes:
+    """TensorRT needs axes to be constants, and has no sequences. Weights are not folded, and keep their
+    names."""
+    weights = set(model.graph.initializers.values())
+    optimizer.fold_constants(model, should_fold=lambda node: False if weights & set(node.inputs) else None)
+    optimizer.remove_unused_nodes(model)
+    exported = ir.to_proto(model)
     # The exporter's notes hold stack traces, with the paths of the machine that trained the model.
     graph: Any = exported.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):

@@ -30,7 +30,7 @@ class GraspClassifier(nn.Module):
         self.head = nn.Linear(48, GRASP_OUTPUTS)
 
     def with_fingertips(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        fine, coarse = self.trunk.features(torch.cat([crops, crops], dim=-1))
+        fine, coarse = self.trunk.features(torch.cat([crops.float()] * 2, dim=-1))
         logits = self.head(self.classify(coarse).amax((2, 3)))
         return logits, self.trunk.heat_maps(fine, coarse)[:, : len(FINGERTIPS)]
 
