@@ -72,8 +72,8 @@ def assess(motion, labels, *task, **changes):
     [
         ({}, 3),
         ({"pace": 1.9}, 3),
-        ({"pace": 2.1}, None),
-        ({"pace": 2.3}, 2),
+        ({"pace": 2.22}, None),
+        ({"pace": 2.5}, 2),
         ({"trunk_m": 0.14}, 2),
         ({"trunk_m": 0.10}, None),
         ({"rise_m": 0.2}, 1),
@@ -198,3 +198,8 @@ def test_a_gross_movement_is_a_1_only_if_the_miss_was_seen(rise_m, gap_m, sigma_
     motion.target_gap_m = np.interp(motion.palm_m[:, 2], [0, rise_m], [0.55, gap_m])
     motion.target_sigma_m = sigma_m
     assert assess(motion, np.where(labels == 3, 3, 0), "hand-on-head").task.score == score
+
+
+def test_a_yes_to_all_does_not_pass_over_a_failure_that_the_experts_suspect():
+    topics = [topic for topic, *_ in asked(assess(*block_trial(), "marble-ring", **sure_of(1)))]
+    assert topics == [Topic.FINGER, Topic.TARGET]

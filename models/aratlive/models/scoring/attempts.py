@@ -1,5 +1,6 @@
 """One try at the task, with what the rules ask about it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from aratlive.models.scoring.progress import Progress, gross_progress
 _TIMING_SIGMA_S = 0.12
 _UNDER_WAY_M = 0.05
 _POSTURE_FRAMES = 7
-_RELEASE_SHARE = 0.5  # of PR, which runs on until the hand is clear
+_RELEASE_SHARE, _RELEASE_SHARE_SIGMA = 0.5, 0.17  # of PR, which runs on until the hand is clear
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,21 @@ class Attempt:
         return object_progress(self.item, motion, max(grasps[0], 0) if grasps else None)
 
     @cached_property
-    def finish_frame(self) -> int | None:
-        """The release or touch. The segmenter times it best, within the bounds of what was seen."""
+    def _release(self) -> slice | None:
+        """The PR in which the object was let go."""
         seen = self.progress.finish_frame
         releases = [self.local(s) for s in self.segments if s.phase is Phase.PR]
         if not self.item.has_object or not releases or self.progress.finished < 0.2:
+            return None
+        return releases[-1] if seen is None else min(releases, key=lambda span: abs(span.stop - seen))
+
+    @cached_property
+    def finish_frame(self) -> int | None:
+        """The release or touch. The segmenter times it best, within the bounds of what was seen."""
+        seen, release = self.progress.finish_frame, self._release
+        if release is None:
             return seen
-        release = releases[-1] if seen is None else min(releases, key=lambda span: abs(span.stop - seen))
-        frame = int(release.stop - min(_RELEASE_SHARE * (release.stop - release.start), frames(0.25)))
+        frame = round(release.stop - _RELEASE_SHARE * (release.stop - release.start))
         return frame if seen is None else min(max(frame, self.progress.arrival_frame or 0), seen)
 
     @cached_property
@@ -71,8 +79,10 @@ class Attempt:
 
     @property
     def time(self) -> Reading:
+        release_s = (self._release.stop - self._release.start) / RATE_HZ if self._release else 0.0
+        sigma_s = math.hypot(_TIMING_SIGMA_S, _RELEASE_SHARE_SIGMA * release_s)
         return Reading(
-            (self.active.stop - self.active.start) / RATE_HZ, _TIMING_SIGMA_S + self._onset.sigma / RATE_HZ
+            (self.active.stop - self.active.start) / RATE_HZ, sigma_s + self._onset.sigma / RATE_HZ
         )
 
     @cached_property

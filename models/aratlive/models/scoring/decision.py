@@ -20,18 +20,20 @@ from aratlive.models.uncertainty.conformal import plausible
 
 # A learned probability is that of one rater's score, and raters slip, so it is held to less than the rules'.
 # A 3 needs more, since it rests on seeing no fault, and a skip rule multiplies it.
-MIN_CONFIDENCE, _MIN_CONFIDENCE_BELOW_3, _MIN_CONFIDENCE_OF_RULES, _MIN_PHASE_CONFIDENCE = (
-    0.75,
-    0.7,
-    0.8,
-    0.55,
-)
+MIN_CONFIDENCE, _MIN_CONFIDENCE_BELOW_3, _MIN_CONFIDENCE_OF_RULES = 0.75, 0.7, 0.8
+_PLAINLY_MEASURED, _MIN_CONFIDENCE_IF_PLAIN, _MIN_PHASE_CONFIDENCE = 0.9, 0.55, 0.55
 _MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.6, 0.15
 
 
 def _support(by_rules: Floats, score: int, by_site: bool) -> float:
     """Experts that know only simulated patients may confirm the rules. A site's may differ by a point."""
     return float(by_rules[max(score - by_site, 0) : score + by_site + 1].sum())
+
+
+def _least_confidence(score: int, by_rules: Floats) -> float:
+    if score == 3:
+        return MIN_CONFIDENCE
+    return _MIN_CONFIDENCE_IF_PLAIN if by_rules[score] >= _PLAINLY_MEASURED else _MIN_CONFIDENCE_BELOW_3
 
 
 def phase_estimate(probabilities: Floats, by_rules: Floats, by_site: bool) -> Estimate:
@@ -47,16 +49,12 @@ def decide(
     """`faults` are reasons, from outside the movement itself, for which no score can stand."""
     probabilities, by_rules = verdict.final.task[0], verdict.rules.task[0]
     score, subscale = int(probabilities.argmax()), SUBSCALES.index(attempt.item.subscale)
-    questions, if_yes = open_questions(attempt)
+    questions, if_yes = open_questions(attempt, probabilities)
     if verdict.by_site:  # its raters saw what the cameras cannot, so its models may only guess at that
         questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
     unanswered = any(attempt.progress.hidden or verdict.by_site or q.topic is Topic.FINGER for q in questions)
-    least = (
-        (MIN_CONFIDENCE if score == 3 else _MIN_CONFIDENCE_BELOW_3)
-        if verdict.learned
-        else _MIN_CONFIDENCE_OF_RULES
-    )
+    least = _least_confidence(score, by_rules) if verdict.learned else _MIN_CONFIDENCE_OF_RULES
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))
     coherent = is_coherent(C4.of(subscale, verdict.final), verdict.composition.vocabulary)

@@ -10,6 +10,7 @@ from aratlive.models.scoring.results import Question, Topic
 
 _SCORE_IF_NO = {Topic.BEGUN: 0, Topic.FINGER: 0, Topic.TARGET: 1}  # any other no makes a 2
 _SETTLED = 0.12  # an answer whose chance is within this of certain is not asked for
+_SUSPECTED = 0.2
 
 
 def _wording(item: Item, topic: Topic) -> str:
@@ -33,10 +34,16 @@ def _wording(item: Item, topic: Topic) -> str:
     }[topic]
 
 
-def open_questions(attempt: Attempt) -> tuple[list[Question], Floats]:
+def open_questions(attempt: Attempt, belief: Floats) -> tuple[list[Question], Floats]:
     """Those that stand between the evidence and a score, and the belief if each is answered yes."""
     answers = observed_answers(attempt)
     doubtful = [topic for topic, yes in answers.items() if _SETTLED < yes < 1 - _SETTLED]
+    if doubtful:  # a yes to all must not pass over a failure that the other experts suspect
+        suspected = {
+            Topic.BEGUN: belief[0] > _SUSPECTED and Topic.FINGER not in doubtful,
+            Topic.TARGET: belief[1] > _SUSPECTED,
+        }
+        doubtful = [t for t, yes in answers.items() if t in doubtful or (suspected.get(t) and yes > 0.5)]
     if_yes = task_opinion(attempt, answers | dict.fromkeys(doubtful, 1.0))
     best = int(if_yes.argmax())
     asked = [

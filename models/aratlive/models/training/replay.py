@@ -13,7 +13,7 @@ from aratlive.models.phases.stream import run_offline
 from aratlive.models.runtime.bundle import Networks
 from aratlive.models.scoring.attempts import Attempt, split_attempts
 from aratlive.models.scoring.observability import blind_spots
-from aratlive.models.scoring.protocol import best_attempt
+from aratlive.models.scoring.protocol import best_attempt, task_opinion
 from aratlive.models.scoring.questions import open_questions
 
 
@@ -28,6 +28,6 @@ def observable_evidence(
     networks: Networks, groups: Sequence[str], attempt: Attempt, motion: Motion, reels: Mapping[str, Reel]
 ) -> Evidence | None:
     """None for a trial that fails the observability gate, since no model is ever asked to score one."""
-    if any(blind_spots(motion, attempt, int(open_questions(attempt)[1].argmax()))):
+    if any(blind_spots(motion, attempt, int(open_questions(attempt, task_opinion(attempt))[1].argmax()))):
         return None
     return Gatherer(networks, groups, reels).whole(attempt)
