@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
+from aratlive.models.arat.rules import SCORES
 from aratlive.models.arrays import Floats, Mask
 from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, PROTOCOL, Beliefs, Evidence
 from aratlive.models.experts.hierarchy import Hierarchy
@@ -97,6 +98,7 @@ class Composition(BaseModel):
     hierarchy: Hierarchy
     pools: dict[str, Pool]  # by question
     network: Network
+    doubt: float = 0.0  # the share of belief that is spread over every score, after a fit on few trials
     conformal_threshold: float = 0.0
     vocabulary: list[State] = []
 
@@ -106,5 +108,7 @@ class Composition(BaseModel):
         heard = with_model_experts(evidence, learned, self.hierarchy)
         fused = fuse(self.pools, heard)
         final = self.network.reconcile(evidence.subscale, fused)
+        task, phases = ((1 - self.doubt) * p + self.doubt / SCORES for p in (final.task, final.phases))
+        final = Beliefs(task, phases, final.elements)
         rows = np.any([was_heard(beliefs) for beliefs in learned.values()], axis=0)
         return Composed(heard, fused.where(rows, evidence.rules), final.where(rows, evidence.rules), rows)

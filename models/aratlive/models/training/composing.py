@@ -36,6 +36,7 @@ LEVELS = {
     "phases": [phase.name for phase in SCORED_PHASES],
     "elements": [element.name for element in Element],
 }
+_UNSEEN_SURPRISES = 2  # a hundred trials cannot show that an error is rarer than one in a hundred
 _MIN_GAIN_NATS = 0.0005  # an expert whose removal costs less than this does not help
 _GROUP_PRIOR_CASES, _OVERALL_PRIOR_CASES, _ITERATIONS = 20.0, 4.0, 8
 
@@ -116,6 +117,7 @@ def fit_composition(
         familiarity=familiarity,
         hierarchy=hierarchy,
         pools=pools,
+        doubt=_UNSEEN_SURPRISES / (len(cohort.patients) + _UNSEEN_SURPRISES) if earlier else 0.0,
         network=fit_powers(
             network,
             cohort.evidence.subscale,

@@ -20,6 +20,7 @@ from aratlive.models.training.sources import SourceProjections, element_loss, sc
 
 _WIDTH, _BATCH = 96, 48
 _SOURCE_DROPOUT, _ELEMENT_WEIGHT = 0.04, 2.0
+_FINE_TUNING_RATE = 0.1  # of the usual; faster, and a site's few trials are learned by heart
 
 
 class PhaseExperts(nn.Module):
@@ -86,7 +87,7 @@ def fit_expert(lesson: Lesson) -> Expert:
         )
         return score_loss(logits[0], task[rows]) + 2 * by_phase
 
-    rate = (7e-4 if isinstance(model, Saft) else 3e-3) * (1 if lesson.start is None else 0.3)
+    rate = (7e-4 if isinstance(model, Saft) else 3e-3) * (1 if lesson.start is None else _FINE_TUNING_RATE)
     if len(usable):
         optimise(model, batch_loss, lesson.steps, rate)
     return model.eval()
