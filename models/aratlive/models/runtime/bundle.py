@@ -71,7 +71,8 @@ class Bundle(Networks):
         super().__init__(graphs, card.layout)
         self.composition = composition
         self._files = {f"{name}.onnx": graph for name, graph in graphs.items()}
-        self._files[COMPOSITION_FILE] = composition.model_dump_json().encode()
+        # Without defaults, so that a field added later does not change the checksum that a study has pinned.
+        self._files[COMPOSITION_FILE] = composition.model_dump_json(exclude_defaults=True).encode()
         self.card = card.model_copy(
             update={"sha256": {name: _sha256(data) for name, data in self._files.items()}}
         )
