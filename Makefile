@@ -9,7 +9,7 @@ demo: .venv/.plain
 	$(BIN)/aratlive demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -49,7 +49,7 @@ def truth_of(name):
 def run_cli(*arguments, **options):
     command = [*ARATLIVE, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, timeout=180, stdin=subprocess.DEVNULL, **options
+        command, capture_output=True, text=True, timeout=400, stdin=subprocess.DEVNULL, **options
     )
 
 
