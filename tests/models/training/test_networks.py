@@ -27,6 +27,7 @@ from aratlive.models.training.export import (
 from aratlive.models.training.grasp import fit_grasp
 from aratlive.models.training.imputer import Imputer
 from aratlive.models.training.mmta import MultiMembershipAttention, Segmenter
+from aratlive.models.training.optimise import optimise
 from aratlive.models.training.saft import ordinal_focal_loss
 from aratlive.models.training.spotter import Spotter, fit_spotter
 from tests.support import ROOT, needs_egl, run_cli, tiny_backbone
@@ -54,6 +55,12 @@ def random_evidence(trials):
     rules = Beliefs.none(trials)
     rules.task[:] = 0.25
     return Evidence(rng.integers(4, size=trials), tokens, rules, np.zeros((trials, 4)))
+
+
+def test_training_leaves_the_callers_arithmetic_as_it_was():
+    line, smallest = torch.nn.Linear(1, 1), float(np.finfo(float).smallest_normal)
+    optimise(line, lambda: line(torch.ones(1)).square().sum(), 20, 0.1)
+    assert smallest / 2 > 0
 
 
 @torch.no_grad()
