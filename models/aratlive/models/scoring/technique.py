@@ -7,7 +7,7 @@ hidden. So they can confirm, but what they doubt goes to the clinician and never
 import numpy as np
 
 from aratlive.models.arat import rules
-from aratlive.models.arat.items import Finger, Phase
+from aratlive.models.arat.items import Finger, Phase, Target
 from aratlive.models.arrays import Floats, softmax
 from aratlive.models.motion.record import frames
 from aratlive.models.objects.grasp import SMALL_OBJECTS
@@ -66,10 +66,9 @@ def right_grasp(attempt: Attempt) -> float:
 
 def palm_touched(attempt: Attempt) -> float:
     span = slice(attempt.active.stop - 1, attempt.active.stop + frames(0.3))
-    # One view cannot tell which way a hand is turned.
-    seen = (attempt.motion.hand_seen[span] > 0) & (
-        np.median(attempt.motion.joint_sigma_m[span], axis=1) < _TWO_VIEWS_M
-    )
+    seen = attempt.motion.hand_seen[span] > 0
+    if attempt.item.target is Target.BACK_OF_HEAD:  # half hidden there, its turn takes two clear views
+        seen &= np.median(attempt.motion.joint_sigma_m[span], axis=1) < _TWO_VIEWS_M
     if not attempt.has_depth(span) or not seen.any():
         return _UNREMARKABLE
     turn = Reading(float(np.median(attempt.kinematics.palm_to_head_deg[span][seen])), HAND_ANGLE_SIGMA_DEG)

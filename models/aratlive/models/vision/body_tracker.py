@@ -18,6 +18,8 @@ from aratlive.models.vision.retry import Retry
 _QUARTER_TURNS = (0, 1, 0, 3, 0, 2)  # the person detector needs the head up or down
 _MAX_VIEWS, _MAX_PEOPLE = 3, 3
 _CROP_SIDE_M = 1.9
+# In a roomy side view, the network prefers somebody who stands behind the chair. These cut off their head.
+_SEATED_CROP_SIDES_M = (1.4, 1.6)
 _MAX_RAY_GAP_M, _SAME_PERSON_M = 0.12, 0.1
 _MAX_JUMP_M = 0.3  # of the shoulders between two looks; further than this, it is somebody else
 _MAX_RESIZE = 1.5
@@ -85,7 +87,7 @@ class BodyTracker:
     def _search(self, view: int, image: Picture, pose: Pose | None) -> Steps[list[Found]]:
         camera, attempt = self._setup.cameras[view], self._retries[view].failures
         if pose is not None and pose.bodies and self._setup.calibrated and attempt % 3:
-            crops = self._projected_crops(view, image, pose, upside_down=attempt % 3 == 2)
+            crops = self._projected_crops(view, image, pose, second_try=attempt % 3 == 2)
         elif pose is not None:
             upright = camera.rotation[:2] @ (pose.axes.up - 0.5 * pose.axes.forward)
             whole = Crop.whole(camera.size_px)
@@ -121,17 +123,17 @@ class BodyTracker:
         depth_known = pose.body.fixed[SHOULDERS].all() or view in pose.bodies or not self._setup.calibrated
         return jump_px < _MAX_JUMP_M * (1 if depth_known else 2) * camera.px_per_m(shoulders_m)
 
-    def _projected_crops(self, view: int, image: Picture, pose: Pose, upside_down: bool) -> list[Crop]:
+    def _projected_crops(self, view: int, image: Picture, pose: Pose, second_try: bool) -> list[Crop]:
         """Where the other views say that the patient is, for a view in which the detector fails."""
         camera, points_m = self._setup.cameras[view], pose.body.position_m
         hips_m = points_m[HIPS].mean(axis=0)
         hips_px, head_px = camera.project(np.array([hips_m, points_m[EARS].mean(axis=0)]))
         if not in_picture(camera.project(points_m[SHOULDERS]), image).all():
             return []
-        up = unit(head_px - hips_px)
+        up, side_m = unit(head_px - hips_px), _SEATED_CROP_SIDES_M[second_try]
         if abs(camera.rotation[2] @ pose.axes.up) > 0.8:
-            up = unit(camera.rotation[:2] @ pose.axes.forward) * (1 if upside_down else -1)
-        return [Crop(hips_px, _CROP_SIDE_M * camera.px_per_m(hips_m), up)]
+            up, side_m = unit(camera.rotation[:2] @ pose.axes.forward) * (1 if second_try else -1), _CROP_SIDE_M
+        return [Crop(hips_px, side_m * camera.px_per_m(hips_m), up)]
 
     def _choose(self, people: Mapping[int, list[Found]]) -> dict[int, Found]:
         """The person who is most like a patient, summed over the views that agree on them."""
