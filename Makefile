@@ -8,7 +8,9 @@ STUBS_TO ?= proto
 demo: .venv/.plain
 	$(BIN)/aratlive demo
 
+# The tests start many processes, so they compile the sources once.
 test: lint
+	$(BIN)/python -m compileall -q $(SOURCES)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: .venv/.dev

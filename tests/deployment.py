@@ -76,15 +76,17 @@ def set_up_access(data_dir, address, *options):
 class Postgres(Running):
     def __init__(self):
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="aratlive-pg-")), free_address().split(":")[1]
-        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        self._as_user = []
+        if os.geteuid() == 0:
+            # It refuses to run as root. subprocess's `user` would fork, which can crash beside gRPC's
+            # threads.
+            self._as_user = ["setpriv", "--reuid", "postgres", "--regid", "postgres", "--init-groups"]
+            shutil.chown(self.folder, "postgres")
         self.run("initdb", "-D", "data", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-sync")
 
     def run(self, program, *arguments):
         subprocess.run(
-            [POSTGRES_BIN / program, *arguments],
-            user=self._user,
+            [*self._as_user, POSTGRES_BIN / program, *arguments],
             cwd=self.folder,
             check=True,
             stdout=subprocess.DEVNULL,

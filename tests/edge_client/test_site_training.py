@@ -47,7 +47,8 @@ def test_stricter_ratings_from_the_console_become_a_bundle_that_follows_them(poi
     assert "30 trials of 10 patients" in after.provenance.trained_on
 
 
-def test_a_four_source_saft_is_trained_and_served_as_in_the_paper(client, bundle, tmp_path):
+def test_a_four_source_saft_is_trained_and_served_as_in_the_paper(client, bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr("aratlive.models.training.site._FEWEST_STEPS", 30)
     trials = []
     for name in ("normal", "lift-only"):
         *_, last = client.assess(

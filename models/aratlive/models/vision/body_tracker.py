@@ -132,7 +132,10 @@ class BodyTracker:
             return []
         up, side_m = unit(head_px - hips_px), _SEATED_CROP_SIDES_M[second_try]
         if abs(camera.rotation[2] @ pose.axes.up) > 0.8:
-            up, side_m = unit(camera.rotation[:2] @ pose.axes.forward) * (1 if second_try else -1), _CROP_SIDE_M
+            up, side_m = (
+                unit(camera.rotation[:2] @ pose.axes.forward) * (1 if second_try else -1),
+                _CROP_SIDE_M,
+            )
         return [Crop(hips_px, side_m * camera.px_per_m(hips_m), up)]
 
     def _choose(self, people: Mapping[int, list[Found]]) -> dict[int, Found]:
