@@ -3,7 +3,7 @@ BIN := .venv/bin
 SOURCES := proto kernels models server edge_client
 STUBS_TO ?= proto
 
-.PHONY: demo test lint stubs bundle gpu-figures
+.PHONY: demo test test-slow lint stubs bundle gpu-figures
 
 demo: .venv/.plain
 	$(BIN)/aratlive demo
@@ -11,7 +11,10 @@ demo: .venv/.plain
 # The tests start many processes, so they compile the sources once.
 test: lint
 	$(BIN)/python -m compileall -q $(SOURCES)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10 -m "not slow"
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

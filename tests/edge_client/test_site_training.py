@@ -1,11 +1,14 @@
 """From a ratings sheet to a served bundle."""
 
 import numpy as np
+import pytest
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
+from aratlive.edge_client.site.commands import train
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.models.arat.items import find_item
+from aratlive.models.errors import InputError
 from aratlive.models.experts.appearance import Reel
 from aratlive.models.experts.ratings import Ratings
 from aratlive.models.motion.record import Motion
@@ -19,12 +22,15 @@ from tests.support import RENDERED, ask, black_trial, new_visit, reason_codes, r
 STRICT = {"normal": 2, "lift-only": 1, "trunk-lean": 2}
 
 
-def test_stricter_ratings_from_the_console_become_a_bundle_that_follows_them(points, tmp_path):
+def run_train(*arguments):
+    """In this process, which has torch loaded already."""
+    train.main(list(map(str, arguments)), standalone_mode=False)
+
+
+def test_stricter_ratings_from_the_console_become_a_bundle_that_follows_them(points, tmp_path, capsys):
     with Server(tmp_path / "site") as server, Client(Access(address=server.address, rater="Ann")) as client:
-        assert (
-            "Too little data: 0 usable trials"
-            in run_cli("train", "--out", tmp_path / "b", "--server", server.address).stderr
-        )
+        with pytest.raises(InputError, match="Too little data: 0 usable trials"):
+            run_train("--out", tmp_path / "b", "--server", server.address)
         for visit in [new_visit(client) for _ in range(10)]:
             for trial, score in [
                 *((points(name), score) for name, score in STRICT.items()),
@@ -37,9 +43,10 @@ def test_stricter_ratings_from_the_console_become_a_bundle_that_follows_them(poi
                     rating=rpb.Rating(score=score),
                 )
         before = send(client, points("normal"))
-        result = run_cli("train", "--out", tmp_path / "ward", "--server", server.address)
-    assert "30 trials are few" in result.stdout, result.stderr
-    assert "is better than the current one" in result.stdout
+        run_train("--out", tmp_path / "ward", "--server", server.address)
+    printed = capsys.readouterr().out
+    assert "30 trials are few" in printed
+    assert "is better than the current one" in printed
     with Server(tmp_path / "site", "--bundle", tmp_path / "ward") as server, Client(server.address) as client:
         after = send(client, points("normal"))
     assert (before.task.score, after.task.score, after.provenance.bundle) == (3, 2, "ward")
@@ -80,8 +87,9 @@ def test_a_sheet_is_checked_before_any_slow_work(tmp_path):
     rows = [f"missing-{n},p{n},ball,left,2" for n in range(30)]
     for count, cause in ((29, "Too little data: 29"), (30, "Row 2: ")):
         (tmp_path / "sheet.csv").write_text("\n".join(["trial,patient,item,side,score", *rows[:count]]))
-        result = run_cli("train", tmp_path / "sheet.csv", "--out", tmp_path / "out")
-        assert (result.returncode, cause in result.stderr, (tmp_path / "out").exists()) == (1, True, False)
+        with pytest.raises(InputError, match=cause):
+            run_train(tmp_path / "sheet.csv", "--out", tmp_path / "out")
+        assert not (tmp_path / "out").exists()
 
 
 def test_evaluating_against_raters_gives_the_papers_tables(server, points, tmp_path):

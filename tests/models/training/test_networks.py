@@ -164,6 +164,7 @@ def test_the_simulation_is_seeded():
     assert not np.array_equal(first, other)
 
 
+@pytest.mark.slow
 def test_one_command_builds_a_bundle_that_loads(tmp_path):
     steps = ["--segmenter-steps", 80, "--skeleton-steps", 20, "--expert-steps", 20]
     result = run_cli("rebuild", "--out", tmp_path, "--keep-picture-networks", "--patients", 20, *steps)
