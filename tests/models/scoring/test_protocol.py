@@ -116,6 +116,15 @@ def test_a_bearing_is_timed_by_the_hand_and_confirmed_by_the_clinician():
     assert asked(assess(motion, labels, "bearing-index")) == [(Topic.BEGUN, 2, 0), (Topic.TARGET, 2, 1)]
 
 
+def test_a_hand_that_only_hovers_over_a_bearing_is_asked_about():
+    motion, labels = block_trial(rise_m=0, carried=False)
+    motion.object_known = motion.object_seen = motion.object_at_home = 0
+    motion.palm_m[:, 2] = motion.palm_m[:, 0] / 2
+    labels[labels > Phase.T] = Phase.REST
+    assessment = assess(motion, labels, "bearing-index")
+    assert (assessment.deferred, asked(assessment)) == (True, [(Topic.BEGUN, 1, 0)])
+
+
 def test_an_object_hidden_while_the_hand_rose_is_not_a_0():
     motion, labels = block_trial(carried=False)
     motion.object_seen[55:] = motion.object_at_home[55:] = 0

@@ -36,6 +36,12 @@ def _least_confidence(score: int, by_rules: Floats) -> float:
     return _MIN_CONFIDENCE_IF_PLAIN if by_rules[score] >= _PLAINLY_MEASURED else _MIN_CONFIDENCE_BELOW_3
 
 
+def _answers_settle(if_yes: Floats, belief: Floats) -> bool:
+    """A fault that makes a 2 is not asked about, so the experts must believe in it as well."""
+    doubted = if_yes.argmax() == 2 and belief[2] < _MIN_CONFIDENCE_IF_PLAIN * belief[2:].sum()
+    return bool(if_yes.max() >= _MIN_PROTOCOL_SUPPORT and not doubted)
+
+
 def phase_estimate(probabilities: Floats, by_rules: Floats, by_site: bool) -> Estimate:
     score = int(probabilities.argmax())
     if _support(by_rules, score, by_site) < _MIN_PHASE_SUPPORT:
@@ -53,7 +59,8 @@ def decide(
     if verdict.by_site:  # its raters saw what the cameras cannot, so its models may only guess at that
         questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
-    unanswered = any(attempt.progress.hidden or verdict.by_site or q.topic is Topic.FINGER for q in questions)
+    unseeable = attempt.progress.hidden or attempt.item.object_kind == "bearing"
+    unanswered = any(unseeable or verdict.by_site or q.topic is Topic.FINGER for q in questions)
     least = _least_confidence(score, by_rules) if verdict.learned else _MIN_CONFIDENCE_OF_RULES
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))
@@ -80,7 +87,7 @@ def decide(
         questions = list({q.topic: q for q in [*still_open, *confirmations(attempt, score)]}.values())
     else:
         reasons = list(_doubts(attempt, probabilities, by_rules, gates, conflicts))
-        if questions and if_yes.max() >= _MIN_PROTOCOL_SUPPORT:
+        if questions and _answers_settle(if_yes, probabilities):
             needs = Reason(ReasonCode.NEEDS_ANSWER, "The score is the lowest that the answers below give.")
             reasons = [reason for reason in reasons if reason.code in _NOT_SEEN] + [needs]
             scores |= {min(question.score_if_yes for question in questions)}

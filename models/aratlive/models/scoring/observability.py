@@ -73,12 +73,21 @@ def _start_seen(trial: Motion, attempt: Attempt) -> bool:
     return not (began_at_once and (first_seen > frames(0.3) or lengths(early.palm_m).max() > 0.04))
 
 
+def _greatest_rise_m(trial: Motion) -> float:
+    return float(sustained(trial.palm_m[:, 2] + trial.palm_height_sigma_m, 3).max())
+
+
+def hand_rose(trial: Motion) -> bool:
+    """Far enough that it may have lifted something."""
+    travel_m = float(sustained(lengths(trial.palm_m), 3).max())
+    return min(travel_m, _greatest_rise_m(trial)) >= _RAISED_HAND_M
+
+
 def _object_stayed(trial: Motion, size_m: float) -> bool:
     """The thing that stayed put may not be the object, so the higher the hand went, the more is asked."""
-    rise_m = sustained(trial.palm_m[:, 2] + trial.palm_height_sigma_m, 3).max()
-    still = sustained(lengths(trial.palm_m), 3).max() < _RAISED_HAND_M
-    if still or rise_m < _RAISED_HAND_M:
+    if not hand_rose(trial):
         return True
+    rise_m = _greatest_rise_m(trial)
     if not trial.depth_known.any() and np.median(trial.palm_height_sigma_m) > _HIGH_HAND_M:
         return False  # from above, an object lifted straight up seems to stay where it is
     low = trial.palm_m[:, 2] < _HIGH_HAND_M / 2 + size_m

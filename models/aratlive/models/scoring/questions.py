@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from aratlive.models.arat.items import Item, Target
 from aratlive.models.arrays import Floats
 from aratlive.models.scoring.attempts import Attempt
+from aratlive.models.scoring.observability import hand_rose
 from aratlive.models.scoring.protocol import observed_answers, task_opinion
 from aratlive.models.scoring.results import Question, Topic
 
@@ -38,6 +39,12 @@ def open_questions(attempt: Attempt, belief: Floats) -> tuple[list[Question], Fl
     """Those that stand between the evidence and a score, and the belief if each is answered yes."""
     answers = observed_answers(attempt)
     doubtful = [topic for topic, yes in answers.items() if _SETTLED < yes < 1 - _SETTLED]
+    if (
+        attempt.item.object_kind == "bearing"
+        and answers[Topic.BEGUN] <= _SETTLED
+        and hand_rose(attempt.motion)
+    ):
+        doubtful.insert(0, Topic.BEGUN)  # it is never seen, so it is never seen to stay
     if doubtful:  # a yes to all must not pass over a failure that the other experts suspect
         suspected = {
             Topic.BEGUN: belief[0] > _SUSPECTED and Topic.FINGER not in doubtful,
