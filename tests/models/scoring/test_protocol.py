@@ -110,6 +110,15 @@ def test_a_finger_that_is_in_doubt_is_asked_about_and_never_scored_0_unseen():
     assert asked(assess(*block_trial(), "marble-ring")) == [(Topic.FINGER, 3, 0)]
 
 
+def test_help_from_the_other_hand_is_found_although_half_of_the_frames_lack_depth():
+    motion, labels = block_trial()
+    motion.body_depth_known[::2] = 0
+    assert assess(motion, labels).task.score == 3
+    helping_m = STRAIGHT_ARM_M | {"other_hand": (0.45, 0.2, 0.48)}
+    motion.flat_joints_m = np.ravel([helping_m.get(joint, (0, 0, 0)) for joint in JOINTS])
+    assert assess(motion, labels).task.score == 2
+
+
 def test_a_bearing_is_timed_by_the_hand_and_confirmed_by_the_clinician():
     motion, labels = block_trial(trunk_m=0.15, carried=False)
     motion.object_known = motion.object_seen = motion.object_at_home = 0

@@ -16,7 +16,7 @@ from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.trial_setup import TrialSetup
 
 UNSEEN_SIGMA_M = 0.3
-_REST_S, _RESTING_M = 0.2, 0.03
+_REST_S, _RESTING_M, _STILL_WRIST_M = 0.2, 0.03, 0.07
 _CALIBRATED_SCALE_SIGMA, _GUESSED_SCALE_SIGMA = 0.02, 0.12
 _HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each metre seen across it
 
@@ -33,6 +33,7 @@ class MotionGauge:
         self._first_s = math.inf
         self._rest_m: Floats | None = None
         self._other_rest_m: Floats | None = None
+        self._other_rest_px: dict[int, Floats] = {}
         self._best_grade = 0
         self._hand_views: set[int] = set()
 
@@ -90,12 +91,21 @@ class MotionGauge:
         frame.body_depth_known = pose.body.fixed[[*SHOULDERS, self._setup.arm.elbow]].all()
         side_on = [body for body in pose.bodies.values() if not body.seen_from_above]
         frame.standing = bool(side_on) and all(map(looks_standing, side_on))
+        if pose.body_seen[self._setup.other_arm.wrist]:
+            frame.other_hand_rise_m = self._other_hand_rise_m(time_s, pose)
+
+    def _other_hand_rise_m(self, time_s: float, pose: Pose) -> float:
+        """Side views often lose that wrist and invent one, so a view from above that shows it still wins."""
         other = self._setup.other_arm.wrist
-        if pose.body_seen[other]:
-            other_m = pose.body.position_m[other]
-            if self._other_rest_m is None or time_s - self._first_s < _REST_S:
-                self._other_rest_m = other_m
-            frame.other_hand_rise_m = (other_m - self._other_rest_m) @ pose.axes.up
+        other_m = pose.body.position_m[other]
+        if self._other_rest_m is None or time_s - self._first_s < _REST_S:
+            self._other_rest_m = other_m
+        for view, body in pose.bodies.items():
+            if body.seen_from_above:
+                rest_px = self._other_rest_px.setdefault(view, body.points_px[other])
+                if length(body.points_px[other] - rest_px) < _STILL_WRIST_M * body.px_per_m:
+                    return 0.0
+        return float((other_m - self._other_rest_m) @ pose.axes.up)
 
     def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting) -> None:
         located = self._object.step(sighting, pose)

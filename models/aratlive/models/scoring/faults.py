@@ -21,6 +21,7 @@ HIKE_SIGMA_M, ABDUCTION_SIGMA_DEG, ELBOW_SIGMA_DEG = 0.018, 4.0, 6.0
 HAND_ANGLE_SIGMA_DEG, _HEAD_SIGMA_M = 9.0, 0.013
 _BOUNDARY_SIGMA_S = 0.09
 _FALL_FRAMES = 4
+_SOME_DEPTH_SHARE = 0.3
 _USUAL_ELBOW_SIGMA_M = 0.04
 
 
@@ -44,17 +45,22 @@ def task_faults(attempt: Attempt) -> Iterator[Fault]:
     yield _trunk(attempt, span)
     yield from _shoulder(attempt, span)
     yield from _ending(attempt, ending)
-    if not attempt.has_depth(span):
-        return
-    if item.target in (Target.SHELF, Target.PEG, Target.BOLT):
+    yield from _other_hand(attempt, span)
+    if attempt.has_depth(span) and item.target in (Target.SHELF, Target.PEG, Target.BOLT):
         elbow = Reading(
             -held_peak(-attempt.kinematics.elbow_flexion_deg[ending]),
             _arm_sigma_deg(attempt, ending, ELBOW_SIGMA_DEG),
         )
         text = f"The elbow was still bent {elbow.value:.0f}° at the {item.target.value}."
         yield Fault(ReasonCode.ELBOW_NOT_EXTENDED, elbow.above(rules.ELBOW_FLEXION_DEG), text)
-    gap = Reading(-held_peak(-attempt.kinematics.other_hand_gap_m[span]), 0.025)
-    yield Fault(ReasonCode.OTHER_HAND_HELPED, gap.below(rules.OTHER_HAND_M), "The other hand helped.")
+
+
+def _other_hand(attempt: Attempt, span: slice) -> Iterator[Fault]:
+    """Judged on the frames that have depth, so that lost frames do not excuse it."""
+    with_depth = (attempt.motion.body_depth_known * attempt.motion.depth_known)[span] > 0
+    if with_depth.mean() > _SOME_DEPTH_SHARE:
+        gap = Reading(-held_peak(-attempt.kinematics.other_hand_gap_m[span][with_depth]), 0.025)
+        yield Fault(ReasonCode.OTHER_HAND_HELPED, gap.below(rules.OTHER_HAND_M), "The other hand helped.")
 
 
 def slowness(attempt: Attempt, segment: Segment) -> float:

@@ -23,6 +23,7 @@ _SEATED_CROP_SIDES_M = (1.4, 1.6)
 _MAX_RAY_GAP_M, _SAME_PERSON_M = 0.12, 0.1
 _MAX_JUMP_M = 0.3  # of the shoulders between two looks; further than this, it is somebody else
 _MAX_RESIZE = 1.5
+_FOLLOWED_MERIT = 0.5  # it takes two views that agree to move the track to somebody else
 _WAIT_WITH_TWO_VIEWS_S = 1.5
 _COMPARED_POINTS = [NOSE, *SHOULDERS, 13, 14, 15, 16]
 
@@ -143,9 +144,13 @@ class BodyTracker:
         groups = [self._group(view, person, people) for view, found in people.items() for person in found]
         if not groups:
             return {}
-        best = max(groups, key=lambda group: sum(self._merit(v, body) for v, (body, _) in group.items()))
+        best = max(groups, key=self._claim)
         self.disagreements += len(best) < min(self._wanted_views, sum(map(bool, people.values())), 2)
         return best
+
+    def _claim(self, group: Mapping[int, Found]) -> float:
+        followed = not self._crops.keys().isdisjoint(group)
+        return sum(self._merit(view, body) for view, (body, _) in group.items()) + _FOLLOWED_MERIT * followed
 
     def _group(self, view: int, person: Found, people: Mapping[int, list[Found]]) -> dict[int, Found]:
         matches = {}
