@@ -57,6 +57,11 @@ class Item:
         return self.subscale != "gross"
 
     @property
+    def object_is_unseeable(self) -> bool:
+        """A bearing is about two pixels wide, and inside the pinch when it moves."""
+        return self.object_kind == "bearing"
+
+    @property
     def phases(self) -> tuple[Phase, ...]:
         return (Phase.IP, Phase.T, Phase.MTR, Phase.PR) if self.has_object else (Phase.MTR, Phase.PR)
 

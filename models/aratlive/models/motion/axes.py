@@ -53,9 +53,8 @@ def estimate_axes(setup: TrialSetup, bodies: Mapping[int, Body]) -> PatientAxes:
             if slopes[2] < 0.7 and slopes[:2].max() > _LEVEL_CAMERA_COSINE * np.hypot(*slopes[:2]):
                 level.append((camera.rotation[slopes[:2].argmin()], _CAMERA_ROLL))
     up, tilt_covariance = _most_upright(level)
-    for _round in range(
-        3
-    ):  # a first look at a body is sometimes far out, so a cue that stands apart counts less
+    # A first look at a body is sometimes far out, so a cue that stands apart counts less.
+    for _round in range(3):
         up, _ = _most_upright([(cue, math.hypot(sigma, math.degrees(cue @ up))) for cue, sigma in level])
     up = up * math.copysign(1, up @ trunk)
     to_left = unit(to_left - (to_left @ up) * up)

@@ -28,7 +28,7 @@ class ObjectTracker:
     def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose) -> ObjectSighting | None:
         """None while there is nothing that could be the object."""
         setup = self._setup
-        if setup.item.object_kind == "bearing":  # about two pixels wide, and inside the pinch when it moves
+        if setup.item.object_is_unseeable:
             return None
         if self._trackers is None:
             self._first_pose_s = min(self._first_pose_s, time_s)

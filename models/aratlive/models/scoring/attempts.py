@@ -108,9 +108,13 @@ class Attempt:
     def is_standing(self) -> bool:
         return bool(self.motion.standing.mean() > 0.4)
 
-    def has_depth(self, span: slice) -> bool:
+    def depth_by_frame(self, span: slice) -> Floats:
+        """1 where both the body and the hand are placed in depth."""
         motion = self.motion[span]
-        return bool((motion.body_depth_known * motion.depth_known).mean() > 0.7)
+        return np.asarray(motion.body_depth_known * motion.depth_known)
+
+    def has_depth(self, span: slice) -> bool:
+        return bool(self.depth_by_frame(span).mean() > 0.7)
 
 
 def held_peak(values: Floats) -> float:

@@ -59,8 +59,8 @@ def decide(
     if verdict.by_site:  # its raters saw what the cameras cannot, so its models may only guess at that
         questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
-    unseeable = attempt.progress.hidden or attempt.item.object_kind == "bearing"
-    unanswered = any(unseeable or verdict.by_site or q.topic is Topic.FINGER for q in questions)
+    hidden = attempt.progress.hidden or attempt.item.object_is_unseeable
+    unanswered = any(hidden or verdict.by_site or q.topic is Topic.FINGER for q in questions)
     least = _least_confidence(score, by_rules) if verdict.learned else _MIN_CONFIDENCE_OF_RULES
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))

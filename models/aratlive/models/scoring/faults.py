@@ -57,7 +57,7 @@ def task_faults(attempt: Attempt) -> Iterator[Fault]:
 
 def _other_hand(attempt: Attempt, span: slice) -> Iterator[Fault]:
     """Judged on the frames that have depth, so that lost frames do not excuse it."""
-    with_depth = (attempt.motion.body_depth_known * attempt.motion.depth_known)[span] > 0
+    with_depth = attempt.depth_by_frame(span) > 0
     if with_depth.mean() > _SOME_DEPTH_SHARE:
         gap = Reading(-held_peak(-attempt.kinematics.other_hand_gap_m[span][with_depth]), 0.025)
         yield Fault(ReasonCode.OTHER_HAND_HELPED, gap.below(rules.OTHER_HAND_M), "The other hand helped.")

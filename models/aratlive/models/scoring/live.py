@@ -153,7 +153,7 @@ class LiveScorer:
         attempt, last = self._attempt_with(self.segments[-1]), self.segments[-1]
         finish = attempt.finish_frame
         # A bearing is never seen, so there the hand leaving the shelf must do.
-        needed = 0.4 if self._item.object_kind == "bearing" else 0.7
+        needed = 0.4 if self._item.object_is_unseeable else 0.7
         if finish is None or attempt.progress.finished < needed:
             return False
         held = not self._item.has_object and len(attempt.motion) - finish >= _HELD_TOUCH_FRAMES

@@ -53,8 +53,9 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
                 ReasonCode.START_NOT_SEEN, "The movement was under way when first seen, so it has no time."
             )
         # An object that the tested hand lifted shows which arm was meant.
+        arm_in_doubt = score < (1 if attempt.item.has_object else 2)
         if (
-            score < 2 - attempt.item.has_object
+            arm_in_doubt
             and sustained(trial.other_hand_rise_m, 5).max() > _OTHER_ARM_RISE_M + trial.palm_m[:, 2].max()
         ):
             yield Reason(ReasonCode.OTHER_ARM_MOVED, "The other arm did the moving. Check the tested side.")

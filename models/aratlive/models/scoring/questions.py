@@ -39,11 +39,7 @@ def open_questions(attempt: Attempt, belief: Floats) -> tuple[list[Question], Fl
     """Those that stand between the evidence and a score, and the belief if each is answered yes."""
     answers = observed_answers(attempt)
     doubtful = [topic for topic, yes in answers.items() if _SETTLED < yes < 1 - _SETTLED]
-    if (
-        attempt.item.object_kind == "bearing"
-        and answers[Topic.BEGUN] <= _SETTLED
-        and hand_rose(attempt.motion)
-    ):
+    if attempt.item.object_is_unseeable and answers[Topic.BEGUN] <= _SETTLED and hand_rose(attempt.motion):
         doubtful.insert(0, Topic.BEGUN)  # it is never seen, so it is never seen to stay
     if doubtful:  # a yes to all must not pass over a failure that the other experts suspect
         suspected = {

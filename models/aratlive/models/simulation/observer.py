@@ -128,7 +128,7 @@ def _sightings(
     item: Item, movement: Performance, rig: _Rig, level: float, rng: np.random.Generator
 ) -> list[ObjectSighting | None]:
     path_m, count = movement.object_m, len(movement.pose_m)
-    if path_m is None or item.object_kind == "bearing" or rng.random() < 0.04:
+    if path_m is None or item.object_is_unseeable or rng.random() < 0.04:
         return [None] * count
     size_m = item.object_size_m
     held = lengths(movement.hand_m[:, [THUMB_TIP, INDEX_TIP]].mean(axis=1) - path_m) < size_m / 2 + 0.03

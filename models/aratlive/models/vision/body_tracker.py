@@ -35,7 +35,8 @@ def _distinct(people: list[Found]) -> list[Found]:
     kept: list[Found] = []
     for body, crop in people:
         gaps_px = [lengths(body.points_px - other.points_px)[_COMPARED_POINTS].max() for other, _ in kept]
-        kept += [(body, crop)] * all(gap_px > _SAME_PERSON_M * body.px_per_m for gap_px in gaps_px)
+        if all(gap_px > _SAME_PERSON_M * body.px_per_m for gap_px in gaps_px):
+            kept.append((body, crop))
     return kept
 
 
@@ -133,10 +134,8 @@ class BodyTracker:
             return []
         up, side_m = unit(head_px - hips_px), _SEATED_CROP_SIDES_M[second_try]
         if abs(camera.rotation[2] @ pose.axes.up) > 0.8:
-            up, side_m = (
-                unit(camera.rotation[:2] @ pose.axes.forward) * (1 if second_try else -1),
-                _CROP_SIDE_M,
-            )
+            up = unit(camera.rotation[:2] @ pose.axes.forward) * (1 if second_try else -1)
+            side_m = _CROP_SIDE_M
         return [Crop(hips_px, side_m * camera.px_per_m(hips_m), up)]
 
     def _choose(self, people: Mapping[int, list[Found]]) -> dict[int, Found]:
