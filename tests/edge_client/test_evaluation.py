@@ -17,6 +17,7 @@ def test_wilsons_interval():
 def test_a_trial_of_each_subscale_is_rendered_and_scored(server, tmp_path):
     cases = {
         "pour": "normal",
+        "tube-2.25cm": "give-up",
         "marble-index": "trunk-lean",
         "hand-on-head": "stop-short",
         "ball": "empty-hand",
@@ -41,9 +42,9 @@ def test_a_trial_of_each_subscale_is_rendered_and_scored(server, tmp_path):
     result = run_cli("evaluate", trials, "--out", tmp_path / "report", "--faulty", 1, "--server", server)
     assert result.returncode == 0, result.stderr
     rows = [json.loads(line) for line in (tmp_path / "report/trials.jsonl").read_text().splitlines()]
-    assert len(rows) == 6
+    assert len(rows) == 7
     assert all(row["score"] in (row["true_score"], None) for row in rows)
-    assert sum(row["score"] is not None for row in rows[:4]) >= 3
+    assert sum(row["score"] is not None for row in rows[:5]) >= 4
     assert "| one view covered |" in (tmp_path / "report/report.md").read_text()
     assert (tmp_path / "report/plots.png").stat().st_size > 10_000
 

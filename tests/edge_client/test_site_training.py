@@ -87,9 +87,8 @@ def test_a_sheet_is_checked_before_any_slow_work(tmp_path):
     rows = [f"missing-{n},p{n},ball,left,2" for n in range(30)]
     for count, cause in ((29, "Too little data: 29"), (30, "Row 2: ")):
         (tmp_path / "sheet.csv").write_text("\n".join(["trial,patient,item,side,score", *rows[:count]]))
-        with pytest.raises(InputError, match=cause):
-            run_train(tmp_path / "sheet.csv", "--out", tmp_path / "out")
-        assert not (tmp_path / "out").exists()
+        result = run_cli("train", tmp_path / "sheet.csv", "--out", tmp_path / "out")
+        assert (result.returncode, cause in result.stderr, (tmp_path / "out").exists()) == (1, True, False)
 
 
 def test_evaluating_against_raters_gives_the_papers_tables(server, points, tmp_path):

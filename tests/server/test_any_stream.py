@@ -21,7 +21,7 @@ from aratlive.v1 import assessment_pb2 as pb
 from tests.deployment import Server
 from tests.support import black_trial, new_visit, send, without_id
 
-EXAMPLES = int(os.environ.get("ARATLIVE_FUZZ_EXAMPLES", 40))
+EXAMPLES = int(os.environ.get("ARATLIVE_FUZZ_EXAMPLES", 100))
 REFUSALS = {"INVALID_ARGUMENT", "ABORTED", "NOT_FOUND", "ALREADY_EXISTS", "FAILED_PRECONDITION"}
 NUMBERS = st.one_of(st.floats(-2, 700), st.sampled_from([0.0, 1.0, 1e-30]), st.floats(width=32))
 
