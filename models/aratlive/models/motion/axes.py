@@ -8,11 +8,12 @@ import numpy as np
 
 from aratlive.models.arat.items import Side
 from aratlive.models.arrays import Floats, unit
-from aratlive.models.landmarks import SHOULDERS, Body
+from aratlive.models.landmarks import PALM, SHOULDERS, WRIST, Body, Hand
 from aratlive.models.trial_setup import TrialSetup
 
 # How far from level each cue is expected to be, in degrees.
 _CAMERA_ROLL, _TRUNK_TILT, _SHOULDER_SLOPE, _OVERHEAD_TILT, _CAMERA_PITCH = 3, 9, 9, 15, 15
+_UNKNOWN_PITCH = 30
 _LEVEL_CAMERA_COSINE = math.cos(math.radians(15))
 
 
@@ -58,6 +59,20 @@ def estimate_axes(setup: TrialSetup, bodies: Mapping[int, Body]) -> PatientAxes:
         up, _ = _most_upright([(cue, math.hypot(sigma, math.degrees(cue @ up))) for cue, sigma in level])
     up = up * math.copysign(1, up @ trunk)
     to_left = unit(to_left - (to_left @ up) * up)
+    outward = to_left if setup.side is Side.LEFT else -to_left
+    return PatientAxes(np.array([np.cross(to_left, up), outward, up]), tilt_covariance)
+
+
+def axes_without_body(setup: TrialSetup, view: int, hand: Hand) -> PatientAxes:
+    """The cameras are taken to be upright, and the hand to point forward."""
+    cameras = setup.cameras if setup.calibrated else [setup.cameras[view]]
+    level = [(camera.rotation[0], float(_CAMERA_ROLL)) for camera in cameras]
+    level += [(camera.rotation[2], float(_UNKNOWN_PITCH)) for camera in cameras]
+    up, tilt_covariance = _most_upright(level)
+    up = up * math.copysign(1, -sum(camera.rotation[1] @ up for camera in cameras))
+    pointing = (hand.shape_m[PALM[1:]].mean(axis=0) - hand.shape_m[WRIST]) @ setup.cameras[view].rotation
+    to_left = np.cross(up, pointing)
+    to_left = unit(to_left if to_left.any() else np.cross(up, setup.cameras[view].rotation[0]))
     outward = to_left if setup.side is Side.LEFT else -to_left
     return PatientAxes(np.array([np.cross(to_left, up), outward, up]), tilt_covariance)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, length, lengths, unit
 from aratlive.models.geometry.bones import Bones
+from aratlive.models.geometry.hand_shape import hand_px_per_m
 from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, Sightings, triangulate_all
 from aratlive.models.landmarks import (
     ARMS,
@@ -26,7 +27,7 @@ from aratlive.models.landmarks import (
     Hand,
     ViewLandmarks,
 )
-from aratlive.models.motion.axes import PatientAxes, estimate_axes
+from aratlive.models.motion.axes import PatientAxes, axes_without_body, estimate_axes
 from aratlive.models.steps import Steps, run_steps
 from aratlive.models.trial_setup import TrialSetup
 
@@ -36,6 +37,8 @@ _FACE = slice(0, 11)
 _BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
 _SIDE_ON_M, _SAME_WRIST_M = 0.2, 0.12
 _FINGER_BONE_SIGMA_M = 0.005
+_MAX_HAND_TO_BODY_SCALE, _HAND_CHECKS = 1.8, 10
+_UNKNOWN_BODY_M2 = np.broadcast_to(np.eye(3), (BODY_POINTS, 3, 3))
 _HAND_DEPTH_SIGMA_M = 0.04  # of a joint about the wrist, when a single view sees the hand
 # Where the hand works, from the shoulders' midpoint: forward, outward, up. Gives one view its depth.
 _TABLE_WORKSPACE_M, _HEAD_WORKSPACE_M = np.array([0.35, 0.15, -0.15]), np.array([0.1, 0.0, 0.2])
@@ -52,6 +55,8 @@ class Pose:
     hand: Points  # without `hands`, the last shape seen, carried by the body's wrist
     arm_seen: bool
     depth_known: bool  # whether the hand's position comes from two views or more
+    body_is_placed: bool  # False while only a hand has been seen, and `body` means nothing
+    placements: int  # rises when the hand shows that the patient's distance was misjudged
 
     @property
     def palm_m(self) -> Floats:
@@ -69,7 +74,10 @@ class Reconstruction:
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
         self._bodies: dict[int, tuple[float, Body]] = {}
-        self._pose: Pose | None = None
+        self._axes: PatientAxes | None = None
+        self._body: Points | None = None
+        self._placements = 0
+        self._hand_checks_left = _HAND_CHECKS
         self._hand_bones = Bones(HAND_BONES, _FINGER_BONE_SIGMA_M)
         self._body_anchors_m = np.zeros((BODY_POINTS, 3))
         self._wrist_anchor_m: Floats = np.zeros(3)
@@ -80,42 +88,85 @@ class Reconstruction:
         return run_steps(self.steps(time_s, views), triangulate_all)
 
     def steps(self, time_s: float, views: Sequence[ViewLandmarks]) -> Steps[Pose | None]:
-        """None until a body has been seen."""
+        """None until a body or a hand has been seen."""
+        hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
         fresh = {view: seen.body for view, seen in enumerate(views) if seen.body is not None}
         if fresh:
             self._bodies = {view: (time_s, body) for view, body in fresh.items()}
         bodies = {
             view: body for view, (at_s, body) in self._bodies.items() if time_s - at_s < _BODY_LIFETIME_S
         }
-        if self._pose is None and not bodies:
-            return None
-        axes = self._pose.axes if self._pose else self._begin(bodies)
-        body = (yield from self._triangulate_body(fresh)) if fresh or self._pose is None else self._pose.body
+        if hands and self._hand_disproves_body(hands):
+            self._axes, self._body, self._bodies = None, None, {}
+            fresh, bodies = {}, {}
+        if self._axes is None:
+            if not bodies and not hands:
+                return None
+            self._axes = self._begin_with_body(bodies) if bodies else self._begin_with_hand(hands)
+            self._placements += 1
+        if fresh:
+            if self._body is None:
+                self._place_body(fresh)
+            self._body = yield from self._triangulate_body(fresh)
+        body = self._body or Points(self._body_anchors_m.copy(), _UNKNOWN_BODY_M2)
         visibility = np.max([np.zeros(BODY_POINTS), *(seen.visibility for seen in bodies.values())], axis=0)
         body_seen = visibility >= _MIN_VISIBILITY
-        hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
-        hand, depth_known = (
-            (yield from self._triangulate_hand(hands, bodies)) if hands else self._carry_hand(body)
+        if hands:
+            hand, depth_known = yield from self._triangulate_hand(hands, bodies)
+            if fresh or not bodies:
+                self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
+        else:
+            hand, depth_known = self._carry_hand(body)
+        return Pose(
+            self._axes,
+            bodies,
+            hands,
+            body_is_new=bool(fresh),
+            body=body,
+            body_seen=body_seen,
+            hand=hand,
+            arm_seen=bool(hands) or bool(body_seen[self._setup.arm.wrist]),
+            depth_known=depth_known,
+            body_is_placed=self._body is not None,
+            placements=self._placements,
         )
-        if hands and (fresh or not bodies):
-            self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
-        arm_seen = bool(hands) or bool(body_seen[self._setup.arm.wrist])
-        self._pose = Pose(axes, bodies, hands, bool(fresh), body, body_seen, hand, arm_seen, depth_known)
-        return self._pose
 
-    def _begin(self, bodies: Mapping[int, Body]) -> PatientAxes:
-        """Places the patient by their apparent size in one view."""
+    def _hand_disproves_body(self, hands: Mapping[int, Hand]) -> bool:
+        """The first sights of the hand check a distance that was guessed from the body's size."""
+        if not self._setup.item.has_object:
+            return False  # a gross movement cannot do without the body
+        if self._body is None or not self._hand_checks_left or self._body.fixed.any():
+            return False
+        self._hand_checks_left -= 1
+        view, hand = next(iter(hands.items()))
+        camera = self._setup.cameras[view]
+        return hand_px_per_m(hand) > _MAX_HAND_TO_BODY_SCALE * camera.px_per_m(self._wrist_anchor_m)
+
+    def _begin_with_hand(self, hands: Mapping[int, Hand]) -> PatientAxes:
+        """Places the hand by its apparent size in one view."""
+        view, hand = next(iter(hands.items()))
+        camera = self._setup.cameras[view]
+        depth_m = camera.focal_px / hand_px_per_m(hand)
+        self._wrist_anchor_m = camera.to_world(camera.normalise(hand.points_px[[WRIST]])[0] * depth_m)
+        self._body_anchors_m[:] = self._wrist_anchor_m
+        return axes_without_body(self._setup, view, hand)
+
+    def _begin_with_body(self, bodies: Mapping[int, Body]) -> PatientAxes:
         axes = estimate_axes(self._setup, bodies)
+        self._place_body(bodies)
+        workspace_m = _TABLE_WORKSPACE_M if self._setup.item.has_object else _HEAD_WORKSPACE_M
+        self._wrist_anchor_m = self._body_anchors_m[SHOULDERS].mean(axis=0) + workspace_m @ axes.rows
+        return axes
+
+    def _place_body(self, bodies: Mapping[int, Body]) -> None:
+        """By its apparent size in one view."""
         view, body = min(bodies.items(), key=lambda entry: entry[1].seen_from_above)
         camera = self._setup.cameras[view]
         depths_m = np.full(BODY_POINTS, camera.focal_px / body.px_per_m)
         for pair in (EARS, SHOULDERS, HIPS):
             depths_m[pair] += body.shape_m[pair, 2] - body.shape_m[pair, 2].mean()
         self._body_anchors_m[:] = camera.to_world(camera.normalise(body.points_px) * depths_m[:, None])
-        workspace_m = _TABLE_WORKSPACE_M if self._setup.item.has_object else _HEAD_WORKSPACE_M
-        self._wrist_anchor_m = self._body_anchors_m[SHOULDERS].mean(axis=0) + workspace_m @ axes.rows
         self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
-        return axes
 
     def _triangulate_body(self, bodies: Mapping[int, Body]) -> Steps[Points]:
         cameras = [self._setup.cameras[view] for view in bodies]

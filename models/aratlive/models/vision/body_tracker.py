@@ -24,6 +24,7 @@ _MAX_RAY_GAP_M, _SAME_PERSON_M = 0.12, 0.1
 _MAX_JUMP_M = 0.3  # of the shoulders between two looks; further than this, it is somebody else
 _MAX_RESIZE = 1.5
 _FOLLOWED_MERIT = 0.5  # it takes two views that agree to move the track to somebody else
+_FACE_ABOVE_HIPS, _ENLARGEMENT = 0.3, 2.0  # of a crop's side
 _WAIT_WITH_TWO_VIEWS_S = 1.5
 _COMPARED_POINTS = [NOSE, *SHOULDERS, 13, 14, 15, 16]
 
@@ -38,6 +39,13 @@ def _distinct(people: list[Found]) -> list[Found]:
         if all(gap_px > _SAME_PERSON_M * body.px_per_m for gap_px in gaps_px):
             kept.append((body, crop))
     return kept
+
+
+def _enlarged(crop: Crop) -> Crop:
+    """The detector sizes a person by their face, and takes a masked one for a much smaller person's."""
+    face_px = crop.centre_px + _FACE_ABOVE_HIPS * crop.side_px * crop.up
+    side_px = _ENLARGEMENT * crop.side_px
+    return Crop(face_px - _FACE_ABOVE_HIPS * side_px * IMAGE_UP, side_px, IMAGE_UP)
 
 
 class BodyTracker:
@@ -59,6 +67,8 @@ class BodyTracker:
         return len(self._crops)
 
     def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose | None) -> Steps[dict[int, Body]]:
+        if pose is not None and not pose.body_is_placed:
+            pose = None
         tracked = [view for view in self._crops if view in images]
         searched = [
             view
@@ -82,6 +92,11 @@ class BodyTracker:
             self._retries = {view: self._retries[view] for view in kept}
         return {view: body for view, (body, _) in kept.items()}
 
+    def forget(self, view: int, time_s: float) -> None:
+        """The body that was last found there was wrongly drawn."""
+        del self._crops[view]
+        self._retries[view].failed(time_s)
+
     def _follow(self, view: int, image: Picture, pose: Pose | None) -> Steps[list[Found]]:
         found = yield from look_at_body(image, self._crops[view])
         return [found] if found and self._in_place(view, found[0], pose) else []
@@ -98,6 +113,8 @@ class BodyTracker:
             crops = yield from find_people(
                 image, Crop.whole(camera.size_px, _QUARTER_TURNS[attempt % len(_QUARTER_TURNS)])
             )
+        if crops and attempt % 2 and not self._setup.calibrated:
+            crops = [_enlarged(crops[0]), *crops]
         if pose is None and self._focus_m is not None:
             # The detector needs a face, and may find only a bystander's.
             centre_px = camera.project(self._focus_m[None])[0]

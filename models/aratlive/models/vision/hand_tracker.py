@@ -19,7 +19,7 @@ from aratlive.models.vision.looks import find_palms, in_picture, look_at_hand
 from aratlive.models.vision.retry import Retry
 
 _WANTED_VIEWS = 2
-_SEARCH_SIDE_M, _HAND_CROP_SIDE_M = 0.7, 0.3
+SEARCH_SIDE_M, HAND_CROP_SIDE_M = 0.7, 0.3
 _MAX_WRIST_OFFSET_M = 0.15
 _MAX_HAND_LENGTH_M, _MAX_REACH_M = 0.24, 0.55
 _WAIT_WITHOUT_HAND_S, _WAIT_FOR_ANOTHER_VIEW_S = 0.09, 0.5
@@ -118,7 +118,7 @@ class HandTracker:
         expected = self._expected_crop(view, pose)
         found = yield from look_at_hand(image, expected)
         if found is None or not self._is_tested(view, found[0].points_px, pose):
-            side_px = _SEARCH_SIDE_M * self._setup.cameras[view].px_per_m(pose.palm_m)
+            side_px = SEARCH_SIDE_M * self._setup.cameras[view].px_per_m(pose.palm_m)
             palms = yield from find_palms(image, Crop(expected.centre_px, side_px, expected.up))
             if not palms:
                 return None
@@ -139,10 +139,7 @@ class HandTracker:
         camera, arm = self._setup.cameras[view], self._setup.arm
         if len(pose.hands) > 1 or not pose.bodies:
             return hand_crop(camera.project(pose.hand.position_m))
-        _, _, wrist_px, little_px, index_px = self._arm_px(view, arm, pose)
-        knuckles_px = (2 * index_px + little_px) / 3
-        up = unit(knuckles_px - wrist_px) if length(knuckles_px - wrist_px) > 1 else IMAGE_UP
-        return Crop(knuckles_px, _HAND_CROP_SIDE_M * camera.px_per_m(pose.palm_m), up)
+        return crop_at_wrist(self._arm_px(view, arm, pose), camera.px_per_m(pose.palm_m))
 
     def _arm_px(self, view: int, arm: Arm, pose: Pose) -> Floats:
         """By all the views if they agree on the wrist, since any one of them may have invented it."""
@@ -158,6 +155,8 @@ class HandTracker:
         return offset_px / self._setup.cameras[view].px_per_m(pose.palm_m)
 
     def _is_tested(self, view: int, hand_px: Floats, pose: Pose) -> bool:
+        if not pose.body_is_placed:
+            return self._wrist_offset_m(view, hand_px, self._setup.arm, pose) < _MAX_WRIST_OFFSET_M
         # A track can swell until it takes the forearm for a hand.
         camera = self._setup.cameras[view]
         nearest_m = camera.to_camera(pose.body.position_m[self._setup.arm.shoulder])[2] - _MAX_REACH_M
@@ -184,6 +183,14 @@ class HandTracker:
         a, b = self._setup.cameras[view_a], self._setup.cameras[view_b]
         rays_a, rays_b = a.rays(hands[view_a].points_px), b.rays(hands[view_b].points_px)
         return bool(np.median(ray_gaps(a.position_m, rays_a, b.position_m, rays_b)) < _MAX_RAY_GAP_M)
+
+
+def crop_at_wrist(arm_px: Floats, px_per_m: float) -> Crop:
+    """Where the body's rough points of an arm say that its hand is."""
+    _, _, wrist_px, little_px, index_px = arm_px
+    knuckles_px = (2 * index_px + little_px) / 3
+    up = unit(knuckles_px - wrist_px) if length(knuckles_px - wrist_px) > 1 else IMAGE_UP
+    return Crop(knuckles_px, HAND_CROP_SIDE_M * px_per_m, up)
 
 
 def _area_px2(points_px: Floats) -> float:

@@ -5,23 +5,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from aratlive.models.arrays import Floats, Picture, lengths
-from aratlive.models.landmarks import Hand, ViewLandmarks
+from aratlive.models.landmarks import Body, Hand, ViewLandmarks
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.steps import Steps, together
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.body_tracker import BodyTracker
 from aratlive.models.vision.hand_tracker import HandTracker
+from aratlive.models.vision.lone_hand_tracker import LoneHandTracker
 
 _BODY_PERIOD_S = 0.09  # every third frame at 30 frames/s: the trunk moves slowly
 # While the hand moves under 10 cm a second, both networks run half as often.
 _SLOW_BODY_PERIOD_S, _SLOW_HAND_PERIOD_S = 0.19, 0.05
 _SLOW_FRAMES, _SLOW_M, _BASELINE_S = 4, 0.01, 0.35
+_WAIT_FOR_BODY_S = 0.2  # among several views, one usually shows the body, and it then says which is best
 
 
 class PatientTracker:
     def __init__(self, setup: TrialSetup) -> None:
-        self._view_count = len(setup.cameras)
+        self._setup = setup
         self._body, self._hand = BodyTracker(setup), HandTracker(setup)
+        self._lone_hands = [LoneHandTracker(setup) for _ in setup.cameras]
+        self._only_view = 0 if len(setup.cameras) == 1 else None  # views that cannot be combined leave one
         self._body_s = self._hand_s = 0.0
         self._recent_m: deque[Floats] = deque(maxlen=_SLOW_FRAMES)
 
@@ -33,6 +37,22 @@ class PatientTracker:
         self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
     ) -> Steps[list[ViewLandmarks]]:
         """`pose` is the previous frame's."""
+        setup = self._setup
+        if self._only_view is not None:
+            images = {view: image for view, image in images.items() if view == self._only_view}
+        if setup.item.has_object and self._only_view is not None:
+            bodies, hands = yield from self._led_by_hand(time_s, images, pose)
+        elif setup.item.has_object and pose is None and time_s >= _WAIT_FOR_BODY_S:
+            bodies, hands = yield from self._led_by_hand(time_s, images, pose)
+        else:
+            bodies, hands = yield from self._led_by_body(time_s, images, pose)
+        if not setup.calibrated and self._only_view is None:
+            self._only_view = next(iter([*bodies, *hands]), None)
+        return [ViewLandmarks(bodies.get(view), hands.get(view)) for view in range(len(setup.cameras))]
+
+    def _led_by_body(
+        self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
+    ) -> Steps[tuple[Mapping[int, Body], Mapping[int, Hand]]]:
         slow = self._is_slow(pose) and time_s > _BASELINE_S
         tasks: dict[str, Steps[Any]] = {}
         if not (slow and time_s - self._hand_s < _SLOW_HAND_PERIOD_S):
@@ -42,11 +62,25 @@ class PatientTracker:
         if due or self._body.view_count < 2 or pose is None or not pose.hands:
             self._body_s, tasks["body"] = time_s, self._body.step(time_s, images, pose)
         found = dict(zip(tasks, (yield from together(list(tasks.values()))), strict=True))
-        hands: Mapping[int, Hand] = found.get("hand", pose.hands if pose else {})
-        return [
-            ViewLandmarks(found.get("body", {}).get(view), hands.get(view))
-            for view in range(self._view_count)
-        ]
+        return found.get("body", {}), found.get("hand", pose.hands if pose else {})
+
+    def _led_by_hand(
+        self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
+    ) -> Steps[tuple[Mapping[int, Body], Mapping[int, Hand]]]:
+        """The hand alone is enough for an item with an object. Gives the first view that shows it."""
+        bodies: dict[int, Body] = {}
+        if pose is None or not pose.hands or time_s < _BASELINE_S or time_s - self._body_s >= _BODY_PERIOD_S:
+            self._body_s = time_s
+            bodies = yield from self._body.step(time_s, images, pose)
+        for view in [view for view in images if view in bodies] or images:
+            body = bodies.get(view, pose.bodies.get(view) if pose else None)
+            hand = yield from self._lone_hands[view].step(time_s, images[view], body)
+            if view in bodies and self._lone_hands[view].contradicts(bodies[view]):
+                del bodies[view]
+                self._body.forget(view, time_s)
+            if hand is not None:
+                return bodies, {view: hand}
+        return bodies, {}
 
     def _is_slow(self, pose: Pose | None) -> bool:
         if pose is None or len(pose.hands) < 2:

@@ -1,0 +1,85 @@
+"""Where the tested arm is in one view, so that it is not taken for the object."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, Mask, length, lengths, unit
+from aratlive.models.landmarks import HAND_BONES, INDEX_TIP, MIDDLE_TIP, PALM, THUMB_TIP, WRIST
+from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.objects.edges import Edges, Patch
+from aratlive.models.objects.matching import SAME_COLOUR, squared_distances
+from aratlive.models.trial_setup import TrialSetup
+
+_FINGER_RADIUS_M, _PALM_RADIUS_M, _FOREARM_RADIUS_M = 0.011, 0.024, 0.045
+_FOREARM_M = 0.3
+_FOREARM_SHARES = np.linspace(0.08, 1, 9)[:, None]
+_BONE_STARTS, _BONE_ENDS = np.array(HAND_BONES).T
+_SKIN_SLACK_M = 0.015  # how far the landmarks may be from the skin that they stand for
+
+
+@dataclass(frozen=True)
+class ArmOutline:
+    """A chain of discs, in cells."""
+
+    hand_cells: Floats
+    elbow_cells: Floats
+    cells_per_m: float
+    is_seen: bool  # False where it is only the hand's last known place
+    may_grasp: bool  # it has left its resting place, and is slow enough to take something
+
+    @staticmethod
+    def of(setup: TrialSetup, view: int, pose: Pose, cell_px: int, px_per_m: float, may_grasp: bool) -> "ArmOutline":
+        camera, hand, body = setup.cameras[view], pose.hands.get(view), pose.bodies.get(view)
+        hand_px = hand.points_px if hand else camera.project(pose.hand.position_m)
+        if body is not None:
+            elbow_px = body.points_px[setup.arm.elbow]
+        elif pose.body.fixed[setup.arm.elbow]:
+            elbow_px = camera.project(pose.body.position_m[[setup.arm.elbow]])[0]
+        else:
+            backwards = unit(hand_px[WRIST] - hand_px[PALM[1:]].mean(axis=0))
+            elbow_px = hand_px[WRIST] + _FOREARM_M * px_per_m * backwards
+        is_seen = hand is not None or (pose.arm_seen and pose.depth_known)
+        return ArmOutline(hand_px / cell_px, elbow_px / cell_px, px_per_m / cell_px, is_seen, may_grasp)
+
+    @cached_property
+    def grip_cells(self) -> Floats:
+        return np.asarray(self.hand_cells[[THUMB_TIP, THUMB_TIP, INDEX_TIP, MIDDLE_TIP]].mean(axis=0))
+
+    @cached_property
+    def _discs(self) -> tuple[Floats, Floats]:
+        hand, wrist = self.hand_cells, self.hand_cells[WRIST]
+        bone_middles = (hand[_BONE_STARTS] + hand[_BONE_ENDS]) / 2
+        forearm = wrist + _FOREARM_SHARES * (self.elbow_cells - wrist)
+        radii_m = np.concatenate(
+            [
+                [_PALM_RADIUS_M],
+                np.full(len(hand) - 1, _FINGER_RADIUS_M),
+                np.where(_BONE_STARTS == WRIST, _PALM_RADIUS_M, _FINGER_RADIUS_M),
+                np.full(len(forearm), _FOREARM_RADIUS_M),
+            ]
+        )
+        return np.concatenate([hand, bone_middles, forearm]), radii_m
+
+    def distances_m(self, cells: Floats) -> Floats:
+        """From the arm's surface; negative within it."""
+        centres, radii_m = self._discs
+        apart_cells = np.sqrt(np.maximum(squared_distances(centres, cells), 0))
+        return np.asarray((apart_cells / self.cells_per_m - radii_m[:, None]).min(axis=0, initial=np.inf))
+
+    def is_skin(self, sides: Edges, patch: Patch) -> Mask:
+        """On the hand, and of the colour that the hand has in this picture."""
+        on_hand = self._discs[0][: -len(_FOREARM_SHARES)]
+        on_hand = on_hand[patch.contains(on_hand)]
+        if not len(on_hand) or not self.is_seen:
+            return np.zeros(len(sides), bool)
+        skin = np.median(patch.colours_at(on_hand), axis=0)
+        like = lengths((sides.inner - skin) * [0.6, 1, 1]) < 0.8 * SAME_COLOUR
+        like[like] = self.distances_m(sides.cells[like]) < _SKIN_SLACK_M
+        return np.asarray(like)
+
+    def is_behind_wrist(self, cells: Floats) -> Mask:
+        wrist = self.hand_cells[WRIST]
+        forward = self.grip_cells - wrist
+        return np.asarray((cells - wrist) @ forward < 0.1 * length(forward) ** 2)
