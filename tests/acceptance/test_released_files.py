@@ -1,0 +1,98 @@
+"""What users stored with an earlier release must open whole. See tests/data/released/README.md."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from aratlive.edge_client.client import Client
+from aratlive.edge_client.delivery import resend_waiting
+from aratlive.edge_client.site.commands import _site_trial
+from aratlive.edge_client.site.fetching import assessments, locate
+from aratlive.edge_client.site.stored_ratings import stored_sheet
+from aratlive.models.arat.elements import Element
+from aratlive.models.arat.items import Phase
+from aratlive.models.experts.gathering import SOURCE_GROUPS
+from aratlive.models.experts.panel import load_checked, source_groups
+from aratlive.models.training.replay import observable_evidence, replayed_attempt
+from aratlive.v1 import assessment_pb2 as pb
+from tests.deployment import Server
+from tests.support import ROOT, ask, score_of
+
+RELEASED = ROOT / "tests/data/released"
+STORED_TRIAL, STORED_FRAMES = "89bf2df0-b4e5-4a1d-9156-9ea04dd4415b", 150
+SPOOLED_PICTURES = "630e515e-e22b-4a0e-a29d-2b28e9de009e"
+SPOOLED_LANDMARKS = "75214a98-399c-42f9-880e-b0bfa97cd4bc"
+BUNDLE_SHA256 = "abd57ab0b74bf407ee47499a40d2da2335ac1a54f9c58f759d8a7af3b3816c52"
+
+
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    """A client of today's server, at a site that has kept its records and its bundle."""
+    data_dir = shutil.copytree(RELEASED / "database-1", tmp_path_factory.mktemp("released") / "data")
+    with Server(data_dir, "--bundle", RELEASED / "bundle-1") as server, Client(server.address) as client:
+        yield client
+
+
+def test_database_1_lists_its_visit_and_gives_its_trial_as_it_was_stored(upgraded):
+    (listed,) = ask(upgraded, "ListVisits").visits
+    visit = ask(upgraded, "GetVisit", visit_id=listed.id).visit
+    assert (visit.patient.code, visit.note) == ("P-001", "First visit.")
+    assert [(e.item, e.score, e.trial_id) for e in visit.entries] == [("block-5cm", 2, STORED_TRIAL)]
+    assert [trial.id for trial in ask(upgraded, "ListTrials", visit_id=visit.id).trials] == [STORED_TRIAL]
+
+    stored = ask(upgraded, "GetTrial", trial_id=STORED_TRIAL, want_motion=True)
+    assessment = stored.trial.assessment
+    assert score_of(assessment.task) == 3
+    assert [score_of(phase.estimate) for phase in assessment.phases] == [3, 3, 3, 3]
+    assert (assessment.lift_off_s, assessment.put_down_s) == pytest.approx((2.1, 3.13), abs=0.01)
+    assert [(r.rater, r.score, r.note) for r in stored.trial.ratings] == [("Ann", 2, "Leaned a little.")]
+    assert [len(joint.up_m) for joint in stored.trajectories.joints] == [STORED_FRAMES] * 28
+
+
+def test_database_1_gives_training_evidence(upgraded, bundle, tmp_path):
+    sheet = stored_sheet(upgraded)
+    (rated,) = sheet.trials
+    assert rated.answers == {
+        ("ann", (None, None)): 2,
+        ("ann", (Phase.MTR, None)): 2,
+        ("ann", (Phase.MTR, Element.TS)): 1,
+    }
+    (assessment,) = assessments(upgraded, sheet, locate(sheet, tmp_path), pb.TIME_RULE_FIVE_SECONDS)
+    trial = _site_trial(assessment)  # by `Motion.from_columns`
+    assert len(trial.motion) == STORED_FRAMES
+    columns = trial.motion.columns()
+    for stored in assessment.movement:
+        np.testing.assert_array_equal(columns[stored.name], stored.values, err_msg=stored.name)
+
+    attempt = replayed_attempt(bundle, trial.item, trial.time_limit_s, trial.motion)
+    assert [segment.phase for segment in attempt.segments] == [Phase.IP, Phase.T, Phase.MTR, Phase.PR]
+    groups = source_groups(bundle.composition)
+    evidence = observable_evidence(bundle, groups, attempt, trial.motion, trial.reels)
+    assert [group for group in groups if evidence.present(SOURCE_GROUPS[group]).any()] == [
+        "kinematics",
+        "skeleton",
+    ]
+
+
+def test_spool_1_is_resent_and_stored(upgraded, tmp_path):
+    folder = shutil.copytree(RELEASED / "spool-1", tmp_path / "spool")
+    results = {path.stem: result for path, result in resend_waiting(upgraded, folder, patience_s=0)}
+    assert results.keys() == {SPOOLED_PICTURES, SPOOLED_LANDMARKS}
+    assert not list(folder.glob("*.trial"))
+    for trial_id, item, frames in ((SPOOLED_PICTURES, "ball", 5), (SPOOLED_LANDMARKS, "block-5cm", 114)):
+        stored = ask(upgraded, "GetTrial", trial_id=trial_id, want_motion=True)
+        assert stored.trial.item == item
+        assert stored.trial.assessment.task == results[trial_id].task
+        # A file that was read only in part would have been ended as interrupted.
+        assert pb.REASON_INTERRUPTED not in [reason.code for reason in results[trial_id].reasons]
+        assert [len(column.values) for column in stored.movement if column.name == "body_seen"] == [frames]
+    assert results[SPOOLED_LANDMARKS].lift_off_s == pytest.approx(2.02, abs=0.3)  # the render's truth
+
+
+def test_bundle_1_loads_under_the_checksum_that_a_visit_may_have_pinned():
+    folder = RELEASED / "bundle-1"
+    bundle = load_checked(folder)
+    assert bundle.card.sha256 == json.loads((folder / "card.json").read_bytes())["sha256"]
+    assert bundle.digest == BUNDLE_SHA256
