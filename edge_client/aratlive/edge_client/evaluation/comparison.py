@@ -27,8 +27,8 @@ class Comparison:
     skin_tone: float | None
     bystander: bool
     true_score: int
-    score: int | None  # None if deferred; for pouring and the bearings, after any routine question
-    asked: bool
+    score: int | None  # unaided: None if deferred, even for an answer
+    score_if_answered: int | None  # by the truth, for a pouring or bearing trial that waits only for answers
     reasons: list[str]
     true_reasons: list[str]
     phases_right: list[bool]  # one for each phase that was given a score
@@ -57,10 +57,12 @@ def compare(folder: Path, condition: str, events: Iterable[pb.AssessResponse]) -
     assessment, item = event.assessment, find_item(truth["item"])
     reasons = [pb.Reason.Name(reason.code).removeprefix("REASON_") for reason in assessment.reasons]
     score = assessment.task.score if assessment.task.HasField("score") else None
-    asked = "NEEDS_ANSWER" in reasons and item.object_kind in _ASKS_ROUTINELY and "answers" in truth
-    if asked:
+    score_if_answered = None
+    if "NEEDS_ANSWER" in reasons and item.object_kind in _ASKS_ROUTINELY and "answers" in truth:
         answers = _true_answers(truth)
-        score = min(q.score_if_yes if answers[q.topic] else q.score_if_no for q in assessment.questions)
+        score_if_answered = min(
+            q.score_if_yes if answers[q.topic] else q.score_if_no for q in assessment.questions
+        )
     phases = {_name(phase): phase for phase in assessment.phases}
     # What a client following the stream was told, including any phase that was later withdrawn.
     streamed = [_name(phase) for phase in sorted(latest.values(), key=lambda phase: phase.start_s)]
@@ -74,7 +76,7 @@ def compare(folder: Path, condition: str, events: Iterable[pb.AssessResponse]) -
         bystander=truth.get("look", {}).get("therapist", False),
         true_score=truth["score"],
         score=score,
-        asked=asked,
+        score_if_answered=score_if_answered,
         reasons=reasons,
         true_reasons=truth.get("reasons", []),
         phases_right=[

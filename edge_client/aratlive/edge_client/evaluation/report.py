@@ -8,7 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure as Plot
 
 from aratlive.edge_client.evaluation.comparison import Comparison
-from aratlive.edge_client.evaluation.summary import ERRORS, main_trials, other_figures, score_figures
+from aratlive.edge_client.evaluation.summary import (
+    ERRORS,
+    answered_figures,
+    main_trials,
+    other_figures,
+    score_figures,
+)
 
 
 def truth_section(comparisons: Sequence[Comparison], folder: Path) -> list[str]:
@@ -22,9 +28,8 @@ def truth_section(comparisons: Sequence[Comparison], folder: Path) -> list[str]:
     lines = [
         f"{len(main)} rendered trials. These are virtual patients: the figures say nothing about real ones.",
         "",
-        "Brackets hold 95% intervals. A pouring or bearing trial that waits only for answers counts as "
-        f"reported, with the score that the true answers give ({sum(c.asked for c in main)} trials). "
-        "Any other question counts as a deferral.",
+        "Brackets hold 95% intervals. The tables and plots are unaided: a trial that waits for an answer "
+        "counts as deferred.",
         "",
         "| Trials | Reported, % | Reported scores right, % | Phase scores right, % |",
         "| --- | --- | --- | --- |",
@@ -42,9 +47,21 @@ def truth_section(comparisons: Sequence[Comparison], folder: Path) -> list[str]:
         f"Deferrals, by first reason: {_counts(deferrals)}.",
         "",
         f"Wrong scores: {_counts(misses)}.",
+        "",
+        _answered_line(comparisons),
     ]
     _plot(comparisons).savefig(folder / "plots.png", dpi=80)
     return lines
+
+
+def _answered_line(comparisons: Sequence[Comparison]) -> str:
+    waiting = sum(c.score_if_answered is not None for c in main_trials(comparisons))
+    scored, right = answered_figures(comparisons)
+    return (
+        "**Aided, with questions answered from the truth.** Pouring and bearing trials that wait only for "
+        f"answers: {waiting}. If a clinician answered them without a mistake, the percentage of all trials "
+        f"with a score would be {scored or '-'}, and of those scores right, {right or '-'}."
+    )
 
 
 def _counts(counter: Counter[str]) -> str:
@@ -69,7 +86,11 @@ def _plot(comparisons: Sequence[Comparison]) -> Plot:
             [f.value for _, f in rows], [row for row, _ in rows], xerr=spans, fmt=marker, label=label
         )
     axes["groups"].set(
-        yticks=range(len(scores)), yticklabels=list(scores), xlabel="%", xlim=(0, 101), title="Task scores"
+        yticks=range(len(scores)),
+        yticklabels=list(scores),
+        xlabel="%",
+        xlim=(0, 101),
+        title="Task scores, unaided",
     )
     axes["groups"].invert_yaxis()
     axes["groups"].legend(loc="upper left")

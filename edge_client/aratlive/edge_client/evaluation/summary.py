@@ -78,6 +78,14 @@ def score_figures(comparisons: Sequence[Comparison]) -> dict[str, dict[str, Figu
     }
 
 
+def answered_figures(comparisons: Sequence[Comparison]) -> tuple[Figure | None, Figure | None]:
+    """The shares that have a score, and that are right, if the truth answers the routine questions."""
+    main = main_trials(comparisons)
+    scores = [c.score_if_answered if c.score is None else c.score for c in main]
+    right = [score == c.true_score for score, c in zip(scores, main, strict=True) if score is not None]
+    return percentage([score is not None for score in scores]), percentage(right)
+
+
 def other_figures(comparisons: Sequence[Comparison]) -> dict[str, Figure | None]:
     main = main_trials(comparisons)
     scored = [[index < len(c.phases_right) for index in range(c.phase_count)] for c in main]
