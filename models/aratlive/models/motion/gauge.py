@@ -3,6 +3,7 @@
 import math
 
 from aratlive.models.arrays import Floats, length, unit
+from aratlive.models.geometry.hand_shape import hand_px_per_m, side_likeness
 from aratlive.models.landmarks import INDEX_TIP, SHOULDERS, THUMB_TIP
 from aratlive.models.motion.head_target import HeadTarget
 from aratlive.models.motion.joint_centres import INDEX, THUMB
@@ -18,6 +19,8 @@ from aratlive.models.trial_setup import TrialSetup
 UNSEEN_SIGMA_M = 0.3
 _REST_S, _RESTING_M, _STILL_WRIST_M = 0.2, 0.03, 0.07
 _CALIBRATED_SCALE_SIGMA, _GUESSED_SCALE_SIGMA = 0.02, 0.12
+_LEAP_M, _LEAP_M_S = 0.08, 1.5
+_SCALE_LOOKS = 6
 _HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each metre seen across it
 
 
@@ -26,6 +29,10 @@ class MotionGauge:
 
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
+        self._begin(placements=1)
+
+    def _begin(self, placements: int) -> None:
+        setup, self._placements = self._setup, placements
         self._trunk, self._object = TrunkGauge(setup), ObjectLocator(setup)
         self.skeleton, self._head = SkeletonBuilder(setup), HeadTarget(setup)
         self._last = Motion.blank()
@@ -36,10 +43,15 @@ class MotionGauge:
         self._other_rest_px: dict[int, Floats] = {}
         self._best_grade = 0
         self._hand_views: set[int] = set()
+        self._views: set[int] = set()  # that last showed the patient
+        self._scale, self._scale_looks = 1.0, 0
+        self._last_palm: tuple[float, Floats] | None = None
 
     def step(
         self, time_s: float, pose: Pose | None, sighting: ObjectSighting | None, grasp: Floats | None = None
     ) -> Motion:
+        if pose is not None and pose.placements != self._placements:
+            self._begin(pose.placements)
         frame = self._last = Motion(self._last.values.copy())
         frame.object_seen = frame.object_at_home = 0
         frame.grasp_seen, frame.grasp_logits = grasp is not None, 0 if grasp is None else grasp
@@ -48,7 +60,10 @@ class MotionGauge:
         self._first_s = min(self._first_s, time_s)
         frame.body_seen, frame.arm_seen = bool(pose.bodies), pose.arm_seen
         frame.hand_seen, frame.depth_known = bool(pose.hands), pose.depth_known
-        self._measure_hand(frame, time_s, pose)
+        if pose.hands and not pose.depth_known:
+            self._read_hand_shape(frame, pose)
+        if pose.arm_seen or self._rest_m is not None:
+            self._measure_hand(frame, time_s, pose)
         if pose.body_is_new or not pose.bodies:
             self._measure_body(frame, time_s, pose)
         joints_m, frame.joint_sigma_m = self.skeleton.step(pose)
@@ -60,23 +75,40 @@ class MotionGauge:
             frame.aperture_m = length(shape_m[THUMB_TIP] - shape_m[INDEX_TIP])
         if not self._setup.item.has_object:
             frame.target_gap_m, frame.target_sigma_m = self._head.gap(pose)
-        elif sighting is not None:
-            self._measure_object(frame, pose, sighting)
+        elif sighting is not None and self._rest_m is not None:
+            self._measure_object(frame, pose, sighting, self._rest_m)
+        elif frame.object_known:
+            frame.object_gap_m = length(frame.object_home_m + frame.object_m - frame.grip_m)
         return frame
 
+    def _read_hand_shape(self, frame: Motion, pose: Pose) -> None:
+        """Without a body, the hand must say which one it is, and how far from the camera it works."""
+        view, hand = next(iter(pose.hands.items()))
+        frame.other_sidedness = 0 if pose.bodies else -side_likeness(hand, self._setup.side)
+        if pose.is_placed_by_hand and not frame.object_m.any():
+            scale = self._setup.cameras[view].px_per_m(pose.palm_m) / hand_px_per_m(hand)
+            self._scale_looks = min(self._scale_looks + 1, _SCALE_LOOKS)
+            self._scale += (scale - self._scale) / self._scale_looks
+
     def _measure_hand(self, frame: Motion, time_s: float, pose: Pose) -> None:
-        palm_m, rows = pose.palm_m, pose.axes.rows
+        palm_m, rows = pose.palm_m, self._scale * pose.axes.rows
         resting = length(frame.palm_m) < _RESTING_M
         # The first sight of the fingers, of their depth or of a second view of them moves the estimate, and
         # not the hand. So does any change of views while it rests.
         grade, views = 2 * pose.depth_known + min(len(pose.hands), 2), set(pose.hands)
         improved, changed = grade > self._best_grade, views != self._hand_views
         self._best_grade, self._hand_views = max(grade, self._best_grade), views
-        if self._rest_m is None or (improved and pose.depth_known) or ((improved or changed) and resting):
-            self._rest_m = palm_m - frame.palm_m @ rows
+        # A track that leaps from rest has passed to another hand, or from a guess to the real one.
+        last_s, last_m = self._last_palm or (time_s, palm_m)
+        leapt = length(palm_m - last_m) > _LEAP_M + _LEAP_M_S * (time_s - last_s)
+        self._last_palm = time_s, palm_m
+        moved_by_sight = (improved and pose.depth_known) or ((improved or changed or leapt) and resting)
+        if self._rest_m is None or moved_by_sight:
+            self._rest_m = palm_m - frame.palm_m @ pose.axes.rows / self._scale
         if resting and time_s - self._first_s < _REST_S:
             self._rest_m = (self._rest_m + palm_m) / 2
         frame.palm_m = rows @ (palm_m - self._rest_m)
+        frame.grip_m = rows @ (pose.grip_m - self._rest_m)
         frame.palm_height_sigma_m = self._height_sigma_m(
             palm_m - self._rest_m, palm_m, pose.depth_known, pose
         )
@@ -107,12 +139,13 @@ class MotionGauge:
                     return 0.0
         return float((other_m - self._other_rest_m) @ pose.axes.up)
 
-    def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting) -> None:
-        located = self._object.step(sighting, pose)
+    def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting, rest_m: Floats) -> None:
+        located, rows = self._object.step(sighting, pose), self._scale * pose.axes.rows
         frame.object_known, frame.object_confirmed = 1, sighting.confirmed
         frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home
-        frame.object_m = pose.axes.rows @ located.displacement_m
-        frame.object_gap_m = length(located.position_m - pose.grip_m)
+        frame.object_m = rows @ located.displacement_m
+        frame.object_home_m = rows @ (located.position_m - located.displacement_m - rest_m)
+        frame.object_gap_m = self._scale * length(located.position_m - pose.grip_m)
         to_thumb_m, to_palm_m = (
             length(located.position_m - m) for m in (pose.hand.position_m[THUMB_TIP], pose.palm_m)
         )
@@ -129,7 +162,8 @@ class MotionGauge:
         variance_m2 = 0.003**2 + (scale_sigma * (displacement_m @ up)) ** 2
         if depth_known:
             return math.sqrt(variance_m2 + displacement_m @ pose.axes.tilt_covariance @ displacement_m)
-        cameras = [self._setup.cameras[view] for view in pose.bodies]
+        self._views = {*pose.bodies, *pose.hands} or self._views
+        cameras = [self._setup.cameras[view] for view in self._views]
         steepness = min((abs(unit(point_m - camera.position_m) @ up) for camera in cameras), default=1.0)
         if steepness > 0.7:
             return UNSEEN_SIGMA_M

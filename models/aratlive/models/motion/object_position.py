@@ -12,7 +12,7 @@ from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.trial_setup import TrialSetup
 
 _SIGHTING_SIGMA_M = 0.006
-_STILL_M = 0.012
+_STILL_M, _SAME_HOME_M = 0.012, 0.05
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,11 @@ class ObjectLocator:
         if self._last is None or self._home_m is None or sighting.at_home or self._differs(sighting.home_px):
             anchor_m = self._home_m if self._home_m is not None and not sighting.at_home else pose.grip_m
             home, self._home_px = self._locate(sighting.home_px, anchor_m), sighting.home_px
-            self._home_m = home.position_m[0]
-            self._last = ObjectPosition(self._home_m, np.zeros(3), bool(home.fixed[0]) or pose.depth_known)
+            home_m, last = home.position_m[0], self._last
+            self._last = ObjectPosition(home_m, np.zeros(3), bool(home.fixed[0]) or pose.depth_known)
+            if last and self._home_m is not None and not sighting.at_home and length(home_m - self._home_m) < _SAME_HOME_M:
+                self._last = ObjectPosition(home_m + last.displacement_m, last.displacement_m, last.depth_known)
+            self._home_m = home_m
         if sighting.now_px and not sighting.at_home:
             view, now_px = min(sighting.now_px.items(), key=lambda entry: entry[0])
             camera, last_m = self._setup.cameras[view], self._last.position_m

@@ -56,6 +56,7 @@ class Pose:
     arm_seen: bool
     depth_known: bool  # whether the hand's position comes from two views or more
     body_is_placed: bool  # False while only a hand has been seen, and `body` means nothing
+    is_placed_by_hand: bool  # the distance from the camera comes from the hand's apparent size
     placements: int  # rises when the hand shows that the patient's distance was misjudged
 
     @property
@@ -76,7 +77,7 @@ class Reconstruction:
         self._bodies: dict[int, tuple[float, Body]] = {}
         self._axes: PatientAxes | None = None
         self._body: Points | None = None
-        self._placements = 0
+        self._placements, self._is_placed_by_hand = 0, False
         self._hand_checks_left = _HAND_CHECKS
         self._hand_bones = Bones(HAND_BONES, _FINGER_BONE_SIGMA_M)
         self._body_anchors_m = np.zeros((BODY_POINTS, 3))
@@ -103,7 +104,7 @@ class Reconstruction:
             if not bodies and not hands:
                 return None
             self._axes = self._begin_with_body(bodies) if bodies else self._begin_with_hand(hands)
-            self._placements += 1
+            self._placements, self._is_placed_by_hand = self._placements + 1, not bodies
         if fresh:
             if self._body is None:
                 self._place_body(fresh)
@@ -128,6 +129,7 @@ class Reconstruction:
             arm_seen=bool(hands) or bool(body_seen[self._setup.arm.wrist]),
             depth_known=depth_known,
             body_is_placed=self._body is not None,
+            is_placed_by_hand=self._is_placed_by_hand,
             placements=self._placements,
         )
 

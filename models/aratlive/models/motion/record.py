@@ -83,6 +83,13 @@ class Motion:
     grasp_seen = _Column()
     grasp_logits = _Column(4)  # see objects.grasp
 
+    # Trials stored without these read them as zero.
+    grip_m = _Column(3, smoothed=True)  # between the thumb and the fingers, from where the palm rested
+    object_home_m = _Column(3)  # from there too
+    object_tilt_deg = _Column(smoothed=True)
+    object_size_m = _Column()  # as measured; 0 if it was not
+    other_sidedness = _Column()  # with no body to say so: up to 1 if the hand looks like the untested one
+
     @property
     def joints_m(self) -> Floats:
         return self.flat_joints_m.reshape(*self.values.shape[:-1], len(JOINTS), 3)
@@ -95,7 +102,8 @@ class Motion:
     def from_columns(columns: Mapping[str, Sequence[float]]) -> "Motion":
         motion = Motion.blank(len(columns["body_seen"]))
         for name, index in _Column.indices.items():
-            motion.values[:, index] = np.reshape(columns[name], motion.values[:, index].shape)
+            if name in columns:
+                motion.values[:, index] = np.reshape(columns[name], motion.values[:, index].shape)
         return motion
 
     def columns(self) -> dict[str, list[float]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.arrays import Floats
+from aratlive.models.motion.object_path import revise_object_path
 from aratlive.models.motion.record import RATE_HZ, SMOOTHED, Motion, frames
 
 _MAX_GAP_S = 0.25  # what falls in a longer gap between frames counts as not seen
@@ -30,8 +31,12 @@ class Resampler:
         """Frame i is at i / 30 s after the first frame pushed."""
         return self._all[: self._count]
 
-    def push(self, time_s: float, frame: Motion) -> None:
+    def push(self, time_s: float, frame: Motion) -> int | None:
+        """Gives the first of the earlier frames that this one has caused to be rewritten, if any."""
         before_s, before = self._previous or (time_s - 1, frame)
+        revised = revise_object_path(self.motion, frame)
+        if revised is not None:
+            before = Motion(self.motion.values[-1].copy())
         while (grid_s := self._count / RATE_HZ) <= time_s + _TOLERANCE_S and self._count < len(self._all):
             share = min((grid_s - before_s) / (time_s - before_s), 1.0)
             nearest = frame if share >= 0.5 else before
@@ -43,10 +48,11 @@ class Resampler:
             self._all.values[self._count] = self._filtered(row.values)
             self._count += 1
         self._previous = time_s, frame
+        return revised
 
     def _filtered(self, row: Floats) -> Floats:
         last = self._all.values[self._count - 1]
-        if self._count == 0 or not Motion(last).body_seen:
+        if self._count == 0 or not (Motion(last).body_seen or Motion(last).arm_seen):
             return row
         self._rate = self._rate + _gain(_SPEED_CUTOFF_HZ) * ((row - last) * RATE_HZ - self._rate)
         gain = _gain(_REST_CUTOFF_HZ + _CUTOFF_HZ_PER_M_S * np.abs(self._rate))

@@ -13,10 +13,17 @@ from aratlive.models.objects.matching import SAME_COLOUR, squared_distances
 from aratlive.models.trial_setup import TrialSetup
 
 _FINGER_RADIUS_M, _PALM_RADIUS_M, _FOREARM_RADIUS_M = 0.011, 0.024, 0.045
-_FOREARM_M = 0.3
+_FOREARM_M, _OTHER_LIMB_RADIUS_M = 0.3, 0.06
 _FOREARM_SHARES = np.linspace(0.08, 1, 9)[:, None]
+_BONE_SHARES = np.linspace(0, 1.2, 5)[:, None, None]
 _BONE_STARTS, _BONE_ENDS = np.array(HAND_BONES).T
+_SKIN_WEIGHTS = np.array([0.6, 1, 1], np.float32)
 _SKIN_SLACK_M = 0.015  # how far the landmarks may be from the skin that they stand for
+
+
+def is_like_skin(colours: Floats, skin: Floats) -> Mask:
+    """A hand is shaded unevenly, so lightness counts for still less."""
+    return np.asarray(lengths((colours - skin) * _SKIN_WEIGHTS) < 0.8 * SAME_COLOUR)
 
 
 @dataclass(frozen=True)
@@ -27,10 +34,10 @@ class ArmOutline:
     elbow_cells: Floats
     cells_per_m: float
     is_seen: bool  # False where it is only the hand's last known place
-    may_grasp: bool  # it has left its resting place, and is slow enough to take something
+    other_cells: Floats  # along the rest of the patient's arms, where a body is seen
 
     @staticmethod
-    def of(setup: TrialSetup, view: int, pose: Pose, cell_px: int, px_per_m: float, may_grasp: bool) -> "ArmOutline":
+    def of(setup: TrialSetup, view: int, pose: Pose, cell_px: int, px_per_m: float) -> "ArmOutline":
         camera, hand, body = setup.cameras[view], pose.hands.get(view), pose.bodies.get(view)
         hand_px = hand.points_px if hand else camera.project(pose.hand.position_m)
         if body is not None:
@@ -40,8 +47,15 @@ class ArmOutline:
         else:
             backwards = unit(hand_px[WRIST] - hand_px[PALM[1:]].mean(axis=0))
             elbow_px = hand_px[WRIST] + _FOREARM_M * px_per_m * backwards
+        other_cells = np.zeros((0, 2))
+        if body is not None or pose.body.fixed[setup.arm.shoulder]:
+            body_px = body.points_px if body else camera.project(pose.body.position_m)
+            arm, other = setup.arm, setup.other_arm
+            bones = [(arm.shoulder, arm.elbow), (other.elbow, other.wrist), (other.wrist, other.index_finger)]
+            ends = body_px[np.array(bones)] / cell_px
+            other_cells = (ends[:, 0] + _BONE_SHARES * (ends[:, 1] - ends[:, 0])).reshape(-1, 2)
         is_seen = hand is not None or (pose.arm_seen and pose.depth_known)
-        return ArmOutline(hand_px / cell_px, elbow_px / cell_px, px_per_m / cell_px, is_seen, may_grasp)
+        return ArmOutline(hand_px / cell_px, elbow_px / cell_px, px_per_m / cell_px, is_seen, other_cells)
 
     @cached_property
     def grip_cells(self) -> Floats:
@@ -68,15 +82,26 @@ class ArmOutline:
         apart_cells = np.sqrt(np.maximum(squared_distances(centres, cells), 0))
         return np.asarray((apart_cells / self.cells_per_m - radii_m[:, None]).min(axis=0, initial=np.inf))
 
-    def is_skin(self, sides: Edges, patch: Patch) -> Mask:
-        """On the hand, and of the colour that the hand has in this picture."""
+    def skin(self, patch: Patch) -> Floats | None:
+        """The colour that the hand has in this picture."""
         on_hand = self._discs[0][: -len(_FOREARM_SHARES)]
         on_hand = on_hand[patch.contains(on_hand)]
         if not len(on_hand) or not self.is_seen:
+            return None
+        return np.asarray(np.sort(patch.colours_at(on_hand), axis=0)[len(on_hand) // 2])
+
+    def is_near_other_limbs(self, cells: Floats) -> Mask:
+        nearest = squared_distances(self.other_cells, cells).min(axis=0, initial=np.inf)
+        return np.asarray(nearest < (_OTHER_LIMB_RADIUS_M * self.cells_per_m) ** 2)
+
+    def is_skin(self, sides: Edges, patch: Patch) -> Mask:
+        """On either arm, and of the hand's colour."""
+        skin = self.skin(patch)
+        if skin is None:
             return np.zeros(len(sides), bool)
-        skin = np.median(patch.colours_at(on_hand), axis=0)
-        like = lengths((sides.inner - skin) * [0.6, 1, 1]) < 0.8 * SAME_COLOUR
-        like[like] = self.distances_m(sides.cells[like]) < _SKIN_SLACK_M
+        like = is_like_skin(sides.inner, skin)
+        cells = sides.cells[like]
+        like[like] = (self.distances_m(cells) < _SKIN_SLACK_M) | self.is_near_other_limbs(cells)
         return np.asarray(like)
 
     def is_behind_wrist(self, cells: Floats) -> Mask:

@@ -15,9 +15,12 @@ from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths
 # Shading changes lightness far more than hue, so lightness counts for less.
 _LAB_WEIGHTS = np.array([0.5, 1.2, 1.2], np.float32)
 _TO_COLOUR = np.diag(_LAB_WEIGHTS)
+_BLACK = _LAB_WEIGHTS * np.array([-41, 128, 128], np.float32)  # where lightness and hue both vanish
+_DEEPEST_SHADE = 0.6
 _BLUR_CELLS = 0.7
 _WEAK_GRADIENT, _STRONG_GRADIENT = 12, 20
 SIDE_CELLS = 1.8  # how far from an edge its sides' colours are read
+_PLAIN_STEP = 5.5  # fainter edges are grain and compression, which come and go with the light
 _SAME_STEP = 0.62  # of a step's size: how much it may change and still be the same edge
 
 
@@ -64,6 +67,14 @@ class Edges:
         return Edges(scale * self.cells @ turn + shift_cells, self.normals @ turn, self.inner, self.outer)
 
 
+def is_shade_of(colours: Floats, lit: Floats) -> Mask:
+    """Whether each could be the other with less light on it, which moves a colour straight towards black."""
+    from_black, lit_from_black = colours - _BLACK, lit - _BLACK
+    share = from_black[:, 0] / lit_from_black[:, 0]
+    hue_error = lengths(from_black[:, 1:] - share[:, None] * lit_from_black[:, 1:])
+    return np.asarray((share < 0.98) & (share > _DEEPEST_SHADE) & (hue_error < 2 + 12 * (1 - share)))
+
+
 class Patch:
     """A window of a picture, pooled into cells. It is clipped to the picture, and may be empty."""
 
@@ -94,6 +105,10 @@ class Patch:
         local = np.rint(cells - self.low).astype(np.intp)
         places = local[:, 1].clip(0, height - 1) * width + local[:, 0].clip(0, width - 1)
         return self._colours.reshape(-1, 3).take(places, axis=0)
+
+    def colours_beside(self, sides: Edges) -> Floats:
+        """Where each side's own colour was read."""
+        return self.colours_at(sides.cells + SIDE_CELLS * sides.normals)
 
     def shows(self, edges: Edges) -> Mask:
         """Whether each is here too, as the same step in colour. A shadow leaves most of a step."""
@@ -126,4 +141,4 @@ class Patch:
         normals = gradients / lengths(gradients)[:, None]
         cells = (np.column_stack([columns, rows]) + self.low + 2).astype(np.float32)
         sides = [self.colours_at(cells + sign * SIDE_CELLS * normals) for sign in (1, -1)]
-        return Edges(cells, normals, *sides)
+        return Edges(cells, normals, *sides)[lengths(sides[0] - sides[1]) > _PLAIN_STEP]

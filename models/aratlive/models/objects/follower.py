@@ -34,8 +34,9 @@ class Follower:
         self.evidence = departure.surprise  # summed over the looks in which it was seen as it had stood
         self.farthest_m, self.surprise = 0.0, departure.surprise
         self._from_grip_cells: Floats | None = self.cells - arm.grip_cells
-        self._velocity_cells_s, self._looked_s = np.zeros(2), time_s
-        self._growing_looks = 0
+        self.velocity_cells_s, self._looked_s = np.zeros(2), time_s
+        self._growing_looks = self.sightings = 0
+        self.matched_s = time_s
         self._candidates: dict[tuple[float, ...], int] = {}
         self._last_patch: Patch | None = None
         self.how = ""
@@ -46,9 +47,9 @@ class Follower:
         return self._first
 
     def step(
-        self, time_s: float, image: Picture, arm: ArmOutline, elsewhere_cells: Sequence[Floats], scale: float
+        self, time_s: float, image: Picture, arm: ArmOutline, elsewhere: Sequence[tuple[Floats, float]]
     ) -> None:
-        """`elsewhere_cells` are other places to look if it is lost. `scale` is of its likely size."""
+        """`elsewhere` has other places to look if it is lost, each with the scale that it would have there."""
         elapsed_s, self._looked_s = time_s - self._looked_s, time_s
         before_cells, was_seen = self.cells, self.is_seen
         self.how = ""
@@ -56,23 +57,29 @@ class Follower:
         if self.at_home:
             self.cells, self.angle_rad, self._scale, self._recent = self.home_cells, 0.0, 1.0, None
             self.is_seen, self._from_grip_cells = True, self.home_cells - arm.grip_cells
-            self._velocity_cells_s = np.zeros(2)
+            self.velocity_cells_s = np.zeros(2)
             return
-        expected = [self.cells + elapsed_s * self._velocity_cells_s]
+        expected = [self.cells + elapsed_s * self.velocity_cells_s]
         if self._from_grip_cells is not None and arm.is_seen:
             in_hand_cells = arm.grip_cells + self._from_grip_cells
             expected = [in_hand_cells, self.cells] if was_seen else [in_hand_cells]
         step_m = _STEP_M + (0.0 if arm.is_seen else 0.5 * elapsed_s)
-        self.is_seen = self._find(time_s, image, arm, np.array(expected), step_m, not was_seen)
+        is_expected = was_seen or self._from_grip_cells is not None
+        self.is_seen = is_expected and self._find(time_s, image, arm, np.array(expected), step_m, not was_seen)
         if not self.is_seen:
-            for place_cells in elsewhere_cells:
+            for place_cells, scale in elsewhere:
                 if self._regain(time_s, image, arm, place_cells, scale):
                     self.is_seen = True
                     break
         followed = self.is_seen and was_seen
-        self._velocity_cells_s = (self.cells - before_cells) / elapsed_s if followed else np.zeros(2)
+        self.velocity_cells_s = (self.cells - before_cells) / elapsed_s if followed else np.zeros(2)
         if self.is_seen:
+            self.sightings += 1
             self.farthest_m = max(self.farthest_m, length(self.cells - self.home_cells) / self._scene.cells_per_m)
+
+    def lose(self) -> None:
+        """What it last saw was something else."""
+        self.is_seen, self.at_home, self._recent, self._from_grip_cells = False, False, None, None
 
     def _is_at_home(self, image: Picture, arm: ArmOutline) -> bool:
         if self.is_seen and length(self.cells - self.home_cells) > 0.06 * self._scene.cells_per_m:
@@ -99,6 +106,7 @@ class Follower:
         targets = targets[has_colour_of(targets, self._first)]
         if len(targets) < _FEWEST_SIDES:
             return False
+        evidence = self.evidence
         least = _SURPRISE_TO_REGAIN if is_lost else _SURPRISE_TO_KEEP
         first = self._posed(self._first.thinned(_MOST_SIDES))
         model, match = first, _best_match(first, targets, expected, within_cells)
@@ -122,6 +130,8 @@ class Follower:
         self.surprise = match.surprise if as_it_stood else 0.8 * self.surprise
         self.angle_rad += turn_rad
         self._scale = float(np.clip(self._scale * (1 + growth), 0.6, 1.8))
+        if self.evidence > evidence or as_it_stood:
+            self.matched_s = time_s
         if as_it_stood:
             self.evidence += match.surprise
             if self._growing_looks < _GROWING_LOOKS:

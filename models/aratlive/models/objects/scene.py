@@ -7,30 +7,44 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths
 from aratlive.models.objects.arm import ArmOutline
-from aratlive.models.objects.edges import SIDE_CELLS, Edges, Patch
+from aratlive.models.objects.edges import Edges, Patch, is_shade_of
 
 CHANGED_COLOUR = 5.0
-_APPROACH_M = 0.025
+_TRAVEL_M, _LONG_TRAVEL_M = 0.02, 0.04
+_ARM_LENGTH_M, _ON_ARM_M, _SHADOW_REACH_M = 0.4, 0.004, 0.05
 _NEIGHBOURHOOD_M, _STILL_SHARE = 0.036, 0.8
 
 
 class Scene:
-    """`start_cells` is where the grip was in the first picture, if the hand was there."""
-
-    def __init__(self, image: Picture, cell_px: int, px_per_m: float, start_px: Floats | None) -> None:
+    def __init__(self, image: Picture, cell_px: int, px_per_m: float) -> None:
         self.cell_px, self.cells_per_m = cell_px, px_per_m / cell_px
         self.first = Patch(image, cell_px, np.zeros(2), np.array(image.shape[1::-1], float))
         self.edges = self.first.edges
         self._rows = np.ascontiguousarray(self.edges.cells[:, 1])
-        self._start_distances_cells = (
-            np.full(len(self.edges), math.inf)
-            if start_px is None
-            else lengths(self.edges.cells - self.to_cells(start_px))
-        )
-        # An edge that stood still while the hand came towards it is no part of the patient.
+        self._first_hand_cells: Floats | None = None
+        # An edge that stood still while the hand moved this far is no part of the patient.
+        self._needed_travel_m = np.full(len(self.edges), _TRAVEL_M)
         self.apart = np.zeros(len(self.edges), bool)
         self.in_place = np.ones(len(self.edges), bool)  # when it was last looked at
         self.in_place_s = np.zeros(len(self.edges))
+
+    def note_first_arm(self, arm: ArmOutline) -> None:
+        """The arm in the first picture, and its shadow, also leave when the hand does."""
+        self._first_hand_cells = arm.hand_cells
+        near = np.flatnonzero(lengths(self.edges.cells - arm.grip_cells) < _ARM_LENGTH_M * self.cells_per_m)
+        edges = self.edges[near]
+        distances_m = arm.distances_m(edges.cells)
+        is_shading = is_shade_of(edges.inner, edges.outer) | is_shade_of(edges.outer, edges.inner)
+        sides = edges.both_sides()
+        is_skin = arm.is_skin(sides, self.first).reshape(2, -1).any(axis=0)
+        may_be_own = is_skin | (distances_m < _ON_ARM_M) | (is_shading & (distances_m < _SHADOW_REACH_M))
+        self._needed_travel_m[near[may_be_own]] = _LONG_TRAVEL_M
+
+    def rule_out(self, cells: Floats) -> None:
+        """The edges there are never again taken for the object's."""
+        low, high = cells.min(axis=0) - 2, cells.max(axis=0) + 2
+        there = ((self.edges.cells >= low) & (self.edges.cells <= high)).all(axis=1)
+        self.apart[there], self._needed_travel_m[there] = False, math.inf
 
     def to_px(self, cells: Floats) -> Floats:
         return (cells + 0.5) * self.cell_px - 0.5
@@ -49,12 +63,14 @@ class Scene:
         edges = self.edges[within]
         self.in_place[within] = in_place = patch.shows(edges)
         self.in_place_s[within[in_place]] = time_s
-        approach_cells = self._start_distances_cells[within] - lengths(edges.cells - arm.grip_cells)
-        approached = in_place & (approach_cells > _APPROACH_M * self.cells_per_m) & ~self.apart[within]
-        if approached.any():
+        travel_m = 1.0
+        if self._first_hand_cells is not None:
+            travel_m = float(lengths(arm.hand_cells - self._first_hand_cells).mean()) / self.cells_per_m
+        stood = in_place & (self._needed_travel_m[within] < travel_m) & ~self.apart[within]
+        if stood.any():
             # An edge that slides along itself also seems to stand still, but its neighbours do not.
             among_still = self._local_share(edges.cells - patch.low, in_place) > _STILL_SHARE
-            self.apart[within[approached & among_still]] = True
+            self.apart[within[stood & among_still]] = True
         return within
 
     def _local_share(self, cells: Floats, flags: Mask) -> Floats:
@@ -76,5 +92,4 @@ class Scene:
 
 def has_other_colour(sides: Edges, patch: Patch) -> Mask:
     """Whether the patch shows something else where each side's colour was read."""
-    there = patch.colours_at(sides.cells + SIDE_CELLS * sides.normals)
-    return np.asarray(lengths(sides.inner - there) > CHANGED_COLOUR)
+    return np.asarray(lengths(sides.inner - patch.colours_beside(sides)) > CHANGED_COLOUR)

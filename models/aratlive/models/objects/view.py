@@ -1,79 +1,109 @@
-"""What one view knows of the object."""
+"""What one view knows of the object: its best guess, and how far that has been borne out."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Picture, length
+from aratlive.models.arrays import Floats, Picture
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.arm import ArmOutline
 from aratlive.models.objects.discovery import Departure, Discovery
 from aratlive.models.objects.follower import Follower
+from aratlive.models.objects.matching import squared_distances
 from aratlive.models.objects.scene import Scene
 from aratlive.models.trial_setup import TrialSetup
 
+# A small object needs fine cells, and is found close to the fingers.
 _SMALL_M = 0.045
-_CELLS_PER_M, _REACH_M = {True: 420, False: 260}, {True: 0.09, False: 0.15}
-_FOUND_EVIDENCE, _PROVEN_EVIDENCE = 30.0, 80.0
-_FOUND_M, _PROVEN_M = 0.012, 0.05
+_FINE_CELLS_PER_M, _FINE_REACH_M = 420, 0.09
+_COARSE_CELLS_PER_M, _COARSE_REACH_M = 260, 0.15
+_FOUND_EVIDENCE, _FOUND_M = 30.0, 0.012
+_PROVEN_EVIDENCE, _PROVEN_M = 60.0, 0.05
+_CARRIED_M, _CARRIED_LOOKS = 0.08, 4
+_GUESS_LIFETIME_S = 0.4
+_SAME_SHARE = 0.4
 
 
 class ObjectView:
-    def __init__(
-        self, setup: TrialSetup, view: int, first_image: Picture, px_per_m: float, start_px: Floats | None
-    ) -> None:
+    def __init__(self, setup: TrialSetup, view: int, first_image: Picture, px_per_m: float) -> None:
         self._setup, self._view, self.px_per_m = setup, view, px_per_m
-        is_small = setup.item.object_size_m < _SMALL_M
-        self.scene = Scene(first_image, max(1, round(px_per_m / _CELLS_PER_M[is_small])), px_per_m, start_px)
-        self.discovery = Discovery(self.scene, setup.item.object_size_m, _REACH_M[is_small])
+        size_m = setup.item.object_size_m
+        is_small = size_m < _SMALL_M
+        cells_per_m = _FINE_CELLS_PER_M if is_small else _COARSE_CELLS_PER_M
+        self.scene = Scene(first_image, max(1, round(px_per_m / cells_per_m)), px_per_m)
+        self.discovery = Discovery(self.scene, size_m, _FINE_REACH_M if is_small else _COARSE_REACH_M)
         self.follower: Follower | None = None
-        self._was_emptied = False
+        self._place_was_empty = False
 
     @property
     def is_found(self) -> bool:
         follower = self.follower
         if follower is None:
             return False
-        return self._was_emptied or (follower.evidence > _FOUND_EVIDENCE and follower.farthest_m > _FOUND_M)
+        return self._place_was_empty or (follower.evidence > _FOUND_EVIDENCE and follower.farthest_m > _FOUND_M)
 
     @property
     def is_proven(self) -> bool:
+        """Nothing else is looked for from then on."""
         follower = self.follower
-        return follower is not None and follower.evidence > _PROVEN_EVIDENCE and follower.farthest_m > _PROVEN_M
+        if follower is None:
+            return False
+        if self._place_was_empty and follower.farthest_m > _CARRIED_M and follower.sightings > _CARRIED_LOOKS:
+            return True
+        return follower.evidence > _PROVEN_EVIDENCE and follower.farthest_m > _PROVEN_M
 
-    def step(
-        self, time_s: float, image: Picture, pose: Pose, places_m: Sequence[Floats], home_m: Floats | None, may_grasp: bool
-    ) -> None:
-        camera, scene = self._setup.cameras[self._view], self.scene
-        self.arm = arm = ArmOutline.of(self._setup, self._view, pose, scene.cell_px, self.px_per_m, may_grasp)
-        if self.follower is not None:
-            places_cells = scene.to_cells(camera.project(np.array(places_m)))
-            scale = 1.0 if home_m is None else camera.px_per_m(places_m[-1]) / camera.px_per_m(home_m)
-            self.follower.step(time_s, image, arm, list(places_cells), scale)
-            if not self.is_proven and self.follower.at_home and not self.is_found:
-                self.follower = None
-        if not self.is_proven and (departure := self.discovery.step(time_s, image, arm)):
-            self._consider(departure, time_s, arm)
+    def outline(self, pose: Pose) -> ArmOutline:
+        return ArmOutline.of(self._setup, self._view, pose, self.scene.cell_px, self.px_per_m)
 
-    def _consider(self, departure: Departure, time_s: float, arm: ArmOutline) -> None:
-        follower = self.follower
-        is_same = follower is not None and _shared(departure, follower) > 0.4
-        if is_same and follower is not None and departure.surprise == 0:
-            self._was_emptied = True
+    def follow(self, time_s: float, image: Picture, arm: ArmOutline, places_m: Sequence[Floats], home_m: Floats) -> None:
+        """`places_m` are where to look for it if it is lost."""
+        if self.follower is None:
             return
-        if follower is not None:
-            if follower.is_seen and not follower.at_home and departure.surprise < 1.3 * follower.surprise:
+        camera = self._setup.cameras[self._view]
+        places_cells = self.scene.to_cells(camera.project(np.array(places_m)))
+        scales = [camera.px_per_m(place_m) / camera.px_per_m(home_m) for place_m in places_m]
+        elsewhere = list(zip(places_cells, scales, strict=True)) if self.is_found else []
+        self.follower.step(time_s, image, arm, elsewhere)
+        is_stale = time_s - self.follower.matched_s > _GUESS_LIFETIME_S
+        if not self.is_found and (self.follower.at_home or is_stale):
+            self.follower = None
+        elif self.follower.at_home and self.follower.farthest_m == 0:
+            self.follower = None  # something had only passed in front of it
+
+    def discover(self, time_s: float, image: Picture, arm: ArmOutline, may_grasp: bool) -> None:
+        departure = self.discovery.step(time_s, image, arm, may_grasp)
+        if departure is None:
+            return
+        follower, was_seen = self.follower, departure.surprise > 0
+        is_same = follower is not None and _shared(departure, follower) > _SAME_SHARE
+        if follower is not None and is_same and not was_seen:
+            self._place_was_empty = True
+            if follower.is_seen or len(departure.sides) < 1.3 * len(follower.sides):
                 return
-            if self._was_emptied and not is_same and not follower.at_home and departure.surprise < 16:
-                if departure.surprise or len(departure.sides) < 1.5 * len(follower.sides):
-                    return
+        elif follower is not None and not self._is_better(departure, follower):
+            return
+        self._place_was_empty = not was_seen or (is_same and self._place_was_empty)
         self.follower = Follower(self.scene, departure, time_s, arm)
-        if is_same and follower is not None:
+        if follower is not None and is_same:
             self.follower.evidence += follower.evidence
-        self._was_emptied = departure.surprise == 0 or (is_same and self._was_emptied)
+
+    def reject(self) -> None:
+        """The other views, or the hand, show that this is not the object."""
+        if self.follower is not None:
+            self.scene.rule_out(self.follower.sides.cells)
+        self.follower = None
+
+    def _is_better(self, departure: Departure, follower: Follower) -> bool:
+        if follower.is_seen and not follower.at_home:
+            if departure.surprise == 0:
+                return not self.is_found and follower.farthest_m < _FOUND_M
+            return departure.surprise > 1.3 * follower.surprise
+        if departure.surprise > 0:
+            return not self._place_was_empty or departure.surprise > _FOUND_EVIDENCE / 2
+        return not self._place_was_empty or len(departure.sides) > len(follower.sides)
 
 
 def _shared(departure: Departure, follower: Follower) -> float:
-    from aratlive.models.objects.matching import squared_distances
+    """The share of the smaller set of edges that the other has too."""
     near = squared_distances(follower.sides.cells, departure.sides.cells) < 5
     return float(max(near.any(axis=0).mean(), near.any(axis=1).mean()))

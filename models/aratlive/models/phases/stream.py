@@ -52,6 +52,13 @@ class StreamingSegmenter:
         self._tail_start = 0
         self._final_frames = 0
 
+    def replace(self, features: Floats, changed_frame: int) -> Update:
+        """Takes the whole sequence again, because it has changed from that frame on."""
+        stride, reach = self._layout.stride, self._layout.reach
+        self._final_frames = min(self._final_frames, max(changed_frame // stride * stride - reach, 0))
+        self.tail, self._tail_start = None, max(self._final_frames - reach, 0)
+        return self.push(features[self._tail_start :])
+
     def push(self, features: Floats) -> Update:
         tail = features if self.tail is None else np.concatenate([self.tail, features])
         logits = run_offline(self._network, self._layout, tail)

@@ -86,6 +86,19 @@ class Attempt:
         )
 
     @cached_property
+    def start_was_seen(self) -> bool:
+        """If not, the time is only a lower bound."""
+        motion, carry = self.motion, self.last(Phase.MTR)
+        if self.offset:
+            return True  # a later attempt begins from rest
+        if self.item.has_object and carry and lengths(motion[: carry.start + 1].palm_m).max() < _UNDER_WAY_M:
+            return False  # the hand was at the object already
+        first_seen = int((motion.arm_seen if self.item.has_object else motion.body_seen).argmax())
+        early = motion[first_seen : first_seen + frames(0.1) + 1]
+        began_at_once = self.active.start <= first_seen + 1
+        return not (began_at_once and (first_seen > frames(0.3) or lengths(early.palm_m).max() > 0.04))
+
+    @cached_property
     def _counted(self) -> dict[Phase, Segment]:
         """The last occurrence of the furthest phase, and the last of each earlier phase that led to it."""
         counted, before = {}, self.offset + self.active.stop + frames(0.2)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aratlive.models.arat.items import Phase
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.attempts import Attempt
@@ -18,7 +17,8 @@ _MIN_SEEN_SHARE = 0.7
 _LEFT_THE_SEAT_M = 0.5
 _OTHER_ARM_RISE_M = 0.15
 _TOUCH_MARGIN_M = 0.05
-_MIN_REACH_M = 0.05
+_MIN_REACH_M, _BACK_SHARE = 0.05, 0.6
+_OTHER_SIDEDNESS = 0.3
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
@@ -36,19 +36,22 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
     finished = score >= 2 and attempt.finish_frame is not None
     watched = attempt.motion[attempt.active] if finished else trial
     duration_s = len(trial) / RATE_HZ
-    if _poorly_seen(watched.body_seen):
-        text = f"The patient was in view for {trial.body_seen.mean():.0%} of the trial."
+    # For an item with an object, the body says only whether the posture was normal, and that can be asked.
+    patient_seen = np.maximum(watched.body_seen, watched.arm_seen * attempt.item.has_object)
+    followed = _followed(watched, attempt) if attempt.item.has_object else watched.arm_seen
+    if _poorly_seen(np.maximum(patient_seen, followed * watched.hand_seen.any() * attempt.item.has_object)):
+        text = f"The patient was in view for {np.maximum(trial.body_seen, trial.arm_seen).mean():.0%} of the trial."
         yield Reason(ReasonCode.PATIENT_NOT_SEEN, f"{text} Check the cameras and the lighting.")
     elif watched.trunk_travel_m.max() > _LEFT_THE_SEAT_M:
         yield Reason(ReasonCode.PATIENT_NOT_SEEN, "The person in view did not stay in one place.")
-    elif _poorly_seen(watched.arm_seen) or not watched.hand_seen.any():
+    elif _poorly_seen(followed) or not watched.hand_seen.any():
         yield Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was out of sight for part of the trial.")
-    elif score == 0 and watched.hand_seen.mean() < _MIN_SEEN_SHARE:
+    elif score == 0 and _at_work(watched).hand_seen.mean() < _MIN_SEEN_SHARE:
         yield Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was not in plain view throughout.")
     elif duration_s < (_MIN_WATCH_FOR_ZERO_S if score == 0 else _MIN_TRIAL_S):
         yield Reason(ReasonCode.TOO_SHORT, f"The trial lasted only {duration_s:.1f} s.")
     else:
-        if score == 3 and not _start_seen(trial, attempt):
+        if score == 3 and not attempt.item.has_object and not attempt.start_was_seen:
             yield Reason(
                 ReasonCode.START_NOT_SEEN, "The movement was under way when first seen, so it has no time."
             )
@@ -59,19 +62,41 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
             and sustained(trial.other_hand_rise_m, 5).max() > _OTHER_ARM_RISE_M + trial.palm_m[:, 2].max()
         ):
             yield Reason(ReasonCode.OTHER_ARM_MOVED, "The other arm did the moving. Check the tested side.")
+        elif _looks_like_other_hand(trial):
+            yield Reason(ReasonCode.OTHER_ARM_MOVED, "The hand in view looks like the other one. Check the tested side.")
         if attempt.item.has_object and score == 0 and not _object_stayed(trial, attempt.item.object_size_m):
             text = "The object was not seen well enough to be sure that it stayed on the table."
             yield Reason(ReasonCode.OBJECT_NOT_SEEN, text)
 
 
-def _start_seen(trial: Motion, attempt: Attempt) -> bool:
-    carry = attempt.last(Phase.MTR)
-    if attempt.item.has_object and carry and lengths(trial[: carry.start + 1].palm_m).max() < _MIN_REACH_M:
-        return False  # the hand was at the object already
-    first_seen = int(trial.body_seen.argmax())
-    early = trial[first_seen : first_seen + frames(0.1) + 1]
-    began_at_once = attempt.offset + attempt.active.start <= first_seen + 1
-    return not (began_at_once and (first_seen > frames(0.3) or lengths(early.palm_m).max() > 0.04))
+def _at_work(motion: Motion) -> Motion:
+    """From when the hand came into view until it left again the way that it came."""
+    seen = np.flatnonzero(motion.hand_seen)
+    if not len(seen):
+        return motion
+    return motion[seen[0] : seen[-1] + 1] if _went_back(motion) else motion
+
+
+def _went_back(motion: Motion) -> bool:
+    path_m = motion.palm_m[motion.hand_seen > 0]
+    travel_m = lengths(path_m - path_m[0])
+    return bool(travel_m.max() > _MIN_REACH_M and travel_m[-1] < _BACK_SHARE * travel_m.max())
+
+
+def _followed(motion: Motion, attempt: Attempt) -> Floats:
+    """The frames in which the task cannot have gone on unseen, or in which that becomes a question."""
+    has_moved = np.maximum.accumulate(motion.object_seen * (1 - motion.object_at_home))
+    followed = np.maximum(motion.arm_seen, has_moved)
+    seen = np.flatnonzero(motion.hand_seen)
+    if has_moved.any():  # it was where it began until it was seen to move
+        followed[: int(has_moved.argmax())] = 1
+    elif len(seen) and _went_back(motion):  # a hand may rest out of the picture, or under the table
+        followed[: seen[0]] = followed[seen[-1] :] = 1
+    return np.asarray(followed)
+
+
+def _looks_like_other_hand(trial: Motion) -> bool:
+    return bool(trial.other_sidedness[trial.hand_seen > 0].mean() > _OTHER_SIDEDNESS)
 
 
 def _greatest_rise_m(trial: Motion) -> float:

@@ -1,0 +1,77 @@
+"""Fills in the object's past once it is found again.
+
+The object is known only when the hand has come to it, and the hand often hides it. If it was seen in one place
+and is now in another, and the hand went from the one to the other, then it went with the hand.
+"""
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, length, lengths
+from aratlive.models.motion.record import Motion, frames
+
+_ANOTHER_HOME_M = 0.02
+_SHORT_LAPSE_FRAMES = 3
+_IN_HAND_M = 0.03  # beyond the gap at which it was taken
+_LANDING_M = 0.09  # how far from the hand's path it may be found, having fallen or rolled
+_SAME_MOMENT_M = 0.004
+_LONGEST_BLIND_FRAMES = frames(0.4)
+
+
+def revise_object_path(past: Motion, now: Motion) -> int | None:
+    """Rewrites `past` in the light of the newest frame. Gives the first frame that changed."""
+    if not len(past) or not now.object_known:
+        return None
+    is_new = not past.object_known[-1] or length(now.object_home_m - past.object_home_m[-1]) > _ANOTHER_HOME_M
+    if is_new:
+        _begin_again(past, now)
+    seen = np.flatnonzero(past.object_seen)
+    lapse = int(seen[-1]) + 1 if len(seen) else 0
+    if now.object_seen and lapse and (is_new or len(past) - lapse > _SHORT_LAPSE_FRAMES):
+        if _bridge(past[lapse - 1 :], now) and not is_new:
+            return lapse
+    return 0 if is_new else None
+
+
+def _begin_again(past: Motion, now: Motion) -> None:
+    """It stood at home until the hand was first at its nearest."""
+    gaps_m = lengths(past.grip_m - now.object_home_m)
+    reached = int((gaps_m < gaps_m.min() + _IN_HAND_M / 2).argmax())
+    past.object_known, past.object_confirmed = 1, now.object_confirmed
+    past.object_home_m, past.object_m, past.object_gap_m = now.object_home_m, 0, gaps_m
+    past.object_height_sigma_m = past.palm_height_sigma_m[reached]
+    past.object_seen = past.object_at_home = np.arange(len(past)) <= reached
+
+
+def _bridge(lapse: Motion, now: Motion) -> bool:
+    """`lapse` begins with the last frame in which the object was seen. False if the hand does not explain it."""
+    grip_m = np.vstack([lapse.grip_m, now.grip_m])
+    from_m, to_m = lapse.object_m[0] + now.object_home_m, now.object_m + now.object_home_m
+    if now.object_at_home and lapse.object_at_home[0]:
+        # Seen in its place with the hand at its furthest, it cannot have gone that way with the hand.
+        gaps_m = lengths(grip_m - from_m)
+        if gaps_m[-1] < gaps_m.max() - _IN_HAND_M / 2:
+            return False
+        lapse.object_seen = lapse.object_at_home = 1
+        return True
+    taken, let_go = _carried_span(grip_m, from_m, to_m, was_resting=bool(lapse.object_at_home[0]))
+    path_m = from_m + grip_m[np.arange(len(lapse)).clip(taken, let_go)] - grip_m[taken]
+    blind = (lapse.arm_seen[taken:let_go] == 0).sum()
+    if blind > _LONGEST_BLIND_FRAMES or length(from_m + grip_m[let_go] - grip_m[taken] - to_m) > _LANDING_M:
+        return False
+    path_m[let_go + 1 :] = to_m
+    lapse.object_m, lapse.object_gap_m = path_m - now.object_home_m, lengths(path_m - lapse.grip_m)
+    lapse.object_at_home = lapse.object_at_home[0] * (np.arange(len(lapse)) <= taken)
+    lapse.object_height_sigma_m = np.maximum(lapse.object_height_sigma_m, lapse.palm_height_sigma_m)
+    lapse.object_seen = 1
+    return True
+
+
+def _carried_span(grip_m: Floats, from_m: Floats, to_m: Floats, was_resting: bool) -> tuple[int, int]:
+    """The frames between which the hand made the object's journey."""
+    gaps_m = lengths(grip_m - from_m)
+    at_start = np.flatnonzero(gaps_m < gaps_m.min() + _IN_HAND_M) if was_resting else np.array([0])
+    misses_m = lengths(grip_m[None] - grip_m[at_start, None] - (to_m - from_m))
+    misses_m[np.arange(len(grip_m)) < at_start[:, None]] = np.inf
+    # Of equally good spans, the one that starts last and ends first: a still hand moves nothing.
+    starts, stops = np.nonzero(misses_m < misses_m.min() + _SAME_MOMENT_M)
+    return int(at_start[starts.max()]), int(stops[starts == starts.max()].min())

@@ -1,0 +1,65 @@
+"""Where the hand has stopped, since that is where it may have taken something."""
+
+from collections import deque
+
+from aratlive.models.arrays import Floats, length
+from aratlive.models.motion.reconstruction import Pose
+
+_SETTLING_S = 0.35  # until then, a better sight of the hand moves its estimate more than it moves itself
+_SET_OUT_M = 0.04
+_SPEED_SPAN_S = 0.12
+_SLOW_M_S, _STOPPED_M_S = 0.3, 0.12  # a hand that passes faster than the first takes nothing
+_SAME_LEVEL_M, _RISEN_M, _DWELL_S = 0.03, 0.05, 0.15
+
+
+class GripPath:
+    """One trial's state."""
+
+    def __init__(self) -> None:
+        self.start_m: Floats | None = None  # None if the hand was out of sight when the trial began
+        self.has_set_out = False
+        self.may_grasp = False
+        self.slow_places_m: list[Floats] = []
+        self.stop_m: Floats | None = None  # the likeliest place of an object that has not moved
+        self._origin_m: Floats | None = None
+        self._recent: deque[tuple[float, Floats]] = deque(maxlen=8)
+        self._stopped_s = 0.0
+        self._has_passed_stop = False
+
+    def step(self, time_s: float, pose: Pose) -> None:
+        grip_m = pose.grip_m
+        if self._origin_m is None or (time_s < _SETTLING_S and pose.depth_known):
+            self._origin_m = grip_m
+            self.start_m = grip_m if time_s < _SETTLING_S else None
+        self.has_set_out |= self.start_m is None or length(grip_m - self.start_m) > _SET_OUT_M
+        earlier = [entry for entry in self._recent if entry[0] <= time_s - _SPEED_SPAN_S]
+        self._recent.append((time_s, grip_m))
+        self.may_grasp = False
+        if not earlier or not self.has_set_out:
+            return
+        earlier_s, earlier_m = earlier[-1]
+        speed_m_s = length(grip_m - earlier_m) / (time_s - earlier_s)
+        self.may_grasp = speed_m_s < _SLOW_M_S
+        if self.may_grasp and (not self.slow_places_m or length(grip_m - self.slow_places_m[-1]) > 0.01):
+            self.slow_places_m.append(grip_m)
+        if self.stop_m is not None:
+            rise_m = float((grip_m - self.stop_m) @ pose.axes.up)
+            self._has_passed_stop |= rise_m > _RISEN_M and self._stopped_s >= _DWELL_S
+        if speed_m_s < _STOPPED_M_S and pose.arm_seen and not self._has_passed_stop:
+            self._note_stop(grip_m, self._origin_m, time_s - self._recent[-2][0], pose)
+
+    def _note_stop(self, grip_m: Floats, origin_m: Floats, elapsed_s: float, pose: Pose) -> None:
+        """A hesitant reach stops several times. The object is at the last, which is further on or lower."""
+        if length(grip_m - origin_m) < _SET_OUT_M:
+            return
+        if self.stop_m is not None:
+            rise_m = float((grip_m - self.stop_m) @ pose.axes.up)
+            further_m = length(grip_m - origin_m) - length(self.stop_m - origin_m)
+            if length(grip_m - self.stop_m) < _SAME_LEVEL_M / 2:
+                self._stopped_s += elapsed_s
+                return
+            if rise_m > _SAME_LEVEL_M / 2 or (further_m < 0 and rise_m > -_SAME_LEVEL_M / 2):
+                return
+            if further_m < -_SAME_LEVEL_M:
+                return
+        self.stop_m, self._stopped_s = grip_m, 0.0
