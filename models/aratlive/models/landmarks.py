@@ -42,6 +42,7 @@ class Body:
     points_px: Floats  # 33 x 2
     visibility: Floats  # 33, from 0 to 1; 0 outside the picture
     shape_m: Floats  # 33 x 3: the network's own guess, in the camera's axes, about the hips
+    camera_shift_px: float = 0.0  # the movement of the camera that was taken out of the points
 
     @cached_property
     def trunk_direction(self) -> Floats:
@@ -59,7 +60,9 @@ class Body:
         return float(np.sqrt(self.points_px[points].var(0).sum() / self.shape_m[points, :2].var(0).sum()))
 
     def with_sides_swapped(self) -> "Body":
-        return Body(self.points_px[MIRRORED], self.visibility[MIRRORED], self.shape_m[MIRRORED])
+        return Body(
+            self.points_px[MIRRORED], self.visibility[MIRRORED], self.shape_m[MIRRORED], self.camera_shift_px
+        )
 
 
 @dataclass(frozen=True)

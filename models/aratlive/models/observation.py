@@ -1,10 +1,12 @@
 """All that is taken from the pictures. A tracker elsewhere can supply it, and then no pixel is needed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from aratlive.models.arrays import Floats
 from aratlive.models.landmarks import ViewLandmarks
 from aratlive.models.objects.sighting import ObjectSighting
+from aratlive.models.vision.view_state import ViewState
 
 
 @dataclass(frozen=True)
@@ -15,3 +17,5 @@ class Observation:
     sighting: ObjectSighting | None = None
     grasp_logits: Floats | None = None  # see objects.grasp
     disagreements: int = 0  # looks so far in which the views did not show the same person or hand
+    # By view. Where a camera has moved, the points above are in the coordinates of its first frame.
+    states: Mapping[int, ViewState] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.arrays import Floats, Mask
@@ -15,10 +16,13 @@ from aratlive.models.motion.resampler import Resampler
 from aratlive.models.observation import Observation
 from aratlive.models.phases.stream import SegmenterNetwork
 from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.feed_check import FeedCheck
 from aratlive.models.scoring.live import LiveScorer
+from aratlive.models.scoring.picture_log import PictureLog
 from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, Reason, ReasonCode
 from aratlive.models.scoring.rig_check import RigCheck
+from aratlive.models.scoring.trial_bounds import EndCheck
 from aratlive.models.stopwatch import Stopwatch
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.watcher import Tracked, Watcher
@@ -74,6 +78,7 @@ class Trial:
         )
         self._reconstruction, self._gauge = Reconstruction(setup), MotionGauge(setup)
         self._rig, self._feeds = RigCheck(setup), FeedCheck(setup)
+        self._pictures, self._ending = PictureLog(setup), EndCheck()
         self._pose: Pose | None = None
 
     def measure(self, tracked: Tracked) -> FrameResult:
@@ -87,11 +92,12 @@ class Trial:
     def follow(self, observation: Observation) -> FrameResult:
         """Takes what a tracker elsewhere saw."""
         with self.stopwatch.timing("triangulation"):
-            looked = observation.views and observation.time_s <= TRIAL_LIMIT_S
+            looked = bool(observation.views)
             pose = self._reconstruction.step(observation.time_s, observation.views) if looked else None
         return FrameResult(self._step(observation, pose), observation)
 
     def _step(self, seen: Observation, pose: Pose | None) -> list[Event]:
+        self._ending.observe(seen.time_s, pose)
         if seen.time_s > TRIAL_LIMIT_S and not self.scorer.completed:
             self.scorer.completed = True
             return [*self.scorer.close_phases(), Completed(TRIAL_LIMIT_S, timed_out=True)]
@@ -100,11 +106,18 @@ class Trial:
         with self.stopwatch.timing("motion"):
             self._pose = pose
             self._feeds.observe(seen)
+            self._pictures.observe(seen)
             self._rig.observe(pose, seen.disagreements)
             self.resampler.push(
                 seen.time_s, self._gauge.step(seen.time_s, pose, seen.sighting, seen.grasp_logits)
             )
         return self.scorer.step(self.resampler.motion)
+
+    def _missing_evidence(self, interrupted: bool, attempt: Attempt, score: int) -> list[Reason]:
+        """A picture that failed also makes the movement seem to break off, so only the cause is given."""
+        if reasons := self._pictures.blind_spots(attempt, score):
+            return reasons
+        return [] if interrupted else list(self._ending.blind_spots(self.resampler.motion, attempt, score))
 
     def finish(self, interrupted: bool) -> Outcome:
         faults = self._rig.faults()
@@ -113,10 +126,11 @@ class Trial:
         filled, imputed = impute(self._bundle.impute, self.resampler.motion)
         pose, origin_m = self._pose, self._gauge.skeleton.origin_m
         last_events = [] if interrupted else self.scorer.close_phases()
-        assessment = self.scorer.assess(faults, filled)
+        assessment = self.scorer.assess(faults, filled, partial(self._missing_evidence, interrupted))
+        notes = [note for note in self._pictures.notes() if note not in assessment.reasons]
         return Outcome(
             last_events,
-            replace(assessment, reasons=[*assessment.reasons, *self._feeds.notes()]),
+            replace(assessment, reasons=[*assessment.reasons, *notes, *self._feeds.notes()]),
             self._feeds.rate_hz,
             self.resampler.motion,
             self.recorder.reels,

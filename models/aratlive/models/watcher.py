@@ -13,9 +13,11 @@ from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.steps import Steps
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.patient_tracker import PatientTracker
+from aratlive.models.vision.picture_check import PictureCheck, usable_pictures, with_camera_shift
 
 _GRASP_PERIOD_S = 0.12
 _MIN_FRAME_INTERVAL_S = 0.022  # motion is measured at 30 Hz, so a faster camera's extra frames add nothing
+_OVERTIME_INTERVAL_S = 0.19  # past the time limit, all that is asked is whether the hand moves
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class FrameSet:
 @dataclass(frozen=True)
 class Tracked:
     observation: Observation
-    images: Mapping[int, Picture]
+    images: Mapping[int, Picture]  # the usable ones, steadied
     pose: Pose | None = None
 
 
@@ -38,25 +40,34 @@ class Watcher:
         self._setup, self._bundle = setup, bundle
         self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup, bundle)
         self._reconstruction = Reconstruction(setup)
+        self._pictures = PictureCheck()
         self._pose: Pose | None = None
         self._due_s = self._grasp_due_s = 0.0
 
     def track(self, frames: FrameSet) -> Steps[Tracked]:
         """Finds the patient. This is the half that is batched across trials."""
-        if not self._due_s <= frames.time_s <= TRIAL_LIMIT_S:
-            return Tracked(Observation(frames.time_s), {})
-        self._due_s = frames.time_s + _MIN_FRAME_INTERVAL_S
-        views = yield from self._patient.step(frames.time_s, frames.images, self._pose)
-        self._pose = yield from self._reconstruction.steps(frames.time_s, views)
+        time_s = frames.time_s
+        if time_s < self._due_s:
+            return Tracked(Observation(time_s), {})
+        self._due_s = time_s + (_MIN_FRAME_INTERVAL_S if time_s <= TRIAL_LIMIT_S else _OVERTIME_INTERVAL_S)
+        states = self._pictures.step(time_s, frames.images)
+        images = usable_pictures(frames.images, states)
+        found = yield from self._patient.step(time_s, images, self._pose)
+        self._pictures.note_patient(found)
+        views = [
+            with_camera_shift(seen, states.get(view), self._setup.cameras[view].size_px)
+            for view, seen in enumerate(found)
+        ]
+        self._pose = yield from self._reconstruction.steps(time_s, views)
         observation = Observation(
-            frames.time_s, views, frozenset(frames.images), disagreements=self._patient.disagreements
+            time_s, views, frozenset(frames.images), disagreements=self._patient.disagreements, states=states
         )
-        return Tracked(observation, frames.images, self._pose)
+        return Tracked(observation, images if time_s <= TRIAL_LIMIT_S else {}, self._pose)
 
     def inspect(self, tracked: Tracked) -> Observation:
         """Adds the object and the grasp."""
         time_s, pose, item = tracked.observation.time_s, tracked.pose, self._setup.item
-        if pose is None or not item.has_object:
+        if pose is None or not item.has_object or time_s > TRIAL_LIMIT_S:
             return tracked.observation
         grasp_logits = None
         if time_s >= self._grasp_due_s and item.object_kind in SMALL_OBJECTS:

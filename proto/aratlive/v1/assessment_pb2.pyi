@@ -71,6 +71,42 @@ SIDE_RIGHT: Side.ValueType  # 2
 """The patient's right."""
 Global___Side: _TypeAlias = Side  # noqa: Y015
 
+class _PictureFault:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PictureFaultEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PictureFault.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PICTURE_FAULT_UNSPECIFIED: _PictureFault.ValueType  # 0
+    """Nothing is known to be wrong."""
+    PICTURE_FAULT_FROZEN: _PictureFault.ValueType  # 1
+    """It stopped changing in mid-movement or while another view moved, or it resumed with a jump."""
+    PICTURE_FAULT_UNCHANGING: _PictureFault.ValueType  # 2
+    """It has long been the same, and nothing shows whether the scene has too."""
+    PICTURE_FAULT_DARK: _PictureFault.ValueType  # 3
+    """It is nearly black."""
+    PICTURE_FAULT_MOVED_TOO_FAR: _PictureFault.ValueType  # 4
+    """The camera has moved too far to be steadied."""
+    PICTURE_FAULT_BACKGROUND_LOST: _PictureFault.ValueType  # 5
+    """The camera's movement cannot be followed, or it is covered."""
+
+class PictureFault(_PictureFault, metaclass=_PictureFaultEnumTypeWrapper):
+    """Why a picture is no evidence. Send no points from it, unless it is only unchanging."""
+
+PICTURE_FAULT_UNSPECIFIED: PictureFault.ValueType  # 0
+"""Nothing is known to be wrong."""
+PICTURE_FAULT_FROZEN: PictureFault.ValueType  # 1
+"""It stopped changing in mid-movement or while another view moved, or it resumed with a jump."""
+PICTURE_FAULT_UNCHANGING: PictureFault.ValueType  # 2
+"""It has long been the same, and nothing shows whether the scene has too."""
+PICTURE_FAULT_DARK: PictureFault.ValueType  # 3
+"""It is nearly black."""
+PICTURE_FAULT_MOVED_TOO_FAR: PictureFault.ValueType  # 4
+"""The camera has moved too far to be steadied."""
+PICTURE_FAULT_BACKGROUND_LOST: PictureFault.ValueType  # 5
+"""The camera's movement cannot be followed, or it is covered."""
+Global___PictureFault: _TypeAlias = PictureFault  # noqa: Y015
+
 class _EndReason:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -80,7 +116,9 @@ class _EndReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EndReason.V
     END_REASON_UNSPECIFIED: _EndReason.ValueType  # 0
     """Refused."""
     END_REASON_ATTEMPT_OVER: _EndReason.ValueType  # 1
-    """After `completed`, the therapist's key or the end of a file. An unfinished task may score 0 or 1."""
+    """After `completed`, the therapist's key or the end of a file. An unfinished task may score 0 or 1,
+    unless it was still going forward.
+    """
     END_REASON_INTERRUPTED: _EndReason.ValueType  # 2
     """Capture broke off. The trial is deferred."""
 
@@ -90,7 +128,9 @@ class EndReason(_EndReason, metaclass=_EndReasonEnumTypeWrapper):
 END_REASON_UNSPECIFIED: EndReason.ValueType  # 0
 """Refused."""
 END_REASON_ATTEMPT_OVER: EndReason.ValueType  # 1
-"""After `completed`, the therapist's key or the end of a file. An unfinished task may score 0 or 1."""
+"""After `completed`, the therapist's key or the end of a file. An unfinished task may score 0 or 1,
+unless it was still going forward.
+"""
 END_REASON_INTERRUPTED: EndReason.ValueType  # 2
 """Capture broke off. The trial is deferred."""
 Global___EndReason: _TypeAlias = EndReason  # noqa: Y015
@@ -249,6 +289,18 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """A note: a camera sent nothing for a while."""
     REASON_LOW_FRAME_RATE: _Reason.ValueType  # 31
     """A note: there were under 20 frame sets a second."""
+    REASON_WRONG_OBJECT: _Reason.ValueType  # 32
+    """Deferred: the object does not have the item's size."""
+    REASON_PICTURE_FROZEN: _Reason.ValueType  # 33
+    """A camera's picture stopped changing. A note, unless no other view saw what mattered."""
+    REASON_TOO_DARK: _Reason.ValueType  # 34
+    """A camera's picture was too dark to use. A note, unless no other view saw what mattered."""
+    REASON_CAMERA_MOVED: _Reason.ValueType  # 35
+    """A camera moved or was covered. A note, unless it could not be steadied and no other view saw what mattered."""
+    REASON_ENDED_EARLY: _Reason.ValueType  # 36
+    """Deferred: the trial ended while the task was still going forward."""
+    REASON_STARTED_LATE: _Reason.ValueType  # 37
+    """Deferred: the attempt began after the trial's 60 s, or so late that they cut it short."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Expect values to be added."""
@@ -317,6 +369,18 @@ REASON_VIEW_MISSING: Reason.ValueType  # 30
 """A note: a camera sent nothing for a while."""
 REASON_LOW_FRAME_RATE: Reason.ValueType  # 31
 """A note: there were under 20 frame sets a second."""
+REASON_WRONG_OBJECT: Reason.ValueType  # 32
+"""Deferred: the object does not have the item's size."""
+REASON_PICTURE_FROZEN: Reason.ValueType  # 33
+"""A camera's picture stopped changing. A note, unless no other view saw what mattered."""
+REASON_TOO_DARK: Reason.ValueType  # 34
+"""A camera's picture was too dark to use. A note, unless no other view saw what mattered."""
+REASON_CAMERA_MOVED: Reason.ValueType  # 35
+"""A camera moved or was covered. A note, unless it could not be steadied and no other view saw what mattered."""
+REASON_ENDED_EARLY: Reason.ValueType  # 36
+"""Deferred: the trial ended while the task was still going forward."""
+REASON_STARTED_LATE: Reason.ValueType  # 37
+"""Deferred: the attempt began after the trial's 60 s, or so late that they cut it short."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _Topic:
@@ -341,6 +405,8 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     """Nothing was spilled."""
     TOPIC_POSTURE: _Topic.ValueType  # 7
     """The posture and the arm's movement were normal."""
+    TOPIC_OBJECT: _Topic.ValueType  # 8
+    """The object was the item's own."""
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper):
     """What a question is about. Expect values to be added."""
@@ -361,6 +427,8 @@ TOPIC_SPILL: Topic.ValueType  # 6
 """Nothing was spilled."""
 TOPIC_POSTURE: Topic.ValueType  # 7
 """The posture and the arm's movement were normal."""
+TOPIC_OBJECT: Topic.ValueType  # 8
+"""The object was the item's own."""
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -627,6 +695,8 @@ class PointSet(_message.Message):
     OBJECT_CONFIRMED_FIELD_NUMBER: _builtins.int
     GRASP_LOGITS_FIELD_NUMBER: _builtins.int
     DISAGREEMENTS_FIELD_NUMBER: _builtins.int
+    OBJECT_SIZE_M_FIELD_NUMBER: _builtins.int
+    OBJECT_TILT_DEG_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """As in `FrameSet`, in seconds."""
     object_at_home: _builtins.bool
@@ -635,6 +705,10 @@ class PointSet(_message.Message):
     """Whether two views agree that the thing followed is the item's object."""
     disagreements: _builtins.int
     """Count of the looks so far in which the views did not show the same person or hand."""
+    object_size_m: _builtins.float
+    """The object's measured width, in metres. Absent if it could not be measured."""
+    object_tilt_deg: _builtins.float
+    """How far the object has turned in the picture since it left its place, in degrees. Absent if unknown."""
     @_builtins.property
     def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewPoints]:
         """One for each camera that had a frame, even if nothing was found in it."""
@@ -652,12 +726,21 @@ class PointSet(_message.Message):
         object_confirmed: _builtins.bool = ...,
         grasp_logits: _abc.Iterable[_builtins.float] | None = ...,
         disagreements: _builtins.int = ...,
+        object_size_m: _builtins.float | None = ...,
+        object_tilt_deg: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_object_size_m", b"_object_size_m", "_object_tilt_deg", b"_object_tilt_deg", "object_size_m", b"object_size_m", "object_tilt_deg", b"object_tilt_deg"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["disagreements", b"disagreements", "grasp_logits", b"grasp_logits", "object_at_home", b"object_at_home", "object_confirmed", b"object_confirmed", "time_s", b"time_s", "views", b"views"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_object_size_m", b"_object_size_m", "_object_tilt_deg", b"_object_tilt_deg", "disagreements", b"disagreements", "grasp_logits", b"grasp_logits", "object_at_home", b"object_at_home", "object_confirmed", b"object_confirmed", "object_size_m", b"object_size_m", "object_tilt_deg", b"object_tilt_deg", "time_s", b"time_s", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__object_size_m: _TypeAlias = _typing.Literal["object_size_m"]  # noqa: Y015
+    _WhichOneofArgType__object_size_m: _TypeAlias = _typing.Literal["_object_size_m", b"_object_size_m"]  # noqa: Y015
+    _WhichOneofReturnType__object_tilt_deg: _TypeAlias = _typing.Literal["object_tilt_deg"]  # noqa: Y015
+    _WhichOneofArgType__object_tilt_deg: _TypeAlias = _typing.Literal["_object_tilt_deg", b"_object_tilt_deg"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__object_size_m) -> _WhichOneofReturnType__object_size_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__object_tilt_deg) -> _WhichOneofReturnType__object_tilt_deg | None: ...
 
 Global___PointSet: _TypeAlias = PointSet  # noqa: Y015
 
@@ -676,10 +759,17 @@ class ViewPoints(_message.Message):
     OBJECT_HOME_PX_FIELD_NUMBER: _builtins.int
     OBJECT_PX_FIELD_NUMBER: _builtins.int
     NO_FRAME_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
+    FAULT_DURATION_S_FIELD_NUMBER: _builtins.int
+    CAMERA_MOTION_FIELD_NUMBER: _builtins.int
     camera: _builtins.int
     """Index into `Start.cameras`, from 0."""
     no_frame: _builtins.bool
     """Whether the camera had no frame, so that this entry only repeats `object_home_px`."""
+    fault: Global___PictureFault.ValueType
+    """What is wrong with the picture, if the tracker checks that."""
+    fault_duration_s: _builtins.float
+    """How long that has been so, in seconds, if it began before it was first reported."""
     @_builtins.property
     def body_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """33 times x and y, in pixels."""
@@ -708,6 +798,13 @@ class ViewPoints(_message.Message):
     def object_px(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Where it is now: x and y, in pixels. Empty while it is hidden."""
 
+    @_builtins.property
+    def camera_motion(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Empty for a camera that has not moved. Otherwise the similarity from its first frame to this one, as
+        a, b, x and y: the pixel (u, v) has gone to (a u - b v + x, b u + a v + y). This view's points must
+        then be in the first frame's pixels.
+        """
+
     def __init__(
         self,
         *,
@@ -720,10 +817,13 @@ class ViewPoints(_message.Message):
         object_home_px: _abc.Iterable[_builtins.float] | None = ...,
         object_px: _abc.Iterable[_builtins.float] | None = ...,
         no_frame: _builtins.bool = ...,
+        fault: Global___PictureFault.ValueType = ...,
+        fault_duration_s: _builtins.float = ...,
+        camera_motion: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_px", b"body_px", "body_shape_m", b"body_shape_m", "body_visibility", b"body_visibility", "camera", b"camera", "hand_px", b"hand_px", "hand_shape_m", b"hand_shape_m", "no_frame", b"no_frame", "object_home_px", b"object_home_px", "object_px", b"object_px"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_px", b"body_px", "body_shape_m", b"body_shape_m", "body_visibility", b"body_visibility", "camera", b"camera", "camera_motion", b"camera_motion", "fault", b"fault", "fault_duration_s", b"fault_duration_s", "hand_px", b"hand_px", "hand_shape_m", b"hand_shape_m", "no_frame", b"no_frame", "object_home_px", b"object_home_px", "object_px", b"object_px"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

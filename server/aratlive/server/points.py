@@ -1,6 +1,7 @@
 """Checks a landmarks-only message and turns it into an observation."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,11 +12,15 @@ from aratlive.models.landmarks import BODY_POINTS, HAND_POINTS, HIPS, SHOULDERS,
 from aratlive.models.objects.grasp import GRASP_OUTPUTS
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.observation import Observation
+from aratlive.models.vision.picture_check import with_camera_shift
+from aratlive.models.vision.view_state import CameraMotion, PictureFault, ViewState
 from aratlive.v1 import assessment_pb2 as pb
 
 _PICTURES_AWAY = 50  # a hidden foot may be guessed far outside the picture
 _MAX_SHAPE_M, _MAX_LOGIT = 10.0, 1e3
 _MIN_PART_M, _MIN_PART_PX = 0.02, 1.0
+_MAX_ZOOM, _MAX_TILT_DEG, _MAX_FAULT_S = 10.0, 360.0, 1e6
+_FAULTS = {pb.PictureFault.Value(f"PICTURE_FAULT_{fault.name}"): fault for fault in PictureFault}
 
 
 def _array(values: Sequence[float], name: str, shape: tuple[int, ...], low: float, high: float) -> Floats:
@@ -56,14 +61,42 @@ def _hand(view: pb.ViewPoints, camera: Camera) -> Hand | None:
     return hand if np.ptp(hand.points_px, axis=0).max() > _MIN_PART_PX else None
 
 
+def _state(view: pb.ViewPoints, camera: Camera) -> ViewState:
+    if view.fault and view.fault not in _FAULTS:
+        raise InputError(f"Unknown picture fault {view.fault}.")
+    if not 0 <= view.fault_duration_s <= _MAX_FAULT_S:
+        raise InputError(f"`fault_duration_s` must be from 0 to {_MAX_FAULT_S:g}.")
+    motion = None
+    if view.camera_motion:
+        reach_px = _PICTURES_AWAY * max(camera.size_px)
+        a, b, x_px, y_px = _array(view.camera_motion, "camera_motion", (4,), -reach_px, reach_px)
+        motion = CameraMotion(np.array([[a, -b, x_px], [b, a, y_px]]))
+        if not 1 / _MAX_ZOOM <= motion.scale <= _MAX_ZOOM:
+            raise InputError(f"`camera_motion` needs a scale from {1 / _MAX_ZOOM:g} to {_MAX_ZOOM:g}.")
+    return ViewState(_FAULTS.get(view.fault), view.fault_duration_s, motion)
+
+
+def _optional(
+    message: pb.PointSet, name: Literal["object_size_m", "object_tilt_deg"], low: float, high: float
+) -> float | None:
+    if not message.HasField(name):
+        return None
+    value: float = getattr(message, name)
+    if not low <= value <= high:
+        raise InputError(f"`{name}` must be from {low:g} to {high:g}.")
+    return value
+
+
 def parse_points(message: pb.PointSet, time_s: float, cameras: Sequence[Camera]) -> Observation:
     given = {view.camera: view for view in message.views[: len(cameras) + 1]}
     if len(given) < len(message.views) or any(index >= len(cameras) for index in given):
         raise InputError("It has an unknown or repeated camera.")
     views = [ViewLandmarks() for _ in cameras]
     home_px, now_px = {}, {}
+    states = {index: _state(view, cameras[index]) for index, view in given.items() if not view.no_frame}
     for index, view in given.items():
-        views[index] = ViewLandmarks(_body(view, cameras[index]), _hand(view, cameras[index]))
+        seen = ViewLandmarks(_body(view, cameras[index]), _hand(view, cameras[index]))
+        views[index] = with_camera_shift(seen, states.get(index), cameras[index].size_px)
         if view.object_home_px:
             home_px[index] = _pixels(view, "object_home_px", cameras[index])
         if view.object_px:
@@ -76,13 +109,16 @@ def parse_points(message: pb.PointSet, time_s: float, cameras: Sequence[Camera])
     ):
         raise InputError("Without a calibration, only one view may have points.")
     logits = message.grasp_logits
+    size_m = _optional(message, "object_size_m", 0, _MAX_SHAPE_M)
+    tilt_deg = _optional(message, "object_tilt_deg", -_MAX_TILT_DEG, _MAX_TILT_DEG)
     return Observation(
         time_s,
         views if given else [],
         frozenset(index for index, view in given.items() if not view.no_frame),
-        ObjectSighting(home_px, now_px, message.object_at_home, message.object_confirmed)
+        ObjectSighting(home_px, now_px, message.object_at_home, message.object_confirmed, size_m, tilt_deg)
         if home_px
         else None,
         _array(logits, "grasp_logits", (GRASP_OUTPUTS,), -_MAX_LOGIT, _MAX_LOGIT) if logits else None,
         message.disagreements,
+        states,
     )

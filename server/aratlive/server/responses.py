@@ -84,8 +84,12 @@ def landmarks(result: Observation, setup: TrialSetup) -> list[pb.ViewLandmarks]:
         if result.sighting and view in result.sighting.now_px:
             x_px, y_px = result.sighting.now_px[view]
             message.object.CopyFrom(pb.Point(x_px=x_px, y_px=y_px, visibility=1))
+        points = [*message.body, *message.hand, *[message.object] * message.HasField("object")]
+        if view in result.states and (moved := result.states[view].motion):
+            for point in points:
+                point.x_px, point.y_px = moved.to_present(np.array([point.x_px, point.y_px]))
         if (camera := setup.cameras[view]).mirrored:
-            for point in [*message.body, *message.hand, *[message.object] * message.HasField("object")]:
+            for point in points:
                 point.x_px = camera.size_px[0] - 1 - point.x_px
     return messages
 

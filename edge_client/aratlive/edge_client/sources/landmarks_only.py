@@ -11,6 +11,7 @@ from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.runtime.network import Jpeg
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.detectors import Detectors
+from aratlive.models.vision.view_state import ViewState
 from aratlive.models.watcher import FrameSet, Tracked, Watcher
 from aratlive.v1 import assessment_pb2 as pb
 
@@ -55,9 +56,13 @@ def point_set(seen: Observation) -> pb.PointSet:
         object_confirmed=bool(sighting and sighting.confirmed),
         grasp_logits=None if seen.grasp_logits is None else seen.grasp_logits.tolist(),
         disagreements=seen.disagreements,
+        object_size_m=sighting.size_m if sighting else None,
+        object_tilt_deg=sighting.tilt_deg if sighting else None,
     )
     for camera, found in enumerate(seen.views):
         view = message.views.add(camera=camera, no_frame=camera not in seen.present)
+        if camera in seen.states:
+            _describe(view, seen.states[camera])
         if found.body:
             view.body_px.extend(found.body.points_px.ravel().tolist())
             view.body_visibility.extend(found.body.visibility.tolist())
@@ -69,6 +74,15 @@ def point_set(seen: Observation) -> pb.PointSet:
             view.object_home_px.extend(map(float, sighting.home_px.get(camera, ())))
             view.object_px.extend(map(float, sighting.now_px.get(camera, ())))
     return message
+
+
+def _describe(view: pb.ViewPoints, state: ViewState) -> None:
+    if state.fault:
+        view.fault = pb.PictureFault.Value(f"PICTURE_FAULT_{state.fault.name}")
+        view.fault_duration_s = state.fault_duration_s
+    if state.motion:
+        (a, _, x_px), (b, _, y_px) = state.motion.matrix.tolist()
+        view.camera_motion.extend([a, b, x_px, y_px])
 
 
 def tracker(landmarks_only: bool) -> Callable[[Source, str, SideName], Source]:

@@ -5,6 +5,7 @@ in a given view, so differences are far better than triangulated positions, and 
 when a view is gained or lost.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,9 @@ from aratlive.models.trial_setup import TrialSetup
 _BASELINE_S = 0.3
 _SIDE_VIEW_SIGMA_M, _OVERHEAD_SIGMA_M = 0.012, 0.025
 _RELATIVE_SIGMA = 0.06
+# A moved camera is steadied by the background, which shifts less than the patient does if the camera
+# travelled as well as turned. This much of the correction is taken as doubt.
+_PARALLAX_SHARE = 0.3
 _WIDTH_SIGMA = 0.05  # of the shoulders' apparent width, which also changes as an arm rises
 # Forward travel to expect where no view shows it, as mean and deviation. Leaning helps a hand to
 # a shelf, but not to the head.
@@ -39,6 +43,7 @@ class TrunkGauge:
     def step(self, time_s: float, pose: Pose) -> TrunkReading | None:
         """None if no view that saw the start sees the shoulders now."""
         self._first_s = time_s if self._first_s is None else self._first_s
+        steadiest_m = math.inf  # the parallax in the view that moved least
         information, pull, head_drops_m = np.zeros((3, 3)), np.zeros(3), []
         shoulders_m = pose.body.position_m[SHOULDERS].mean(axis=0)
         for view, body in pose.bodies.items():
@@ -55,7 +60,10 @@ class TrunkGauge:
             shifts_m = (now - start) * depth_m
             ray = unit(now[:2].mean(axis=0)) @ camera.rotation
             across = np.eye(3) - np.outer(ray, ray)
-            weight = (_OVERHEAD_SIGMA_M if body.seen_from_above else _SIDE_VIEW_SIGMA_M) ** -2
+            view_sigma_m = _OVERHEAD_SIGMA_M if body.seen_from_above else _SIDE_VIEW_SIGMA_M
+            parallax_m = _PARALLAX_SHARE * body.camera_shift_px / camera.focal_px * depth_m
+            weight = 1 / (view_sigma_m**2 + parallax_m**2)
+            steadiest_m = min(steadiest_m, parallax_m)
             information += weight * across
             pull += weight * across @ (shifts_m[:2].mean(axis=0) @ camera.rotation)
             if not body.seen_from_above:
@@ -64,7 +72,7 @@ class TrunkGauge:
                 head_drops_m.append(-float(head_m @ pose.axes.up))
                 # Face on, coming closer shows only as the shoulders growing wider.
                 face_on = max(-float(ray @ pose.axes.forward), 0.0) ** 4
-                weight = face_on / (_WIDTH_SIGMA * depth_m) ** 2
+                weight = face_on / ((_WIDTH_SIGMA * depth_m) ** 2 + parallax_m**2)
                 growth = length(now[0] - now[1]) / max(length(start[0] - start[1]), 1e-6)
                 information += weight * np.outer(ray, ray)
                 pull -= weight * ray * depth_m * max(1 - 1 / max(growth, 1e-6), 0)
@@ -80,6 +88,6 @@ class TrunkGauge:
         forward_m2 = float(pose.axes.forward @ covariance_m2 @ pose.axes.forward)
         return TrunkReading(
             travel_m,
-            (forward_m2 + (_RELATIVE_SIGMA * travel_m) ** 2) ** 0.5,
+            math.sqrt(max(forward_m2, steadiest_m**2) + (_RELATIVE_SIGMA * travel_m) ** 2),
             float(np.mean(head_drops_m or [0])),
         )

@@ -1,6 +1,6 @@
 """Reports a score, or defers. A gate that fails sends the trial to review, and never changes its score."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from aratlive.models.scoring.belief import UNIFORM
 from aratlive.models.scoring.observability import blind_spots
 from aratlive.models.scoring.questions import confirmations, open_questions
 from aratlive.models.scoring.results import Assessment, Estimate, Gate, PhaseScore, Reason, ReasonCode, Topic
+from aratlive.models.scoring.trial_bounds import began_at_target
 from aratlive.models.uncertainty.conformal import plausible
 
 # A learned probability is that of one rater's score, and raters slip, so it is held to less than the rules'.
@@ -23,6 +24,9 @@ from aratlive.models.uncertainty.conformal import plausible
 MIN_CONFIDENCE, _MIN_CONFIDENCE_BELOW_3, _MIN_CONFIDENCE_OF_RULES = 0.75, 0.7, 0.8
 _PLAINLY_MEASURED, _MIN_CONFIDENCE_IF_PLAIN, _MIN_PHASE_CONFIDENCE = 0.9, 0.55, 0.55
 _MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.6, 0.15
+
+# Given the attempt and the score that it would get, the reasons for which that score lacks evidence.
+EvidenceCheck = Callable[[Attempt, int], Iterable[Reason]]
 
 
 def _support(by_rules: Floats, score: int, by_site: bool) -> float:
@@ -50,7 +54,12 @@ def phase_estimate(probabilities: Floats, by_rules: Floats, by_site: bool) -> Es
 
 
 def decide(
-    trial: Motion, attempt: Attempt, verdict: Verdict, phases: list[PhaseScore], faults: list[Reason]
+    trial: Motion,
+    attempt: Attempt,
+    verdict: Verdict,
+    phases: list[PhaseScore],
+    faults: list[Reason],
+    missing_evidence: EvidenceCheck | None = None,
 ) -> Assessment:
     """`faults` are reasons, from outside the movement itself, for which no score can stand."""
     probabilities, by_rules = verdict.final.task[0], verdict.rules.task[0]
@@ -74,7 +83,10 @@ def decide(
     ]
     reported = all(gate.passed or gate.advisory for gate in gates)
     notes = list(explanation.departures(attempt))
-    if unseen := faults + list(blind_spots(trial, attempt, score if reported else int(if_yes.argmax()))):
+    proposed = score if reported else int(if_yes.argmax())
+    unseen = [*faults, *(missing_evidence(attempt, proposed) if missing_evidence else ())]
+    unseen += list(blind_spots(trial, attempt, proposed)) or began_at_target(attempt, proposed)
+    if unseen:
         nothing = Estimate(None, UNIFORM)
         spans = [replace(phase, estimate=nothing) for phase in phases if phase.occurrence]
         return Assessment(nothing, spans, unseen + notes, [], [Gate("observability", False)])

@@ -15,7 +15,7 @@ from aratlive.models.phases.stream import SegmenterNetwork, StreamingSegmenter
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring import protocol
 from aratlive.models.scoring.attempts import Attempt, split_attempts
-from aratlive.models.scoring.decision import decide, phase_estimate
+from aratlive.models.scoring.decision import EvidenceCheck, decide, phase_estimate
 from aratlive.models.scoring.measures import attempt_measures
 from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, PhaseStarted, Reason
 from aratlive.models.scoring.review import for_review
@@ -78,13 +78,13 @@ class LiveScorer:
         unsettled = [s for s in self.segments if s not in self._settled]
         return [score for segment in unsettled for score in self._score(segment)]
 
-    def assess(self, faults: list[Reason], filled: Motion) -> Assessment:
+    def assess(self, faults: list[Reason], filled: Motion, missing_evidence: EvidenceCheck) -> Assessment:
         """`filled` has its short gaps imputed. It serves the measures, and never the score."""
         motion = self._motion if len(self._motion) else Motion.blank(1)
         attempt = protocol.best_attempt(split_attempts(self._item, self._time_limit_s, motion, self.segments))
         verdict = self._panel.task(attempt)
         phases = [self._final_score(attempt, phase, verdict) for phase in self._item.phases]
-        assessment = decide(motion, attempt, verdict, phases, faults)
+        assessment = decide(motion, attempt, verdict, phases, faults, missing_evidence)
         if not assessment.gates[0].passed:
             return assessment
         measured = replace(attempt, motion=filled[attempt.offset : attempt.offset + len(attempt.motion)])

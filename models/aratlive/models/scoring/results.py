@@ -42,6 +42,12 @@ class ReasonCode(Enum):
     SITE_STANDARD = auto()
     VIEW_MISSING = auto()
     LOW_FRAME_RATE = auto()
+    WRONG_OBJECT = auto()
+    PICTURE_FROZEN = auto()
+    TOO_DARK = auto()
+    CAMERA_MOVED = auto()
+    ENDED_EARLY = auto()
+    STARTED_LATE = auto()
 
 
 class Topic(Enum):
@@ -54,6 +60,7 @@ class Topic(Enum):
     GRASP = auto()
     SPILL = auto()
     POSTURE = auto()
+    OBJECT = auto()
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from aratlive.kernels.landmarks import body_square, hand_square
 from aratlive.models.arrays import Floats, unit
+from aratlive.models.vision.view_state import CameraMotion
 
 IMAGE_UP = np.array([0.0, -1.0])
 
@@ -35,6 +36,15 @@ class Crop:
     def to_image(self, points: Floats) -> Floats:
         """From the crop's own coordinates, 0 to 1, to pixels."""
         return self.centre_px + (points - 0.5) @ self.axes * self.side_px
+
+    def in_present_frame(self, motion: CameraMotion) -> "Crop":
+        """The same part of the scene, after the camera has moved."""
+        up = unit(motion.matrix[:, :2] @ self.up)
+        return Crop(motion.to_present(self.centre_px), self.side_px * motion.scale, up)
+
+    def in_first_frame(self, motion: CameraMotion) -> "Crop":
+        up = unit(self.up @ motion.matrix[:, :2])
+        return Crop(motion.to_first(self.centre_px), self.side_px / motion.scale, up)
 
 
 def _axes(up: Floats) -> Floats:

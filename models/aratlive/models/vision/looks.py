@@ -5,10 +5,12 @@ import numpy as np
 from aratlive.kernels.heatmaps import sigmoid
 from aratlive.models.arrays import Floats, Picture, lengths
 from aratlive.models.landmarks import BODY_POINTS, Body, Hand
+from aratlive.models.runtime.network import Outputs
 from aratlive.models.steps import Steps
 from aratlive.models.vision.crops import Crop, body_crop, crop_of, palm_crop
 from aratlive.models.vision.detector_store import BODY, HAND, PALM, PERSON, Detector
 from aratlive.models.vision.detectors import Request
+from aratlive.models.vision.steadied import SteadiedPicture
 
 _MIN_PRESENCE = 0.5
 _MIN_CROP_PX = 12
@@ -30,9 +32,28 @@ _ANCHORS = {
 }
 
 
+def _run(detector: Detector, image: Picture, crop: Crop) -> Steps[Outputs]:
+    """A back end reads only its own pictures, so for a moved camera it is the crop that is steadied."""
+    if not isinstance(image, SteadiedPicture):
+        outputs: Outputs = (yield [Request(detector, image, crop)])[0]
+        return outputs
+    motion = image.motion
+    outputs = yield from _run(detector, image.sent, crop.in_present_frame(motion))
+    if not detector.gives_landmarks:
+        return outputs  # boxes are in the crop's own coordinates
+    next_crop, shape_m = crop_of(outputs["square"]).in_first_frame(motion), outputs["shape_m"].copy()
+    shape_m[:, :2] = shape_m[:, :2] @ motion.matrix[:, :2] / motion.scale
+    return {
+        **outputs,
+        "points_px": motion.to_first(outputs["points_px"]),
+        "shape_m": shape_m,
+        "square": np.array([*next_crop.centre_px, next_crop.side_px, *next_crop.up]),
+    }
+
+
 def _detect(detector: Detector, image: Picture, crop: Crop) -> Steps[list[tuple[float, Floats]]]:
     """Each detection's box side, and its centre followed by its key points, in pixels. Best first."""
-    (outputs,) = yield [Request(detector, image, crop)]
+    outputs = yield from _run(detector, image, crop)
     scores = sigmoid(outputs["logits"][:, 0])
     kept = np.flatnonzero(scores >= _MIN_PRESENCE)
     kept = kept[np.argsort(-scores[kept], kind="stable")]
@@ -65,17 +86,21 @@ def look_at_body(image: Picture, crop: Crop) -> Steps[tuple[Body, Crop] | None]:
     """The body in the crop, and the crop for the next frame."""
     if crop.side_px < _MIN_CROP_PX:
         return None
-    (outputs,) = yield [Request(BODY, image, crop)]
+    outputs = yield from _run(BODY, image, crop)
     if outputs["presence"][0] < _MIN_PRESENCE:
         return None
-    body = Body(*(outputs[name][:BODY_POINTS] for name in ("points_px", "visibility", "shape_m")))
+    body = Body(
+        outputs["points_px"][:BODY_POINTS],
+        outputs["visibility"][:BODY_POINTS],
+        outputs["shape_m"][:BODY_POINTS],
+    )
     return body, crop_of(outputs["square"])
 
 
 def look_at_hand(image: Picture, crop: Crop) -> Steps[tuple[Hand, Crop] | None]:
     if crop.side_px < _MIN_CROP_PX:
         return None
-    (outputs,) = yield [Request(HAND, image, crop)]
+    outputs = yield from _run(HAND, image, crop)
     points_px = outputs["points_px"]
     collapsed = lengths(points_px - points_px[0]).max() < _MIN_CROP_PX / 2
     if outputs["presence"][0] < _MIN_PRESENCE or collapsed or outputs["visibility"].mean() < 0.5:
@@ -84,4 +109,6 @@ def look_at_hand(image: Picture, crop: Crop) -> Steps[tuple[Hand, Crop] | None]:
 
 
 def in_picture(points_px: Floats, image: Picture) -> Floats:
+    if isinstance(image, SteadiedPicture):
+        points_px = image.motion.to_present(points_px)
     return np.asarray(((points_px >= 0) & (points_px < image.shape[1::-1])).all(axis=-1), np.float64)

@@ -7,6 +7,7 @@ const NOT_SEEN = {
   REASON_HAND_NOT_SEEN: "Keep the hand in view, and stand clear of it.",
   REASON_OBJECT_NOT_SEEN: "Keep the object in view from the start.",
   REASON_START_NOT_SEEN: "Start first, and then ask the patient to move.",
+  REASON_WRONG_OBJECT: "Check that the object is this item's.",
 };
 // Of interest in review, but not with a patient waiting.
 const QUIET = ["REASON_EXPERTS_LEFT_OUT", "REASON_NEEDS_ANSWER"];

@@ -1,0 +1,147 @@
+"""Notices a trial that does not hold the whole attempt: it began too late, or ended too soon."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from aratlive.models.arat import rules
+from aratlive.models.arat.items import Item, Target
+from aratlive.models.arrays import Floats, length, lengths
+from aratlive.models.motion.reconstruction import Pose
+from aratlive.models.motion.record import RATE_HZ, Motion, frames
+from aratlive.models.scoring.attempts import Attempt
+from aratlive.models.scoring.belief import sustained
+from aratlive.models.scoring.results import Reason, ReasonCode
+
+_MIN_APPROACH_M, _AT_THE_HEAD_M = 0.12, 0.08
+_STUCK_S, _PROGRESS_M = 1.8, 0.03
+_SET_OUT_M, _SETTING_OUT_M, _LATEST_S = 0.05, 0.025, 0.3
+_LONG_RETREAT_SHARE, _BRISK_RETREAT_SHARE = 0.2, 0.08  # of the furthest that the hand went
+_AWAY_M, _AWAY_FRAMES = 0.08, 5
+_LATE_S, _LONG_EFFORT_S = 10.0, 10.0
+_LIVE_OVERRUN_S = 3.0  # a live client stops soon after it is told that time has run out
+_OVERTIME_LOOKS = 2
+
+
+def began_at_target(attempt: Attempt, score: int) -> Iterator[Reason]:
+    """A gross item is a movement, so a hand that was at the head from the first has not performed it."""
+    motion = attempt.motion
+    seen = motion.arm_seen > 0
+    if attempt.item.has_object or not seen.any():
+        return
+    arrival = attempt.finish_frame
+    if arrival is None:
+        arrival = int(np.where(seen, motion.target_gap_m, np.inf).argmin())
+    if score < 2 and motion.target_gap_m[seen][0] > _AT_THE_HEAD_M:
+        return
+    approach_m = lengths(motion.palm_m - motion.palm_m[arrival])[: arrival + 1][seen[: arrival + 1]]
+    if approach_m.max(initial=0) < _MIN_APPROACH_M:
+        text = f"The hand was already near the {attempt.item.target.value} when first seen"
+        yield Reason(ReasonCode.START_NOT_SEEN, f"{text}, so its movement there was not seen.")
+
+
+def still_going_forward(trial: Motion, item: Item) -> bool:
+    """Whether the hand, when last seen, had set out and had neither turned back nor come to a long stop."""
+    seen = np.flatnonzero(trial.arm_seen > 0)
+    if len(seen) < _AWAY_FRAMES or len(trial) - seen[-1] > frames(_STUCK_S):
+        return False
+    path_m = _without_glitches(trial.palm_m[seen])
+    distances_m = lengths(path_m)
+    latest_gain_m = distances_m[-1] - distances_m[seen >= seen[-1] - frames(_LATEST_S)][0]
+    if distances_m[-1] < _SET_OUT_M:
+        return bool(distances_m.max() < _SET_OUT_M and latest_gain_m > _SETTING_OUT_M)
+    if _object_is_rising(trial):
+        return True
+    recent_m = path_m[seen >= len(trial) - frames(_STUCK_S)]
+    if lengths(recent_m - path_m[-1]).max() < _PROGRESS_M:
+        return False
+    # A glass is brought back as part of the task, so it is under way for as long as it is in the air.
+    if item.target is Target.GLASS and trial.object_m[-1, 2] > rules.LIFT_M:
+        return True
+    return not _has_turned_back(distances_m, latest_gain_m) and not _has_just_put_the_object_back(trial)
+
+
+def _without_glitches(path_m: Floats) -> Floats:
+    padded_m = np.pad(path_m, [(2, 2), (0, 0)], mode="edge")
+    return np.asarray(np.median(sliding_window_view(padded_m, 5, axis=0), axis=-1))
+
+
+def _has_turned_back(distances_m: Floats, latest_gain_m: float) -> bool:
+    """A hand also sinks a little on to the object and the shelf, so a retreat must be long or brisk."""
+    at_rest = np.flatnonzero(distances_m < _SET_OUT_M)
+    outing_m = distances_m[at_rest[-1] :] if len(at_rest) else distances_m
+    farthest = int(outing_m.argmax())
+    if outing_m[-1] - outing_m[farthest:].min() > _SET_OUT_M:
+        return False  # it has set out again
+    if outing_m[farthest] < _AWAY_M and distances_m.max() > 2 * _AWAY_M:
+        return True  # a hand that has come back is never placed exactly where it began
+    retreat_m = outing_m[farthest] - outing_m[-1]
+    share = _BRISK_RETREAT_SHARE if latest_gain_m < -_PROGRESS_M else _LONG_RETREAT_SHARE
+    return bool(retreat_m > max(share * outing_m[farthest], _PROGRESS_M))
+
+
+def _object_is_rising(trial: Motion) -> bool:
+    latest = trial[-frames(_LATEST_S) :]
+    height_m = latest.object_m[:, 2]
+    return bool(latest.object_seen.all() and height_m[-1] > max(height_m[0], 0) + rules.LIFT_M)
+
+
+def _has_just_put_the_object_back(trial: Motion) -> bool:
+    """And has not rested and begun another try since."""
+    lifted = np.flatnonzero(sustained(trial.object_m[:, 2] * trial.object_seen, 3) > rules.LIFT_M)
+    if not len(lifted) or (lengths(trial[int(lifted[-1]) :].palm_m) < _SET_OUT_M).any():
+        return False
+    latest = trial[-frames(_LATEST_S) :]
+    near_home = lengths(latest.object_m) < rules.PEG_ADVANCE_M / 2
+    return bool((near_home & (latest.object_seen > 0) & (latest.object_m[:, 2] < rules.LIFT_M)).all())
+
+
+class EndCheck:
+    """One trial's state: what came after its time limit."""
+
+    def __init__(self) -> None:
+        self._overrun_s = 0.0
+        self._palm_at_limit_m: Floats | None = None
+        self._looks_away = 0
+        self._moved_s: float | None = None
+
+    def observe(self, time_s: float, pose: Pose | None) -> None:
+        self._overrun_s = max(time_s - rules.TRIAL_LIMIT_S, 0.0)
+        if pose is None or not pose.arm_seen or self._moved_s is not None:
+            return
+        if not self._overrun_s or self._palm_at_limit_m is None:
+            self._palm_at_limit_m = pose.palm_m
+            return
+        away = length(pose.palm_m - self._palm_at_limit_m) > _AWAY_M
+        self._looks_away = self._looks_away + 1 if away else 0
+        if self._looks_away >= _OVERTIME_LOOKS:
+            self._moved_s = time_s
+
+    def blind_spots(self, trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]:
+        if score >= 2 and attempt.finish_frame is not None:
+            return
+        if self._overrun_s:
+            yield from self._late_start(trial, attempt)
+        elif still_going_forward(trial, attempt.item):
+            text = f"The trial ended at {len(trial) / RATE_HZ:.1f} s, while the task was still under way."
+            yield Reason(ReasonCode.ENDED_EARLY, f"{text} Record until the patient finishes or gives up.")
+
+    def _late_start(self, trial: Motion, attempt: Attempt) -> Iterator[Reason]:
+        """A patient who had their time and did not finish keeps their score."""
+        away = sustained(lengths(trial.palm_m) * trial.arm_seen, _AWAY_FRAMES) > _AWAY_M
+        tried_in_time = away[: frames(rules.TRIAL_LIMIT_S - _LATE_S)].any()
+        is_a_long_file = self._overrun_s > _LIVE_OVERRUN_S
+        if away.sum() >= frames(_LONG_EFFORT_S) or (tried_in_time and not is_a_long_file):
+            return
+        if still_going_forward(trial, attempt.item):
+            what = "the attempt had only just begun by then"
+        elif self._moved_s is not None:
+            what = f"the hand was moving at {self._moved_s:.0f} s"
+        else:
+            return
+        yield Reason(
+            ReasonCode.STARTED_LATE,
+            f"Only the first {rules.TRIAL_LIMIT_S:.0f} s are scored, and {what}. "
+            "Trim the recording, or repeat the trial, so that it starts just before the attempt.",
+        )
