@@ -108,10 +108,9 @@ class Trial:
             self._feeds.observe(seen)
             self._pictures.observe(seen)
             self._rig.observe(pose, seen.disagreements)
-            self.resampler.push(
-                seen.time_s, self._gauge.step(seen.time_s, pose, seen.sighting, seen.grasp_logits)
-            )
-        return self.scorer.step(self.resampler.motion)
+            frame = self._gauge.step(seen.time_s, pose, seen.sighting, seen.grasp_logits)
+            revised_frame = self.resampler.push(seen.time_s, frame)
+        return self.scorer.step(self.resampler.motion, revised_frame)
 
     def _missing_evidence(self, interrupted: bool, attempt: Attempt, score: int) -> list[Reason]:
         """A picture that failed also makes the movement seem to break off, so only the cause is given."""

@@ -38,7 +38,7 @@ class Watcher:
 
     def __init__(self, setup: TrialSetup, bundle: Bundle) -> None:
         self._setup, self._bundle = setup, bundle
-        self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup, bundle)
+        self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup)
         self._reconstruction = Reconstruction(setup)
         self._pictures = PictureCheck()
         self._pose: Pose | None = None
@@ -67,10 +67,10 @@ class Watcher:
     def inspect(self, tracked: Tracked) -> Observation:
         """Adds the object and the grasp."""
         time_s, pose, item = tracked.observation.time_s, tracked.pose, self._setup.item
-        if pose is None or not item.has_object or time_s > TRIAL_LIMIT_S:
+        if not item.has_object or time_s > TRIAL_LIMIT_S:
             return tracked.observation
         grasp_logits = None
-        if time_s >= self._grasp_due_s and item.object_kind in SMALL_OBJECTS:
+        if pose is not None and time_s >= self._grasp_due_s and item.object_kind in SMALL_OBJECTS:
             self._grasp_due_s = time_s + _GRASP_PERIOD_S
             grasp_logits = read_grasp(self._setup, self._bundle, tracked.images, pose)
         sighting = self._objects.step(time_s, tracked.images, pose)

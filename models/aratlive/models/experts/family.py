@@ -31,14 +31,14 @@ def to_beliefs(outputs: Mapping[str, Floats], evidence: Evidence, sources: Seque
     return beliefs
 
 
-def hear(bundle: Bundle, evidence: Evidence, standing: bool = False) -> Hearing:
+def hear(bundle: Bundle, evidence: Evidence, unlike_training: bool = False) -> Hearing:
     """An expert is left out of a trial in which any of its sources is unlike its training data.
 
-    The test is taken seated, so every source is unlike it when the person stands.
+    With `unlike_training`, as for a person who stands, every source is.
     """
     composition, learned, reliance = bundle.composition, {}, None
     strange = {
-        name: known.strange(evidence.tokens[name]) | standing
+        name: known.strange(evidence.tokens[name]) | unlike_training
         for name, known in composition.familiarity.items()
     }
     for name, sources in composition.experts.items():

@@ -66,15 +66,15 @@ class Panel:
         """The belief as a phase ends, the rules' own, and whether a site's experts were heard."""
         evidence, at = self._gatherer.up_to(attempt, segment), (0, SCORED_PHASES.index(segment.phase))
         composed = self._composition.compose(
-            evidence, hear(self._bundle, evidence, attempt.is_standing).learned
+            evidence, hear(self._bundle, evidence, attempt.is_unlike_training).learned
         )
         return composed.final.phases[at], evidence.rules.phases[at], self._by_site(composed.learned[0])
 
     def task(self, attempt: Attempt) -> Verdict:
-        return self.judge(self._gatherer.whole(attempt), attempt.is_standing)
+        return self.judge(self._gatherer.whole(attempt), attempt.is_unlike_training)
 
-    def judge(self, evidence: Evidence, standing: bool = False) -> Verdict:
-        hearing, pool = hear(self._bundle, evidence, standing), self._composition.pools[TASK]
+    def judge(self, evidence: Evidence, unlike_training: bool = False) -> Verdict:
+        hearing, pool = hear(self._bundle, evidence, unlike_training), self._composition.pools[TASK]
         composed = self._composition.compose(evidence, hearing.learned)
         raw, heard = by_question(composed.heard)[TASK], bool(composed.learned[0])
         calibrated = pool.calibrated(raw) if heard else raw

@@ -21,6 +21,7 @@ _REST_S, _RESTING_M, _STILL_WRIST_M = 0.2, 0.03, 0.07
 _CALIBRATED_SCALE_SIGMA, _GUESSED_SCALE_SIGMA = 0.02, 0.12
 _LEAP_M, _LEAP_M_S = 0.08, 1.5
 _SCALE_LOOKS = 6
+_HOLDING_M = 0.12
 _HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each metre seen across it
 
 
@@ -43,6 +44,7 @@ class MotionGauge:
         self._other_rest_px: dict[int, Floats] = {}
         self._best_grade = 0
         self._hand_views: set[int] = set()
+        self._object_has_moved = False
         self._views: set[int] = set()  # that last showed the patient
         self._scale, self._scale_looks = 1.0, 0
         self._last_palm: tuple[float, Floats] | None = None
@@ -62,7 +64,9 @@ class MotionGauge:
         frame.hand_seen, frame.depth_known = bool(pose.hands), pose.depth_known
         if pose.hands and not pose.depth_known:
             self._read_hand_shape(frame, pose)
-        if pose.arm_seen or self._rest_m is not None:
+        # One view loses a hand behind what it holds. The object then says where the hand is.
+        rides_on_object = not (pose.hands or pose.depth_known) and self._is_holding(frame, sighting)
+        if not rides_on_object and (pose.arm_seen or self._rest_m is not None):
             self._measure_hand(frame, time_s, pose)
         if pose.body_is_new or not pose.bodies:
             self._measure_body(frame, time_s, pose)
@@ -76,16 +80,20 @@ class MotionGauge:
         if not self._setup.item.has_object:
             frame.target_gap_m, frame.target_sigma_m = self._head.gap(pose)
         elif sighting is not None and self._rest_m is not None:
-            self._measure_object(frame, pose, sighting, self._rest_m)
+            self._measure_object(frame, pose, sighting, self._rest_m, rides_on_object)
         elif frame.object_known:
             frame.object_gap_m = length(frame.object_home_m + frame.object_m - frame.grip_m)
         return frame
+
+    def _is_holding(self, frame: Motion, sighting: ObjectSighting | None) -> bool:
+        has_moved = sighting is not None and not sighting.at_home and frame.object_m.any()
+        return bool(has_moved and frame.object_gap_m < _HOLDING_M)
 
     def _read_hand_shape(self, frame: Motion, pose: Pose) -> None:
         """Without a body, the hand must say which one it is, and how far from the camera it works."""
         view, hand = next(iter(pose.hands.items()))
         frame.other_sidedness = 0 if pose.bodies else -side_likeness(hand, self._setup.side)
-        if pose.is_placed_by_hand and not frame.object_m.any():
+        if pose.is_placed_by_hand and not self._object_has_moved:
             scale = self._setup.cameras[view].px_per_m(pose.palm_m) / hand_px_per_m(hand)
             self._scale_looks = min(self._scale_looks + 1, _SCALE_LOOKS)
             self._scale += (scale - self._scale) / self._scale_looks
@@ -139,13 +147,21 @@ class MotionGauge:
                     return 0.0
         return float((other_m - self._other_rest_m) @ pose.axes.up)
 
-    def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting, rest_m: Floats) -> None:
+    def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting, rest_m: Floats, carries_hand: bool) -> None:
         located, rows = self._object.step(sighting, pose), self._scale * pose.axes.rows
         frame.object_known, frame.object_confirmed = 1, sighting.confirmed
         frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home
+        if carries_hand:
+            step_m = rows @ located.displacement_m - frame.object_m
+            frame.palm_m, frame.grip_m = frame.palm_m + step_m, frame.grip_m + step_m
+        else:
+            frame.object_gap_m = self._scale * length(located.position_m - pose.grip_m)
         frame.object_m = rows @ located.displacement_m
+        self._object_has_moved |= length(frame.object_m) > _RESTING_M
         frame.object_home_m = rows @ (located.position_m - located.displacement_m - rest_m)
-        frame.object_gap_m = self._scale * length(located.position_m - pose.grip_m)
+        frame.object_size_m = sighting.size_m or 0
+        if sighting.tilt_deg is not None:
+            frame.object_tilt_deg = sighting.tilt_deg
         to_thumb_m, to_palm_m = (
             length(located.position_m - m) for m in (pose.hand.position_m[THUMB_TIP], pose.palm_m)
         )

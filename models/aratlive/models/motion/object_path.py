@@ -21,7 +21,10 @@ def revise_object_path(past: Motion, now: Motion) -> int | None:
     """Rewrites `past` in the light of the newest frame. Gives the first frame that changed."""
     if not len(past) or not now.object_known:
         return None
-    is_new = not past.object_known[-1] or length(now.object_home_m - past.object_home_m[-1]) > _ANOTHER_HOME_M
+    is_elsewhere = length(now.object_home_m - past.object_home_m[-1]) > _ANOTHER_HOME_M
+    is_new = is_elsewhere or not past.object_known[-1]
+    if is_new and now.object_at_home and lengths(past.object_m).max() > _ANOTHER_HOME_M:
+        return None  # a thing that has not moved is no reason to forget one that was seen to
     if is_new:
         _begin_again(past, now)
     seen = np.flatnonzero(past.object_seen)

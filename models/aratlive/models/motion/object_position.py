@@ -1,7 +1,7 @@
 """The object's displacement in metres, from its sightings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.trial_setup import TrialSetup
 
 _SIGHTING_SIGMA_M = 0.006
+_SAME_POINT_PX = 0.01
 _STILL_M, _SAME_HOME_M = 0.012, 0.05
 
 
@@ -27,37 +28,48 @@ class ObjectLocator:
 
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
-        self._home_m: Floats | None = None
+        self._home: ObjectPosition | None = None
         self._home_px: Mapping[int, Floats] = {}
         self._last: ObjectPosition | None = None
 
     def step(self, sighting: ObjectSighting, pose: Pose) -> ObjectPosition:
-        if self._last is None or self._home_m is None or sighting.at_home or self._differs(sighting.home_px):
-            anchor_m = self._home_m if self._home_m is not None and not sighting.at_home else pose.grip_m
-            home, self._home_px = self._locate(sighting.home_px, anchor_m), sighting.home_px
-            home_m, last = home.position_m[0], self._last
-            self._last = ObjectPosition(home_m, np.zeros(3), bool(home.fixed[0]) or pose.depth_known)
-            if last and self._home_m is not None and not sighting.at_home and length(home_m - self._home_m) < _SAME_HOME_M:
-                self._last = ObjectPosition(home_m + last.displacement_m, last.displacement_m, last.depth_known)
-            self._home_m = home_m
-        if sighting.now_px and not sighting.at_home:
+        if self._last is None or self._home is None or self._differs(sighting.home_px):
+            self._home_px = sighting.home_px
+            self._last = self._rehoused(self._locate(sighting.home_px, pose.grip_m), pose)
+        assert self._home is not None
+        if sighting.at_home:
+            self._last = self._home
+        elif sighting.now_px:
             view, now_px = min(sighting.now_px.items(), key=lambda entry: entry[0])
             camera, last_m = self._setup.cameras[view], self._last.position_m
             still = distance_to_ray(last_m, camera.position_m, camera.rays(now_px[None])[0]) < _STILL_M
             left_behind = still and length(last_m - pose.grip_m) > self._setup.item.object_size_m
-            now = self._locate(sighting.now_px, last_m if left_behind else pose.grip_m)
+            now = self._locate(sighting.now_px, pose.grip_m if pose.depth_known and not left_behind else last_m)
             depth_known = bool(now.fixed[0]) or (self._last.depth_known if left_behind else pose.depth_known)
-            self._last = ObjectPosition(now.position_m[0], now.position_m[0] - self._home_m, depth_known)
+            self._last = ObjectPosition(now.position_m[0], now.position_m[0] - self._home.position_m, depth_known)
         return self._last
+
+    def _rehoused(self, home: Points, pose: Pose) -> ObjectPosition:
+        """A home that has moved a little is a better guess at the same thing's centre."""
+        before, home_m = self._home, home.position_m[0]
+        self._home = ObjectPosition(home_m, np.zeros(3), bool(home.fixed[0]) or pose.depth_known)
+        if before is None or self._last is None or length(home_m - before.position_m) > _SAME_HOME_M:
+            return self._home
+        return replace(self._last, position_m=home_m + self._last.displacement_m)
 
     def _differs(self, home_px: Mapping[int, Floats]) -> bool:
         """The stage may change its mind about which thing is the object."""
         return any(
-            not np.array_equal(point_px, self._home_px.get(view, ())) for view, point_px in home_px.items()
+            view not in self._home_px or length(point_px - self._home_px[view]) > _SAME_POINT_PX
+            for view, point_px in home_px.items()
         )
 
     def _locate(self, points_px: Mapping[int, Floats], anchor_m: Floats) -> Points:
         cameras, points_px = self._setup.cameras, {view: points_px[view] for view in sorted(points_px)}
+        if len(points_px) == 1:  # as far in front of the camera as the anchor is
+            ((view, point_px),) = points_px.items()
+            depth_m = cameras[view].to_camera(anchor_m)[2]
+            anchor_m = cameras[view].to_world(depth_m * cameras[view].normalise(point_px[None])[0])
         return triangulate(
             np.array([cameras[view].position_m for view in points_px]),
             np.array([cameras[view].rays(point_px[None]) for view, point_px in points_px.items()]),

@@ -37,7 +37,7 @@ _FACE = slice(0, 11)
 _BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
 _SIDE_ON_M, _SAME_WRIST_M = 0.2, 0.12
 _FINGER_BONE_SIGMA_M = 0.005
-_MAX_HAND_TO_BODY_SCALE, _HAND_CHECKS = 1.8, 10
+_MAX_HAND_TO_BODY_SCALE, _HAND_CHECKS = 1.8, 8
 _UNKNOWN_BODY_M2 = np.broadcast_to(np.eye(3), (BODY_POINTS, 3, 3))
 _HAND_DEPTH_SIGMA_M = 0.04  # of a joint about the wrist, when a single view sees the hand
 # Where the hand works, from the shoulders' midpoint: forward, outward, up. Gives one view its depth.
@@ -97,7 +97,7 @@ class Reconstruction:
         bodies = {
             view: body for view, (at_s, body) in self._bodies.items() if time_s - at_s < _BODY_LIFETIME_S
         }
-        if hands and self._hand_disproves_body(hands):
+        if hands and self._hand_disproves_body(hands, bool(fresh)):
             self._axes, self._body, self._bodies = None, None, {}
             fresh, bodies = {}, {}
         if self._axes is None:
@@ -133,13 +133,13 @@ class Reconstruction:
             placements=self._placements,
         )
 
-    def _hand_disproves_body(self, hands: Mapping[int, Hand]) -> bool:
+    def _hand_disproves_body(self, hands: Mapping[int, Hand], body_is_new: bool) -> bool:
         """The first sights of the hand check a distance that was guessed from the body's size."""
         if not self._setup.item.has_object:
             return False  # a gross movement cannot do without the body
-        if self._body is None or not self._hand_checks_left or self._body.fixed.any():
+        if self._body is None or self._is_placed_by_hand or not self._hand_checks_left or self._body.fixed.any():
             return False
-        self._hand_checks_left -= 1
+        self._hand_checks_left -= body_is_new
         view, hand = next(iter(hands.items()))
         camera = self._setup.cameras[view]
         return hand_px_per_m(hand) > _MAX_HAND_TO_BODY_SCALE * camera.px_per_m(self._wrist_anchor_m)

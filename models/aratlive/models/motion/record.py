@@ -87,7 +87,7 @@ class Motion:
     grip_m = _Column(3, smoothed=True)  # between the thumb and the fingers, from where the palm rested
     object_home_m = _Column(3)  # from there too
     object_tilt_deg = _Column(smoothed=True)
-    object_size_m = _Column()  # as measured; 0 if it was not
+    object_size_m = _Column()  # its greatest extent, as measured; 0 if it was not
     other_sidedness = _Column()  # with no body to say so: up to 1 if the hand looks like the untested one
 
     @property

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, length, lengths, unit
-from aratlive.models.landmarks import HAND_BONES, INDEX_TIP, MIDDLE_TIP, PALM, THUMB_TIP, WRIST
+from aratlive.models.landmarks import HAND_BONES, INDEX_TIP, MIDDLE_TIP, NOSE, PALM, SHOULDERS, THUMB_TIP, WRIST
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.edges import Edges, Patch
 from aratlive.models.objects.matching import SAME_COLOUR, squared_distances
 from aratlive.models.trial_setup import TrialSetup
 
 _FINGER_RADIUS_M, _PALM_RADIUS_M, _FOREARM_RADIUS_M = 0.011, 0.024, 0.045
-_FOREARM_M, _OTHER_LIMB_RADIUS_M = 0.3, 0.06
+_FOREARM_M, _OTHER_LIMB_RADIUS_M, _SHOULDER_RADIUS_M = 0.3, 0.06, 0.1
 _FOREARM_SHARES = np.linspace(0.08, 1, 9)[:, None]
 _BONE_SHARES = np.linspace(0, 1.2, 5)[:, None, None]
 _BONE_STARTS, _BONE_ENDS = np.array(HAND_BONES).T
@@ -34,6 +34,7 @@ class ArmOutline:
     elbow_cells: Floats
     cells_per_m: float
     is_seen: bool  # False where it is only the hand's last known place
+    shoulder_cells: Floats  # the shoulders and the nose, where this view shows a body
     other_cells: Floats  # along the rest of the patient's arms, where a body is seen
 
     @staticmethod
@@ -54,8 +55,9 @@ class ArmOutline:
             bones = [(arm.shoulder, arm.elbow), (other.elbow, other.wrist), (other.wrist, other.index_finger)]
             ends = body_px[np.array(bones)] / cell_px
             other_cells = (ends[:, 0] + _BONE_SHARES * (ends[:, 1] - ends[:, 0])).reshape(-1, 2)
+        shoulder_cells = np.zeros((0, 2)) if body is None else body.points_px[[*SHOULDERS, NOSE]] / cell_px
         is_seen = hand is not None or (pose.arm_seen and pose.depth_known)
-        return ArmOutline(hand_px / cell_px, elbow_px / cell_px, px_per_m / cell_px, is_seen, other_cells)
+        return ArmOutline(hand_px / cell_px, elbow_px / cell_px, px_per_m / cell_px, is_seen, shoulder_cells, other_cells)
 
     @cached_property
     def grip_cells(self) -> Floats:
@@ -93,6 +95,13 @@ class ArmOutline:
     def is_near_other_limbs(self, cells: Floats) -> Mask:
         nearest = squared_distances(self.other_cells, cells).min(axis=0, initial=np.inf)
         return np.asarray(nearest < (_OTHER_LIMB_RADIUS_M * self.cells_per_m) ** 2)
+
+    def is_on_shoulders_or_head(self, cells: Floats) -> Mask:
+        """Clothes move with the arm, and nothing stands on the table at that height."""
+        if not len(self.shoulder_cells):
+            return np.zeros(len(cells), bool)
+        centres = np.vstack([self.shoulder_cells, self.shoulder_cells[:2].mean(axis=0)])
+        return np.asarray(squared_distances(centres, cells).min(axis=0) < (_SHOULDER_RADIUS_M * self.cells_per_m) ** 2)
 
     def is_skin(self, sides: Edges, patch: Patch) -> Mask:
         """On either arm, and of the hand's colour."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, length, lengths
 from aratlive.models.landmarks import THUMB_TIP
+from aratlive.models.objects.appearance import facing_the_object
 from aratlive.models.objects.arm import ArmOutline, is_like_skin
 from aratlive.models.objects.edges import Edges, Patch, is_shade_of
 from aratlive.models.objects.matching import Ballot, has_colour_of, spread_of_directions, squared_distances
@@ -26,6 +27,7 @@ _TOUCHING_M = 0.025
 _LEAST_SURPRISE, _LEAST_ACROSS = 8.0, 2.0
 _CLEAR_OF_ARM_M = 0.012
 _EMPTY_LOOKS = 2
+_EARLY_M = 0.07
 _STRAY_SHARE = 0.25
 
 
@@ -76,11 +78,26 @@ class Discovery:
         if arm.is_seen:
             self._skin = arm.skin(patch)
         emptied = self._emptied_place(time_s, image, arm)
+        if held := self._held_from_the_start(near, patch, arm):
+            return held
         gone = near[scene.apart[near] & ~scene.in_place[near]]
         recently_gone = scene.in_place_s[gone] > time_s - _RECENTLY_S
         if recently_gone.sum() < _FEWEST_EDGES or time_s - self._slow_s > _RECENTLY_S:
             return emptied
         return self._seen_leaving(gone, patch, arm) or emptied
+
+    def _held_from_the_start(self, near: Ints, patch: Patch, arm: ArmOutline) -> Departure | None:
+        """A thing that was never apart from the hand may be the patient's own, so much more is asked of it."""
+        scene, first_arm = self._scene, self._scene.first_arm
+        if first_arm is None or not len(first_arm.shoulder_cells) or not len(arm.shoulder_cells):
+            return None
+        travel_cells = length(arm.grip_cells - first_arm.grip_cells)
+        trunk_cells = lengths(arm.shoulder_cells - first_arm.shoulder_cells).mean()
+        if travel_cells > _EARLY_M * scene.cells_per_m or trunk_cells > travel_cells / 3:
+            return None
+        gone = near[scene.beside_first_hand[near] & ~scene.in_place[near] & ~scene.apart[near]]
+        departure = self._seen_leaving(gone, patch, arm) if len(gone) > 4 * _FEWEST_EDGES else None
+        return departure if departure and departure.surprise > 2 * _LEAST_SURPRISE else None
 
     def _note_hand(self, time_s: float, arm: ArmOutline, near: Ints, may_grasp: bool) -> None:
         scene, grip_cells = self._scene, arm.grip_cells
@@ -109,12 +126,12 @@ class Discovery:
         edges = scene.edges[missing]
         scene.in_place[missing] = patch.shows(edges)
         uncovered = arm.distances_m(edges.cells) > _CLEAR_OF_ARM_M
-        uncovered &= ~arm.is_near_other_limbs(edges.cells)
+        uncovered &= ~arm.is_near_other_limbs(edges.cells) & ~arm.is_on_shoulders_or_head(edges.cells)
         colours = patch.colours_at(edges.cells)
         skin = self._skin
         steady = lengths(colours - self._last_colours[missing]) < CHANGED_COLOUR
         self._last_colours[missing] = colours
-        bare = uncovered & _has_vanished(edges, patch) & ~_shows_skin(edges, patch, skin)
+        bare = uncovered & has_vanished(edges, patch) & ~_shows_skin(edges, patch, skin)
         self._empty_looks[missing] = np.where(bare & steady, self._empty_looks[missing] + 1, 0)
         empty = self._densest(missing[self._empty_looks[missing] >= _EMPTY_LOOKS - 1])
         if len(empty) < _FEWEST_EDGES:
@@ -142,13 +159,14 @@ class Discovery:
 
     def _seen_leaving(self, gone: Ints, patch: Patch, arm: ArmOutline) -> Departure | None:
         scene = self._scene
-        targets = scene.new_sides(patch, arm)
+        cells = scene.edges.cells[gone]
+        sources = scene.edges[gone[~arm.is_behind_wrist(cells) & ~arm.is_on_shoulders_or_head(cells)]].both_sides()
+        targets = scene.new_sides(patch, arm, like=sources)
         # The hand's shadow moves with the hand too, and looks like any other.
         is_shadow = is_shade_of(targets.inner, scene.first.colours_beside(targets))
         targets = targets[~is_shadow & ~arm.is_behind_wrist(targets.cells)].nearest(arm.grip_cells, _MOST_TARGETS)
         if len(targets) < _FEWEST_EDGES:
             return None
-        sources = scene.edges[gone[~arm.is_behind_wrist(scene.edges.cells[gone])]].both_sides()
         sources = sources[has_colour_of(sources, targets)].thinned(_MOST_SOURCES)
         reach_cells = np.full(2, 0.8 * self._reach_cells)
         ballot = Ballot(sources, targets, -reach_cells, reach_cells)
@@ -157,7 +175,7 @@ class Discovery:
             return None
         if arm.distances_m(targets.cells[match.targets]).min() > _TOUCHING_M:
             return None
-        return Departure(sources[match.sources], match.shift_cells, match.surprise)
+        return Departure(facing_the_object(sources[match.sources], match.shift_cells, patch), match.shift_cells, match.surprise)
 
     def _shifts_with_hand(self, ballot: Ballot, arm: ArmOutline) -> Floats:
         """1 for each shift that the hand has made since some recent moment."""
@@ -181,7 +199,7 @@ def _shows_skin(edges: Edges, patch: Patch, skin: Floats | None) -> Mask:
     return np.asarray((is_skin_now & ~was_around).reshape(2, -1).any(axis=0))
 
 
-def _has_vanished(edges: Edges, patch: Patch) -> Mask:
+def has_vanished(edges: Edges, patch: Patch) -> Mask:
     """There is no step there now, and that is not because a shadow has fallen on its lighter side."""
     sides = edges.both_sides()
     colours = patch.colours_beside(sides)

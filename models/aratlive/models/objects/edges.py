@@ -39,8 +39,11 @@ class Edges:
     def __getitem__(self, chosen: Mask | Ints | slice) -> "Edges":
         return Edges(self.cells[chosen], self.normals[chosen], self.inner[chosen], self.outer[chosen])
 
+    def flipped(self) -> "Edges":
+        return Edges(self.cells, -self.normals, self.outer, self.inner)
+
     def both_sides(self) -> "Edges":
-        return self.joined(Edges(self.cells, -self.normals, self.outer, self.inner))
+        return self.joined(self.flipped())
 
     def thinned(self, most: int) -> "Edges":
         if len(self) <= most:

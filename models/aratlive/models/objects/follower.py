@@ -1,23 +1,54 @@
 """Follows, in one view, a thing that has left its place."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, Picture, length, lengths, unit
+from aratlive.models.objects.appearance import FirstLook, bounds
 from aratlive.models.objects.arm import ArmOutline
 from aratlive.models.objects.discovery import Departure
 from aratlive.models.objects.edges import Edges, Patch
-from aratlive.models.objects.matching import Ballot, Match, has_colour_of, refinement, squared_distances
-from aratlive.models.objects.scene import Scene, has_other_colour
+from aratlive.models.objects.matching import (
+    Ballot,
+    Match,
+    has_colour_of,
+    refinement,
+    spread_of_directions,
+    squared_distances,
+)
+from aratlive.models.objects.scene import Scene
 
-_MOST_SIDES, _MOST_TRIED, _FEWEST_SIDES = 120, 100, 4
-_GROWTH_M, _GROWING_LOOKS = 0.05, 8
-_AT_HOME_SHARE = 0.7
-_STEP_M, _SEARCH_M = 0.02, 0.05
-_HELD_M = 0.02
-_SURPRISE_TO_KEEP, _SURPRISE_TO_REGAIN = 6.0, 9.0
-_CLEAR_OF_ARM_M = 0.015
+_MOST_SIDES, _MOST_TARGETS, _FEWEST_SIDES = 100, 700, 4
+_STEP_M, _SEARCH_M, _FASTEST_M_S = 0.02, 0.05, 1.5
+_NEAR_HOME_M, _HELD_M = 0.06, 0.02
+_MOVING_CELLS = 1.5
+_SURPRISE_TO_KEEP, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 6.0, 9.0, 12.0
+_SAME_PLACE_CELLS = 3
+_SCALES = (0.6, 1.8)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The edges of the object's colours round the places where it may be."""
+
+    expected_cells: Floats
+    within_cells: float
+    patch: Patch
+    targets: Edges
+
+    def match(self, model: Edges) -> Match | None:
+        """The expected places settle what the edges leave open, as they do along a straight one."""
+        expected, within = self.expected_cells, self.within_cells
+        ballot = Ballot(model, self.targets, expected.min(axis=0) - within, expected.max(axis=0) + within)
+        height, width = ballot.votes.shape
+        nearness = np.zeros((height, width))
+        for x, y in (expected - ballot.low).tolist():
+            down = np.exp(-(((np.arange(height) - y) / within) ** 2))
+            across = np.exp(-(((np.arange(width) - x) / within) ** 2))
+            nearness = np.maximum(nearness, np.outer(down, across))
+        return ballot.winner(1 + nearness)
 
 
 class Follower:
@@ -25,189 +56,166 @@ class Follower:
 
     def __init__(self, scene: Scene, departure: Departure, time_s: float, arm: ArmOutline) -> None:
         self._scene = scene
-        self._first = departure.sides
+        self.first = FirstLook(scene, departure.sides)
         self._recent: Edges | None = None  # about the centre
-        self.home_cells, self.radius_cells = _bounds(departure.sides.cells)
-        self.cells = self.home_cells + departure.shift_cells
+        self.cells = self.first.centre_cells + departure.shift_cells
+        self.velocity_cells_s: Floats = np.zeros(2)
         self.angle_rad, self._scale = 0.0, 1.0
         self.is_seen, self.at_home = departure.surprise > 0, False
-        self.evidence = departure.surprise  # summed over the looks in which it was seen as it had stood
-        self.farthest_m, self.surprise = 0.0, departure.surprise
-        self._from_grip_cells: Floats | None = self.cells - arm.grip_cells
-        self.velocity_cells_s, self._looked_s = np.zeros(2), time_s
-        self._growing_looks = self.sightings = 0
-        self.matched_s = time_s
-        self._candidates: dict[tuple[float, ...], int] = {}
-        self._last_patch: Patch | None = None
+        self.surprise = departure.surprise  # of late, in matching it as it stood
+        self.evidence = departure.surprise  # the sum of those
+        self.matched_s = time_s  # when that last grew
+        self.farthest_m, self.sightings = 0.0, 0
+        self._from_grip_cells: Floats | None = self.cells - arm.grip_cells  # None once it is let go
+        self._looked_s = time_s
+        self._last_look: tuple[Patch, Floats] | None = None
         self.how = ""
 
     @property
-    def sides(self) -> Edges:
-        """Where they stood."""
-        return self._first
+    def shift_cells(self) -> Floats:
+        return self.cells - self.first.centre_cells
+
+    @property
+    def _radius_cells(self) -> float:
+        return self._scale * self.first.radius_cells + 2
 
     def step(
         self, time_s: float, image: Picture, arm: ArmOutline, elsewhere: Sequence[tuple[Floats, float]]
     ) -> None:
         """`elsewhere` has other places to look if it is lost, each with the scale that it would have there."""
         elapsed_s, self._looked_s = time_s - self._looked_s, time_s
-        before_cells, was_seen = self.cells, self.is_seen
+        shift_cells, was_seen, evidence = self.shift_cells, self.is_seen, self.evidence
         self.how = ""
-        self.at_home = self._is_at_home(image, arm)
+        may_be_home = not was_seen or length(shift_cells) < _NEAR_HOME_M * self._scene.cells_per_m
+        self.at_home = may_be_home and self.first.is_in_place(image)
         if self.at_home:
-            self.cells, self.angle_rad, self._scale, self._recent = self.home_cells, 0.0, 1.0, None
-            self.is_seen, self._from_grip_cells = True, self.home_cells - arm.grip_cells
-            self.velocity_cells_s = np.zeros(2)
-            return
-        expected = [self.cells + elapsed_s * self.velocity_cells_s]
-        if self._from_grip_cells is not None and arm.is_seen:
-            in_hand_cells = arm.grip_cells + self._from_grip_cells
-            expected = [in_hand_cells, self.cells] if was_seen else [in_hand_cells]
-        step_m = _STEP_M + (0.0 if arm.is_seen else 0.5 * elapsed_s)
-        is_expected = was_seen or self._from_grip_cells is not None
-        self.is_seen = is_expected and self._find(time_s, image, arm, np.array(expected), step_m, not was_seen)
-        if not self.is_seen:
-            for place_cells, scale in elsewhere:
-                if self._regain(time_s, image, arm, place_cells, scale):
-                    self.is_seen = True
-                    break
-        followed = self.is_seen and was_seen
-        self.velocity_cells_s = (self.cells - before_cells) / elapsed_s if followed else np.zeros(2)
+            self.cells, self.angle_rad, self._scale, self._recent = self.first.centre_cells, 0.0, 1.0, None
+            self.is_seen, self._from_grip_cells = True, self.cells - arm.grip_cells
+        else:
+            self.is_seen = self._follow(image, arm, elapsed_s) or any(
+                self._regain(image, arm, place_cells, scale) for place_cells, scale in elsewhere
+            )
+        followed = self.is_seen and was_seen and not self.at_home
+        self.velocity_cells_s = (self.shift_cells - shift_cells) / elapsed_s if followed else np.zeros(2)
+        if self.evidence > evidence:
+            self.matched_s = time_s
         if self.is_seen:
             self.sightings += 1
-            self.farthest_m = max(self.farthest_m, length(self.cells - self.home_cells) / self._scene.cells_per_m)
+            self.farthest_m = max(self.farthest_m, length(self.shift_cells) / self._scene.cells_per_m)
 
     def lose(self) -> None:
         """What it last saw was something else."""
         self.is_seen, self.at_home, self._recent, self._from_grip_cells = False, False, None, None
 
-    def _is_at_home(self, image: Picture, arm: ArmOutline) -> bool:
-        if self.is_seen and length(self.cells - self.home_cells) > 0.06 * self._scene.cells_per_m:
+    def _follow(self, image: Picture, arm: ArmOutline, elapsed_s: float) -> bool:
+        """Where it was, or where the hand or its own speed would have taken it."""
+        expected = [self.cells] if self.is_seen else []
+        within_m = _STEP_M
+        if self._from_grip_cells is not None and arm.is_seen:
+            expected.append(arm.grip_cells + self._from_grip_cells)
+        elif self.is_seen:
+            expected.append(self.cells + elapsed_s * self.velocity_cells_s)
+            if self._from_grip_cells is not None:  # it is held by a hand that is lost
+                within_m += _FASTEST_M_S * elapsed_s
+        if not expected:
             return False
-        patch = self._scene.patch(image, self._first.cells, 6)
-        return bool(patch.shows(self._first).mean() > _AT_HOME_SHARE)
+        least = _SURPRISE_TO_KEEP if self.is_seen else _SURPRISE_TO_REGAIN
+        return self._find(image, arm, self._search(image, arm, np.array(expected), within_m), least)
 
-    def _regain(self, time_s: float, image: Picture, arm: ArmOutline, near_cells: Floats, scale: float) -> bool:
+    def _regain(self, image: Picture, arm: ArmOutline, near_cells: Floats, scale: float) -> bool:
         """Something that is put down or dropped usually stands as it stood."""
         kept = self.angle_rad, self._scale
-        self.angle_rad, self._scale = 0.0, scale
-        if self._find(time_s, image, arm, near_cells[None], _SEARCH_M, True):
+        self.angle_rad, self._scale = 0.0, float(np.clip(scale, *_SCALES))
+        search = self._search(image, arm, near_cells[None], _SEARCH_M if arm.is_seen else 3 * _SEARCH_M)
+        if self._find(image, arm, search, _SURPRISE_TO_REGAIN):
             return True
         self.angle_rad, self._scale = kept
         return False
 
-    def _find(
-        self, time_s: float, image: Picture, arm: ArmOutline, expected: Floats, within_m: float, is_lost: bool
-    ) -> bool:
-        scene = self._scene
-        within_cells = within_m * scene.cells_per_m + 2
-        patch = scene.patch(image, expected, within_cells + self._scale * self.radius_cells + 4)
-        targets = scene.new_sides(patch, arm)
-        targets = targets[has_colour_of(targets, self._first)]
-        if len(targets) < _FEWEST_SIDES:
+    def _search(self, image: Picture, arm: ArmOutline, expected_cells: Floats, within_m: float) -> _Search:
+        within_cells = within_m * self._scene.cells_per_m + 2
+        patch = self._scene.patch(image, expected_cells, within_cells + self._radius_cells + 2)
+        targets = self._scene.new_sides(patch, arm, like=self.first.model)
+        return _Search(expected_cells, within_cells, patch, targets.nearest(expected_cells[-1], _MOST_TARGETS))
+
+    def _find(self, image: Picture, arm: ArmOutline, search: _Search, least_surprise: float) -> bool:
+        if len(search.targets) < _FEWEST_SIDES:
             return False
-        evidence = self.evidence
-        least = _SURPRISE_TO_REGAIN if is_lost else _SURPRISE_TO_KEEP
-        first = self._posed(self._first.thinned(_MOST_SIDES))
-        model, match = first, _best_match(first, targets, expected, within_cells)
+        model = self.first.model.moved(np.zeros(2), self.angle_rad, self._scale)
+        match = by_first = search.match(model)
         self.how = f"f{match.surprise:.0f}" if match else ""
-        as_it_stood = match is not None and match.surprise >= least
-        if self._recent is not None and (match is None or match.surprise < 2 * least):
-            by_recent = _best_match(self._recent, targets, expected, within_cells)
-            if by_recent is not None and (match is None or by_recent.surprise > 1.5 * match.surprise):
+        if self._recent is not None and (by_first is None or by_first.surprise < _PLAIN_SURPRISE):
+            by_recent = search.match(self._recent)
+            if by_recent is not None and (by_first is None or by_recent.surprise > 1.5 * by_first.surprise):
+                model, match = self._recent, by_recent
                 self.how += f"r{by_recent.surprise:.0f}"
-                if match is not None and length(match.shift_cells - by_recent.shift_cells) > 3:
-                    as_it_stood = False
-                if as_it_stood and match is not None:
-                    self.evidence += match.surprise
-                model, match, as_it_stood = self._recent, by_recent, False
-        if match is None or match.surprise < least:
-            return self._find_by_colour(targets, arm, expected, within_cells)
+        if match is None or match.surprise < least_surprise:
+            found = self._find_by_colour(search)
+        else:
+            self._move(model, match, search.targets)
+            self._weigh(match, by_first)
+            found = True
+        if found and match is by_first and match is not None and match.surprise >= least_surprise:
+            centre_cells = self.first.centre_cells
+            self.first.grow(self._looked_s, image, arm, self.cells, self.angle_rad, self._scale)
+            self.cells = self.cells + self.first.centre_cells - centre_cells
+            self._recent = None if self.first.centre_cells is not centre_cells else self._recent
+        if found:
+            self._remember(search, arm)
+        return found
+
+    def _move(self, model: Edges, match: Match, targets: Edges) -> None:
         shift_cells, turn_rad, growth = refinement(
             model[match.sources], targets[match.targets].moved(-match.shift_cells)
         )
+        self._step_cells = length(match.shift_cells + shift_cells - self.cells)
         self.cells = match.shift_cells + shift_cells
-        self.surprise = match.surprise if as_it_stood else 0.8 * self.surprise
         self.angle_rad += turn_rad
-        self._scale = float(np.clip(self._scale * (1 + growth), 0.6, 1.8))
-        if self.evidence > evidence or as_it_stood:
-            self.matched_s = time_s
-        if as_it_stood:
-            self.evidence += match.surprise
-            if self._growing_looks < _GROWING_LOOKS:
-                self._grow(time_s, image, arm)
-        self._remember(targets, arm)
-        return True
+        self._scale = float(np.clip(self._scale * (1 + growth), *_SCALES))
 
-    def _find_by_colour(self, targets: Edges, arm: ArmOutline, expected: Floats, within_cells: float) -> bool:
+    def _weigh(self, match: Match, by_first: Match | None) -> None:
+        """A thing that turns as it is lifted soon looks different, so being followed on the move counts too."""
+        agrees = by_first is not None and length(by_first.shift_cells - match.shift_cells) < _SAME_PLACE_CELLS
+        if by_first is not None and agrees and by_first.surprise >= _SURPRISE_TO_KEEP:
+            self.surprise = by_first.surprise
+            self.evidence += by_first.surprise
+            return
+        self.surprise *= 0.8
+        if self._step_cells > _MOVING_CELLS and self.evidence > 1.5 * _PLAIN_SURPRISE:
+            self.evidence += min(match.surprise / 4, _SURPRISE_TO_KEEP)
+
+    def _find_by_colour(self, search: _Search) -> bool:
         """A small or turning thing has no shape to match, but may have a colour that nothing near it has."""
-        radius_cells = self._scale * self.radius_cells + 2
-        near = squared_distances(expected, targets.cells).min(axis=0) < (within_cells + radius_cells) ** 2
-        targets = targets[near & has_colour_of(targets, self._first, 0.6)]
-        if len(targets) < _FEWEST_SIDES:
+        targets = search.targets
+        nearest = squared_distances(search.expected_cells, targets.cells).min(axis=0)
+        near = nearest < (search.within_cells + self._radius_cells) ** 2
+        targets = targets[near & has_colour_of(targets, self.first.model, 0.6)]
+        if len(targets) <= _FEWEST_SIDES:
             return False
-        centre_cells = np.median(targets.cells, axis=0)
-        offsets_cells = centre_cells - targets.cells
-        inward = (lengths(offsets_cells) < radius_cells) & ((unit(offsets_cells) * targets.normals).sum(1) > 0.3)
-        from aratlive.models.objects.matching import spread_of_directions
-        count = int(inward.sum())
-        if count < max(_FEWEST_SIDES + 1, 0.5 * len(targets)) or spread_of_directions(targets.normals[inward]) < 1:
+        inwards_cells = np.median(targets.cells, axis=0) - targets.cells
+        faces_centre = (unit(inwards_cells) * targets.normals).sum(axis=1) > 0.3
+        outline = targets[faces_centre & (lengths(inwards_cells) < self._radius_cells)]
+        if len(outline) <= max(_FEWEST_SIDES, len(targets) / 2, len(self.first.sides) / 5):
             return False
-        if count < 0.2 * len(self._first):
+        if spread_of_directions(outline.normals) < 1:
             return False
-        self.how += f"c{count}"
-        self.cells = _bounds(targets.cells[inward])[0]
-        self._remember(targets, arm)
+        self.how += f"c{len(outline)}"
+        self.cells, _ = bounds(outline.cells)
         return True
 
-    def _posed(self, sides: Edges) -> Edges:
-        """About the centre, turned and scaled as the object is now."""
-        return sides.moved(-self.home_cells).moved(np.zeros(2), self.angle_rad, self._scale)
+    def _keep(self, sides: Edges, patch: Patch) -> None:
+        self._last_look = patch, self.cells
+        self._recent = sides.thinned(_MOST_SIDES).moved(-self.cells) if len(sides) >= _FEWEST_SIDES else None
 
-    def _remember(self, targets: Edges, arm: ArmOutline) -> None:
-        recent = targets.moved(-self.cells)
-        recent = recent[lengths(recent.cells) < self._scale * self.radius_cells + 2].thinned(_MOST_SIDES)
-        self._recent = recent if len(recent) >= _FEWEST_SIDES else None
-        is_held = len(recent) and arm.distances_m(recent.cells + self.cells).min() < _HELD_M
+    def _remember(self, search: _Search, arm: ArmOutline) -> None:
+        own = search.targets[lengths(search.targets.cells - self.cells) < self._radius_cells]
+        if self._recent is None or self._last_look is None:
+            self._keep(own, search.patch)
+        elif length(step_cells := self.cells - self._last_look[1]) > _MOVING_CELLS:
+            # What it has uncovered is new too, but stays behind.
+            earlier = self._last_look[0]
+            came_along = earlier.shows_sides(own.moved(-step_cells)) & ~earlier.shows_sides(own)
+            self._keep(own[came_along] if came_along.sum() >= 2 * _FEWEST_SIDES else own, search.patch)
         if arm.is_seen:
+            is_held = arm.distances_m(np.vstack([own.cells, self.cells])).min() < _HELD_M
             self._from_grip_cells = self.cells - arm.grip_cells if is_held else None
-
-    def _grow(self, time_s: float, image: Picture, arm: ArmOutline) -> None:
-        """Takes in the neighbouring edges that have twice been found to have come along."""
-        scene = self._scene
-        self._growing_looks += 1
-        margin_cells = _GROWTH_M * scene.cells_per_m
-        patch = scene.patch(image, np.array([self.home_cells, self.cells]), self.radius_cells + margin_cells)
-        within = scene.check(time_s, patch, arm)
-        gone = scene.edges[within[~scene.in_place[within] & scene.apart[within]]].both_sides()
-        gone = gone[squared_distances(self._first.thinned(40).cells, gone.cells).min(axis=0) < margin_cells**2]
-        there = self._posed(gone).moved(self.cells)
-        came = patch.shows_sides(there) & has_other_colour(there, scene.first) & ~arm.is_skin(there, patch)
-        keys = [tuple(row) for row in np.column_stack([gone.cells, gone.normals])[came].tolist()]
-        for key in keys:
-            self._candidates[key] = self._candidates.get(key, 0) + 1
-        known = {tuple(row) for row in np.column_stack([self._first.cells, self._first.normals]).tolist()}
-        taken = np.array([self._candidates[key] >= max(2, 0.6 * self._growing_looks) and key not in known for key in keys], bool)
-        self._first = self._first.joined(gone[came][taken])
-        centre_cells, self.radius_cells = _bounds(self._first.cells)
-        moved = Edges(centre_cells[None], np.zeros((1, 2)), np.zeros((1, 3)), np.zeros((1, 3)))
-        self.cells = self.cells + self._posed(moved).cells[0]
-        self.home_cells = centre_cells
-
-
-def _bounds(cells: Floats) -> tuple[Floats, float]:
-    """The centre and radius of some places, less a few strays."""
-    ordered, strays = np.sort(cells, axis=0), len(cells) // 25
-    centre_cells = (ordered[strays] + ordered[-1 - strays]) / 2
-    return centre_cells, max(float(np.sort(lengths(cells - centre_cells))[-1 - strays]), 3.0)
-
-
-def _best_match(model: Edges, targets: Edges, expected: Floats, within_cells: float) -> Match | None:
-    """The expected places settle what the edges leave open, as they do along a straight one."""
-    ballot = Ballot(model, targets, expected.min(axis=0) - within_cells, expected.max(axis=0) + within_cells)
-    height, width = ballot.votes.shape
-    nearness = np.zeros((height, width))
-    for x, y in (expected - ballot.low).tolist():
-        down, across = (np.exp(-(((np.arange(n) - at) / within_cells) ** 2)) for n, at in ((height, y), (width, x)))
-        nearness = np.maximum(nearness, np.outer(down, across))
-    return ballot.winner(1 + nearness)

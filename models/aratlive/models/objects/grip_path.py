@@ -1,15 +1,17 @@
 """Where the hand has stopped, since that is where it may have taken something."""
 
+import math
 from collections import deque
 
 from aratlive.models.arrays import Floats, length
 from aratlive.models.motion.reconstruction import Pose
 
 _SETTLING_S = 0.35  # until then, a better sight of the hand moves its estimate more than it moves itself
-_SET_OUT_M = 0.04
+_STIRRED_M, _SET_OUT_M = 0.015, 0.04
 _SPEED_SPAN_S = 0.12
 _SLOW_M_S, _STOPPED_M_S = 0.3, 0.12  # a hand that passes faster than the first takes nothing
-_SAME_LEVEL_M, _RISEN_M, _DWELL_S = 0.03, 0.05, 0.15
+_SAME_LEVEL_M, _RISEN_M = 0.03, 0.05
+_DWELL_S, _LONG_DWELL_S = 0.15, 0.4
 
 
 class GripPath:
@@ -17,7 +19,7 @@ class GripPath:
 
     def __init__(self) -> None:
         self.start_m: Floats | None = None  # None if the hand was out of sight when the trial began
-        self.has_set_out = False
+        self.has_stirred = self._has_set_out = False
         self.may_grasp = False
         self.slow_places_m: list[Floats] = []
         self.stop_m: Floats | None = None  # the likeliest place of an object that has not moved
@@ -26,16 +28,18 @@ class GripPath:
         self._stopped_s = 0.0
         self._has_passed_stop = False
 
-    def step(self, time_s: float, pose: Pose) -> None:
+    def step(self, time_s: float, pose: Pose, stop_is_hidden: bool) -> None:
         grip_m = pose.grip_m
         if self._origin_m is None or (time_s < _SETTLING_S and pose.depth_known):
             self._origin_m = grip_m
             self.start_m = grip_m if time_s < _SETTLING_S else None
-        self.has_set_out |= self.start_m is None or length(grip_m - self.start_m) > _SET_OUT_M
+        travel_m = math.inf if self.start_m is None else length(grip_m - self.start_m)
+        self.has_stirred |= travel_m > _STIRRED_M
+        self._has_set_out |= travel_m > _SET_OUT_M
         earlier = [entry for entry in self._recent if entry[0] <= time_s - _SPEED_SPAN_S]
         self._recent.append((time_s, grip_m))
         self.may_grasp = False
-        if not earlier or not self.has_set_out:
+        if not earlier or not self._has_set_out:
             return
         earlier_s, earlier_m = earlier[-1]
         speed_m_s = length(grip_m - earlier_m) / (time_s - earlier_s)
@@ -45,6 +49,8 @@ class GripPath:
         if self.stop_m is not None:
             rise_m = float((grip_m - self.stop_m) @ pose.axes.up)
             self._has_passed_stop |= rise_m > _RISEN_M and self._stopped_s >= _DWELL_S
+            # What stood at a long stop, and is hidden as the hand goes on, may be in the hand.
+            self._has_passed_stop |= stop_is_hidden and self._stopped_s >= _LONG_DWELL_S
         if speed_m_s < _STOPPED_M_S and pose.arm_seen and not self._has_passed_stop:
             self._note_stop(grip_m, self._origin_m, time_s - self._recent[-2][0], pose)
 

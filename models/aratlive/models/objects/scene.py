@@ -8,6 +8,7 @@ import numpy as np
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths
 from aratlive.models.objects.arm import ArmOutline
 from aratlive.models.objects.edges import Edges, Patch, is_shade_of
+from aratlive.models.objects.matching import has_colour_of
 
 CHANGED_COLOUR = 5.0
 _TRAVEL_M, _LONG_TRAVEL_M = 0.02, 0.04
@@ -21,16 +22,17 @@ class Scene:
         self.first = Patch(image, cell_px, np.zeros(2), np.array(image.shape[1::-1], float))
         self.edges = self.first.edges
         self._rows = np.ascontiguousarray(self.edges.cells[:, 1])
-        self._first_hand_cells: Floats | None = None
+        self.first_arm: ArmOutline | None = None
         # An edge that stood still while the hand moved this far is no part of the patient.
         self._needed_travel_m = np.full(len(self.edges), _TRAVEL_M)
         self.apart = np.zeros(len(self.edges), bool)
+        self.beside_first_hand = np.zeros(len(self.edges), bool)
         self.in_place = np.ones(len(self.edges), bool)  # when it was last looked at
         self.in_place_s = np.zeros(len(self.edges))
 
     def note_first_arm(self, arm: ArmOutline) -> None:
         """The arm in the first picture, and its shadow, also leave when the hand does."""
-        self._first_hand_cells = arm.hand_cells
+        self.first_arm = arm
         near = np.flatnonzero(lengths(self.edges.cells - arm.grip_cells) < _ARM_LENGTH_M * self.cells_per_m)
         edges = self.edges[near]
         distances_m = arm.distances_m(edges.cells)
@@ -39,6 +41,7 @@ class Scene:
         is_skin = arm.is_skin(sides, self.first).reshape(2, -1).any(axis=0)
         may_be_own = is_skin | (distances_m < _ON_ARM_M) | (is_shading & (distances_m < _SHADOW_REACH_M))
         self._needed_travel_m[near[may_be_own]] = _LONG_TRAVEL_M
+        self.beside_first_hand[near[~may_be_own & (distances_m < _SHADOW_REACH_M * 2)]] = True
 
     def rule_out(self, cells: Floats) -> None:
         """The edges there are never again taken for the object's."""
@@ -56,16 +59,19 @@ class Scene:
         """Around some places."""
         return Patch(image, self.cell_px, cells.min(axis=0) - margin_cells, cells.max(axis=0) + margin_cells)
 
+    def within(self, patch: Patch) -> Ints:
+        start, stop = np.searchsorted(self._rows, [patch.low[1], patch.high[1]])
+        return np.asarray(start + np.flatnonzero(patch.contains(self.edges.cells[start:stop])))
+
     def check(self, time_s: float, patch: Patch, arm: ArmOutline) -> Ints:
         """Notes which of the first picture's edges within the patch are in place. Gives all within it."""
-        start, stop = np.searchsorted(self._rows, [patch.low[1], patch.high[1]])
-        within = start + np.flatnonzero(patch.contains(self.edges.cells[start:stop]))
+        within = self.within(patch)
         edges = self.edges[within]
         self.in_place[within] = in_place = patch.shows(edges)
         self.in_place_s[within[in_place]] = time_s
         travel_m = 1.0
-        if self._first_hand_cells is not None:
-            travel_m = float(lengths(arm.hand_cells - self._first_hand_cells).mean()) / self.cells_per_m
+        if self.first_arm is not None:
+            travel_m = float(lengths(arm.hand_cells - self.first_arm.hand_cells).mean()) / self.cells_per_m
         stood = in_place & (self._needed_travel_m[within] < travel_m) & ~self.apart[within]
         if stood.any():
             # An edge that slides along itself also seems to stand still, but its neighbours do not.
@@ -83,10 +89,11 @@ class Scene:
         )
         return np.asarray(flagged[places] / total[places])
 
-    def new_sides(self, patch: Patch, arm: ArmOutline) -> Edges:
-        """The sides of edges that belong to something which has come there, and is not the hand."""
-        sides = patch.edges[~self.first.shows(patch.edges)].both_sides()
-        sides = sides[has_other_colour(sides, self.first)]
+    def new_sides(self, patch: Patch, arm: ArmOutline, like: Edges) -> Edges:
+        """The sides of edges that belong to something which has come there, in the colours of `like`."""
+        sides = patch.edges.both_sides()
+        sides = sides[has_colour_of(sides, like)]
+        sides = sides[has_other_colour(sides, self.first) & ~self.first.shows(sides)]
         return sides[~arm.is_skin(sides, patch)]
 
 

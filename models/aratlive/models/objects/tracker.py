@@ -32,6 +32,7 @@ class ObjectTracker:
         self._views: dict[int, ObjectView] = {}
         self._hand_scales: deque[float] = deque(maxlen=15)
         self._grip, self._placements = GripPath(), 0
+        self._stop_is_hidden = False
         self._start_pose: Pose | None = None
         self._looked_s, self._looks = -math.inf, 0
         self._home_m: Floats | None = None
@@ -48,18 +49,17 @@ class ObjectTracker:
         if pose is None or not (pose.hands or self._hand_scales):
             return None
         self._note_hand(time_s, pose)
-        if self._grip.has_set_out and time_s - self._looked_s >= _LOOK_PERIOD_S:
+        if self._grip.has_stirred and time_s - self._looked_s >= _LOOK_PERIOD_S:
             self._looked_s, self._looks = time_s, self._looks + 1
             self._look(time_s, images, pose)
         return self._found(time_s - self._looked_s) if self._agreeing else self._undisturbed()
 
     def _note_hand(self, time_s: float, pose: Pose) -> None:
         if pose.placements != self._placements:
-            self._grip, self._placements = GripPath(), pose.placements
+            self._grip, self._placements, self._start_pose = GripPath(), pose.placements, None
         self._hand_scales.extend(map(hand_px_per_m, pose.hands.values()))
-        start_m = self._grip.start_m
-        self._grip.step(time_s, pose)
-        if self._grip.start_m is not start_m and self._grip.start_m is not None:
+        self._grip.step(time_s, pose, self._stop_is_hidden)
+        if self._grip.start_m is not None and (self._start_pose is None or not self._grip.has_stirred):
             self._start_pose = pose
 
     def _look(self, time_s: float, images: Mapping[int, Picture], pose: Pose) -> None:
@@ -68,7 +68,7 @@ class ObjectTracker:
         places_m = self._places_m(pose)
         for index in self._lookers:
             view = self._views[index]
-            view.arm = arm = view.outline(pose)
+            arm = view.outline(pose)
             view.follow(time_s, images[index], arm, places_m, pose.grip_m if self._home_m is None else self._home_m)
             if not view.is_proven:
                 view.discover(time_s, images[index], arm, self._grip.may_grasp)
@@ -111,13 +111,13 @@ class ObjectTracker:
     def _agree_on_home(self, pose: Pose) -> None:
         """The most views whose things stood in one place, and where the hand has been."""
         found = [index for index, view in self._views.items() if view.is_found]
-        sights = {index: self._sight(index, self._follower(index).home_cells) for index in found}
+        sights = {index: self._sight(index, self._follower(index).first.centre_cells) for index in found}
         slow_m = np.array(self._grip.slow_places_m or [pose.grip_m])
         best_merit, self._agreeing, self._home_m = 0.0, [], None
         for group in _groups(found):
             near_m = slow_m[lengths(slow_m @ sights[group[0]].across - sights[group[0]].across_origin_m).argmin()]
             home_m, miss_m = meeting_point([sights[index] for index in group], near_m)
-            radius_m = max(self._follower(i).radius_cells / self._views[i].scene.cells_per_m for i in group)
+            radius_m = max(self._follower(i).first.radius_cells / self._views[i].scene.cells_per_m for i in group)
             is_at_hand = len(self._views) == 1 or lengths(slow_m - home_m).min() < _AT_HAND_M + radius_m
             merit = sum(self._merit(index) for index in group) - miss_m
             is_plain = len(group) > 1 or len(self._lookers) == 1 or self._follower(group[0]).farthest_m > 0.03
@@ -162,7 +162,7 @@ class ObjectTracker:
     def _now_cells(self, index: int, ahead_s: float = 0.0) -> Floats:
         """Each view may follow another part of the object, so its shift is applied to the common centre."""
         follower = self._follower(index)
-        shift_cells = follower.cells + ahead_s * follower.velocity_cells_s - follower.home_cells
+        shift_cells = follower.shift_cells + ahead_s * follower.velocity_cells_s
         return np.asarray(self._views[index].scene.to_cells(self._home_px(index)) + shift_cells)
 
     def _found(self, ahead_s: float) -> ObjectSighting:
@@ -172,7 +172,19 @@ class ObjectTracker:
             {index: self._views[index].scene.to_px(self._now_cells(index, ahead_s)) for index in seeing},
             at_home=bool(seeing) and all(self._follower(index).at_home for index in seeing),
             confirmed=len(self._agreeing) > 1,
+            size_m=self._size_m(),
+            tilt_deg=max((abs(math.degrees(self._follower(index).angle_rad)) for index in seeing), default=None),
         )
+
+    def _size_m(self) -> float | None:
+        """Only views that can be combined give a length."""
+        assert self._home_m is not None
+        extents_m = [
+            extent_px / self._setup.cameras[index].px_per_m(self._home_m)
+            for index in self._agreeing
+            if (extent_px := self._views[index].extent_px) is not None
+        ]
+        return float(np.median(extents_m)) if len(extents_m) > 1 else None
 
     def _undisturbed(self) -> ObjectSighting | None:
         """Nothing has left its place, so the object is taken to be where the hand stopped."""
@@ -183,6 +195,7 @@ class ObjectTracker:
         places = [self._views[index].discovery.place_at(home_px[index]) for index in self._lookers]
         unchanged = places.count(Place.UNCHANGED)
         at_home = unchanged > places.count(Place.DISTURBED) and 2 * unchanged >= len(places)
+        self._stop_is_hidden = unchanged == 0
         return ObjectSighting(home_px, home_px if at_home else {}, at_home, confirmed=unchanged > 1)
 
 

@@ -8,6 +8,7 @@ from aratlive.models.arrays import Floats, Picture
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.arm import ArmOutline
 from aratlive.models.objects.discovery import Departure, Discovery
+from aratlive.models.objects.extent import outline_extent_px
 from aratlive.models.objects.follower import Follower
 from aratlive.models.objects.matching import squared_distances
 from aratlive.models.objects.scene import Scene
@@ -34,6 +35,7 @@ class ObjectView:
         self.discovery = Discovery(self.scene, size_m, _FINE_REACH_M if is_small else _COARSE_REACH_M)
         self.follower: Follower | None = None
         self._place_was_empty = False
+        self.extent_px: float | None = None  # the greatest, of the outline that it left behind
 
     @property
     def is_found(self) -> bool:
@@ -64,6 +66,8 @@ class ObjectView:
         scales = [camera.px_per_m(place_m) / camera.px_per_m(home_m) for place_m in places_m]
         elsewhere = list(zip(places_cells, scales, strict=True)) if self.is_found else []
         self.follower.step(time_s, image, arm, elsewhere)
+        if self.is_proven and self.extent_px is None:
+            self.extent_px = outline_extent_px(self.scene, self.follower, image, arm)
         is_stale = time_s - self.follower.matched_s > _GUESS_LIFETIME_S
         if not self.is_found and (self.follower.at_home or is_stale):
             self.follower = None
@@ -78,7 +82,7 @@ class ObjectView:
         is_same = follower is not None and _shared(departure, follower) > _SAME_SHARE
         if follower is not None and is_same and not was_seen:
             self._place_was_empty = True
-            if follower.is_seen or len(departure.sides) < 1.3 * len(follower.sides):
+            if follower.is_seen or len(departure.sides) < 1.3 * len(follower.first.sides):
                 return
         elif follower is not None and not self._is_better(departure, follower):
             return
@@ -90,7 +94,7 @@ class ObjectView:
     def reject(self) -> None:
         """The other views, or the hand, show that this is not the object."""
         if self.follower is not None:
-            self.scene.rule_out(self.follower.sides.cells)
+            self.scene.rule_out(self.follower.first.sides.cells)
         self.follower = None
 
     def _is_better(self, departure: Departure, follower: Follower) -> bool:
@@ -100,10 +104,10 @@ class ObjectView:
             return departure.surprise > 1.3 * follower.surprise
         if departure.surprise > 0:
             return not self._place_was_empty or departure.surprise > _FOUND_EVIDENCE / 2
-        return not self._place_was_empty or len(departure.sides) > len(follower.sides)
+        return not self._place_was_empty or len(departure.sides) > len(follower.first.sides)
 
 
 def _shared(departure: Departure, follower: Follower) -> float:
     """The share of the smaller set of edges that the other has too."""
-    near = squared_distances(follower.sides.cells, departure.sides.cells) < 5
+    near = squared_distances(follower.first.sides.cells, departure.sides.cells) < 5
     return float(max(near.any(axis=0).mean(), near.any(axis=1).mean()))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from aratlive.models.arat.items import Item, Phase
+from aratlive.models.arat.rules import TRUNK_TRAVEL_M
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.kinematics import Kinematics
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
@@ -18,6 +19,7 @@ from aratlive.models.scoring.progress import Progress, gross_progress
 _TIMING_SIGMA_S = 0.12
 _UNDER_WAY_M = 0.05
 _POSTURE_FRAMES = 7
+_ROUGH_TRUNK_M = 0.05
 _RELEASE_SHARE, _RELEASE_SHARE_SIGMA = 0.5, 0.17  # of PR, which runs on until the hand is clear
 
 
@@ -117,9 +119,26 @@ class Attempt:
         motion = self.motion[span]
         return Reading(held_peak(motion.trunk_travel_m), float(np.quantile(motion.trunk_sigma_m, 0.8)))
 
+    @cached_property
+    def trunk_was_judged(self) -> bool:
+        """Measured well, or so plainly that a rough measure will do."""
+        trunk = self.trunk(self.active)
+        return trunk.sigma < _ROUGH_TRUNK_M or abs(trunk.value - TRUNK_TRAVEL_M) > 1.5 * trunk.sigma
+
+    @property
+    def is_surely_in_time(self) -> bool:
+        """Even if the hand set out, unseen, as the trial began."""
+        came_into_view = self.motion.arm_seen[: frames(0.2)].max() == 0
+        return bool(came_into_view and self.active.stop / RATE_HZ < self.time_limit_s)
+
     @property
     def is_standing(self) -> bool:
         return bool(self.motion.standing.mean() > 0.4)
+
+    @property
+    def is_unlike_training(self) -> bool:
+        """The learned experts know only seated patients whose body is in view."""
+        return self.is_standing or bool(self.motion.body_seen.mean() < 0.5)
 
     def depth_by_frame(self, span: slice) -> Floats:
         """1 where both the body and the hand are placed in depth."""

@@ -13,6 +13,7 @@ from aratlive.models.motion.record import Motion
 from aratlive.models.scoring import explanation
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import UNIFORM
+from aratlive.models.scoring.object_size import size_ratio
 from aratlive.models.scoring.observability import blind_spots
 from aratlive.models.scoring.questions import confirmations, open_questions
 from aratlive.models.scoring.results import Assessment, Estimate, Gate, PhaseScore, Reason, ReasonCode, Topic
@@ -69,7 +70,7 @@ def decide(
         questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
     hidden = attempt.progress.hidden or attempt.item.object_is_unseeable
-    unanswered = any(hidden or verdict.by_site or q.topic is Topic.FINGER for q in questions)
+    unanswered = any(hidden or verdict.by_site or q.topic in (Topic.FINGER, Topic.OBJECT) for q in questions)
     least = _least_confidence(score, by_rules) if verdict.learned else _MIN_CONFIDENCE_OF_RULES
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))
@@ -121,13 +122,16 @@ def decide(
     )
 
 
-_NOT_SEEN = (ReasonCode.OBJECT_NOT_SEEN, ReasonCode.HAND_NOT_SEEN)
+_NOT_SEEN = (ReasonCode.OBJECT_NOT_SEEN, ReasonCode.HAND_NOT_SEEN, ReasonCode.WRONG_OBJECT)
 
 
 def _doubts(
     attempt: Attempt, probabilities: Floats, by_rules: Floats, gates: list[Gate], conflicts: list[str]
 ) -> Iterator[Reason]:
     failed = {gate.name for gate in gates if not (gate.passed or gate.advisory)}
+    if ratio := size_ratio(attempt.item, attempt.motion):
+        text = f"The thing that was moved measures {ratio:.1f} times the size of this item's {attempt.item.object_kind}."
+        yield Reason(ReasonCode.WRONG_OBJECT, text)
     if attempt.progress.hidden:
         code = ReasonCode.OBJECT_NOT_SEEN if attempt.item.has_object else ReasonCode.HAND_NOT_SEEN
         yield Reason(code, f"The {attempt.item.object_kind or 'hand'} could not be seen when it mattered.")

@@ -42,7 +42,8 @@ def task_faults(attempt: Attempt) -> Iterator[Fault]:
     )
     span = slice(attempt.active.start, attempt.active.stop + frames(0.3))
     ending = slice(max(attempt.active.stop - frames(0.4) * item.has_object - 1, 0), span.stop)
-    yield _trunk(attempt, span)
+    if attempt.trunk_was_judged or not item.has_object:  # otherwise it is asked about
+        yield _trunk(attempt, span)
     yield from _shoulder(attempt, span)
     yield from _ending(attempt, ending)
     yield from _other_hand(attempt, span)

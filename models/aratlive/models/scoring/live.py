@@ -53,13 +53,18 @@ class LiveScorer:
         self._settled: set[Segment] = set()  # scored again once their aftermath had arrived
         self.completed = False
 
-    def step(self, motion: Motion) -> list[Event]:
-        """`motion` is the whole movement so far."""
+    def step(self, motion: Motion, revised_frame: int | None = None) -> list[Event]:
+        """`motion` is the whole movement so far. What was given before has changed from `revised_frame` on."""
         known, self._motion = len(self._motion), motion
-        if len(motion) == known:
+        if len(motion) == known and revised_frame is None:
             return []
         with self._stopwatch.timing("phases"):
-            update = self._segmenter.push(self._features.push(motion))
+            if revised_frame is None:
+                update = self._segmenter.push(self._features.push(motion))
+            else:
+                self._features = FeatureStream(self._item)
+                update = self._segmenter.replace(self._features.push(motion), revised_frame)
+                self._settled = {segment for segment in self._settled if segment.stop < revised_frame}
             self.segments = self._decoder.update(
                 update.first_frame, with_object_evidence(update.logits, motion)
             )

@@ -15,6 +15,7 @@ from aratlive.models.scoring.results import Measure
 
 _MIN_FRAMES = 6
 _DRAWS = 12
+_TILT_SIGMA_DEG = 20.0
 _MIN_JITTER_M = 0.0007
 _MIN_TRAVEL_M = 0.02  # below this, ratios and smoothness describe the noise
 _APERTURE_SIGMA_M, _APERTURE_WITHOUT_DEPTH_SIGMA_M = 0.008, 0.02
@@ -29,6 +30,8 @@ def attempt_measures(attempt: Attempt) -> Iterator[Measure]:
     elif attempt.motion.object_seen.any():
         name = "object_rise" if item.target is Target.SHELF else "object_travel"
         yield Measure(name, achieved.value, achieved.sigma, "m")
+        if item.target is Target.GLASS and attempt.motion.object_tilt_deg.any():
+            yield Measure("object_tilt", held_peak(attempt.motion.object_tilt_deg), _TILT_SIGMA_DEG, "deg")
     if item.finger and (opposing := technique.opposing_finger(attempt)):
         finger, probability = opposing
         yield Measure(

@@ -8,6 +8,7 @@ from aratlive.models.arat import rules
 from aratlive.models.arat.items import Item, Target
 from aratlive.models.arrays import Floats, Mask, lengths
 from aratlive.models.motion.kinematics import Kinematics
+from aratlive.models.motion.object_events import off_the_table
 from aratlive.models.motion.record import Motion, frames
 from aratlive.models.scoring.belief import Reading, sustained
 from aratlive.models.scoring.progress import Progress, first, lasting, peak, recent_speed
@@ -15,7 +16,10 @@ from aratlive.models.scoring.progress import Progress, first, lasting, peak, rec
 _STILL_M_S = 0.08
 _HELD_MARGIN_M = 0.08
 _CLEAR_M = 0.025  # how much further from the object than when holding it a hand is, once it has let go
-_LINGER_S = 0.8
+_LINGER_S, _UNWATCHED_S = 0.8, 0.7
+_LARGEST_GAP_M = 0.18
+_LOW_SHELF_M = 0.08
+_TIPPED_DEG = 30.0
 _SHELF_ODDS = 10  # against something else, of any height up to the shelf's
 _DOWN_M = 0.025  # an object within this height of its start is standing, not held up
 
@@ -24,8 +28,15 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
     """`grasp_frame` is when the hand closed, by the segmenter; it matters when the object is not seen."""
     seen, height_m, sigma_m = motion.object_seen > 0, motion.object_m[:, 2], motion.object_height_sigma_m
     moved = seen & (motion.object_at_home == 0)
-    held = seen & (motion.object_gap_m < item.object_size_m / 2 + _HELD_MARGIN_M)
-    lifted = peak(height_m, sigma_m, held).above(rules.LIFT_M)
+    # People test with whatever is to hand, so the object may be larger than the item's.
+    taken_gap_m = min(float(motion.object_gap_m[moved.argmax()]), _LARGEST_GAP_M)
+    held = seen & (motion.object_gap_m < max(item.object_size_m / 2, taken_gap_m - _CLEAR_M) + _HELD_MARGIN_M)
+    has_depth = motion.depth_known[moved].mean() > 0.5 if moved.any() else True
+    in_the_air = held if has_depth else held & off_the_table(motion)
+    lifted = peak(height_m, sigma_m, in_the_air).above(rules.LIFT_M) if in_the_air.any() else 0.0
+    slid_or_lifted = not has_depth and lengths(motion.object_m[moved]).max() > rules.LIFT_M
+    if slid_or_lifted:  # one view cannot tell a low carry from a push
+        lifted = max(lifted, 0.5)
     if moved.any():  # it may have risen along a line of sight, or in a hand that was not followed
         rise = Reading(peak(height_m, sigma_m, seen).value, float(sigma_m[moved].max()))
         lifted = max(lifted, 0.5 * rise.above(rules.LIFT_M))
@@ -37,13 +48,21 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
     within_reach = ~seen & ((motion.object_gap_m[last_seen] < 0.2) | (lengths(carried_m) > 0.2) | ~seen.any())
     hand_sigma_m = motion.palm_height_sigma_m + 0.008
     maybe_lifted = peak(carried_m[:, 2], hand_sigma_m, within_reach).above(2 * rules.LIFT_M)
+    if not motion.depth_known.any() and seen.any():  # or low over the table, in any direction
+        hidden_travel_m = lengths(carried_m - motion.object_m[last_seen])
+        maybe_lifted = max(maybe_lifted, peak(hidden_travel_m, hand_sigma_m, within_reach).above(3 * rules.LIFT_M))
 
     by_object = _delivery(item, motion, motion.object_m, sigma_m, seen, motion.object_gap_m)
     arrived, placed, arrival, finish, achieved = by_object
     maybe_placed = 0.0
     if finish is None and within_reach.any():
         maybe_placed = 0.5 * _furthest(item, motion, carried_m, hand_sigma_m, within_reach)[0]
-    lifted = max(lifted, placed)
+    # With both out of sight, anything may have happened.
+    unwatched = lasting(~seen & (motion.arm_seen == 0) & np.logical_or.accumulate(moved), frames(_UNWATCHED_S))
+    if finish is None and unwatched.any():
+        maybe_lifted, maybe_placed = 1.0, 0.5
+    if has_depth or lifted > 0.5:
+        lifted = max(lifted, placed)
     return Progress(
         begun=lifted + (1 - lifted) * 0.6 * maybe_lifted * within_reach.any(),
         arrived=max(arrived, maybe_placed),
@@ -74,9 +93,12 @@ def _furthest(
     reached = peak(-path_m[:, 1], level_sigma_m, raised)
     across = raised & (-path_m[:, 1] > rules.POUR_INWARD_M - 2 * level_sigma_m)
     thumb_deg = -sustained(-np.where(across, Kinematics(motion).forearm_rotation_deg, 90), 5)
-    tipped = (
-        Reading(float(thumb_deg.min()), 12.0).below(rules.POUR_TILT_DEG) if motion.depth_known.any() else 0.5
-    )
+    tipped = Reading(float(thumb_deg.min()), 12.0).below(rules.POUR_TILT_DEG)
+    if not motion.depth_known.any():
+        # One view may look along the way across, and sees only as much of the tilt as lies in its picture.
+        across = raised & (across | (motion.object_tilt_deg > _TIPPED_DEG))
+        poured = np.logical_or.accumulate(across)
+        return (0.8 if motion.object_tilt_deg.max() > _TIPPED_DEG else 0.5) * raised.any(), reached, down & poured
     poured = np.logical_or.accumulate(across)
     return reached.above(rules.POUR_INWARD_M) * tipped, reached, down & poured
 
@@ -100,7 +122,7 @@ def _delivery(
         )
     holding = seen & (path_m[:, 2] > rules.LIFT_M) & (np.arange(len(motion)) <= arrival)
     grip_gap_m = (
-        min(float(np.median(gap_m[holding][-frames(0.5) :])), 0.1)
+        min(float(np.median(gap_m[holding][-frames(0.5) :])), _LARGEST_GAP_M)
         if holding.any()
         else item.object_size_m / 2
     )
@@ -112,6 +134,8 @@ def _delivery(
         there = max(achieved.above(rules.SHELF_RISE_M), _rests_on_shelf(achieved))
         if lasting(seen & (path_m[:, 2] < achieved.value / 2), 3)[rest : rest + frames(0.7)].any() and finish:
             return 0.3 * there, 0.0, arrival, None, achieved  # it fell off
+        if finish is not None and achieved.value > _LOW_SHELF_M and not motion.depth_known[rest]:
+            there = max(there, 0.5)  # it was left on something, whose height one view only guesses
     if finish is not None:
         return there, there, arrival, finish, achieved
     if resting[arrival:].sum() >= frames(_LINGER_S):

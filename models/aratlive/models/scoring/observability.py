@@ -42,7 +42,7 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
     if _poorly_seen(np.maximum(patient_seen, followed * watched.hand_seen.any() * attempt.item.has_object)):
         text = f"The patient was in view for {np.maximum(trial.body_seen, trial.arm_seen).mean():.0%} of the trial."
         yield Reason(ReasonCode.PATIENT_NOT_SEEN, f"{text} Check the cameras and the lighting.")
-    elif watched.trunk_travel_m.max() > _LEFT_THE_SEAT_M:
+    elif watched.trunk_travel_m.max() > _LEFT_THE_SEAT_M and not _poorly_seen(watched.body_seen):
         yield Reason(ReasonCode.PATIENT_NOT_SEEN, "The person in view did not stay in one place.")
     elif _poorly_seen(followed) or not watched.hand_seen.any():
         yield Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was out of sight for part of the trial.")
@@ -57,10 +57,8 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
             )
         # An object that the tested hand lifted shows which arm was meant.
         arm_in_doubt = score < (1 if attempt.item.has_object else 2)
-        if (
-            arm_in_doubt
-            and sustained(trial.other_hand_rise_m, 5).max() > _OTHER_ARM_RISE_M + trial.palm_m[:, 2].max()
-        ):
+        own_m = lengths(trial.palm_m).max() if attempt.item.has_object else trial.palm_m[:, 2].max()
+        if arm_in_doubt and sustained(trial.other_hand_rise_m, 5).max() > _OTHER_ARM_RISE_M + own_m:
             yield Reason(ReasonCode.OTHER_ARM_MOVED, "The other arm did the moving. Check the tested side.")
         elif _looks_like_other_hand(trial):
             yield Reason(ReasonCode.OTHER_ARM_MOVED, "The hand in view looks like the other one. Check the tested side.")

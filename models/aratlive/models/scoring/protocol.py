@@ -21,7 +21,8 @@ _UNMODELLED = 0.01  # the share of belief kept for failures that the error model
 _UNMEASURED_FAULT = 0.05  # such as a small shoulder hike, or a poorly opened hand
 _NO_SPILL = 0.6  # water cannot be seen, so this is never enough for a 3 without the clinician's word
 _UNSEEN_POSTURE = 0.55  # a rig that has lost a view is not given the benefit that a lone camera gets
-_QUALITY_TOPICS = (Topic.RELEASE, Topic.GRASP, Topic.SPILL, Topic.POSTURE)
+_UNSEEN_START = 0.55
+_QUALITY_TOPICS = (Topic.RELEASE, Topic.GRASP, Topic.SPILL, Topic.POSTURE, Topic.TIME)
 _UNWATCHED_RELEASE = 0.8
 _SEGMENTER_TRUST = 0.93
 _AT_OBJECT_M = 0.06
@@ -52,6 +53,10 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
         answers[Topic.SPILL] = _NO_SPILL
     if attempt.motion.depth_known.any() and attempt.motion[attempt.active].body_depth_known.mean() < 0.3:
         answers[Topic.POSTURE] = _UNSEEN_POSTURE
+    if item.has_object and not attempt.trunk_was_judged:
+        answers[Topic.POSTURE] = _UNSEEN_POSTURE
+    if item.has_object and not attempt.start_was_seen and not attempt.is_surely_in_time:
+        answers[Topic.TIME] = _UNSEEN_START
     return answers
 
 

@@ -60,6 +60,7 @@ class Topic(Enum):
     GRASP = auto()
     SPILL = auto()
     POSTURE = auto()
+    TIME = auto()
     OBJECT = auto()
 
 

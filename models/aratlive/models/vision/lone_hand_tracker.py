@@ -85,10 +85,10 @@ class LoneHandTracker:
             self._adopt(time_s, image, body, rivals)
         return None if self._track is None or self._track.is_lost else self._track.hand
 
-    def contradicts(self, body: Body) -> bool:
+    def contradicts(self, body: Body, is_in_doubt: bool) -> bool:
         """Whether the hand at work shows that this is no true drawing of its body."""
         track = self._track
-        if track is None or track.is_lost or not track.is_settled:
+        if track is None or track.is_lost or not (track.is_settled or is_in_doubt):
             return False
         return not self._is_at_tested_wrist(track.hand, body, track.px_per_m)
 

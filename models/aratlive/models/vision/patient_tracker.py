@@ -72,10 +72,11 @@ class PatientTracker:
         if pose is None or not pose.hands or time_s < _BASELINE_S or time_s - self._body_s >= _BODY_PERIOD_S:
             self._body_s = time_s
             bodies = yield from self._body.step(time_s, images, pose)
+        is_in_doubt = pose is not None and pose.is_placed_by_hand
         for view in [view for view in images if view in bodies] or images:
             body = bodies.get(view, pose.bodies.get(view) if pose else None)
             hand = yield from self._lone_hands[view].step(time_s, images[view], body)
-            if view in bodies and self._lone_hands[view].contradicts(bodies[view]):
+            if view in bodies and self._lone_hands[view].contradicts(bodies[view], is_in_doubt):
                 del bodies[view]
                 self._body.forget(view, time_s)
             if hand is not None:

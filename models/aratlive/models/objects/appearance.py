@@ -1,0 +1,71 @@
+"""How the object looked where it stood, learned as it is seen to move."""
+
+from collections import Counter
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, Picture, lengths
+from aratlive.models.objects.arm import ArmOutline
+from aratlive.models.objects.edges import Edges, Patch
+from aratlive.models.objects.matching import squared_distances
+from aratlive.models.objects.scene import Scene, has_other_colour
+
+_MOST_SIDES = 120
+_GROWTH_M, _GROWING_LOOKS, _LEAST_GROWTH_SHARE = 0.05, 6, 0.6
+_AT_HOME_SHARE = 0.7
+
+
+def bounds(cells: Floats) -> tuple[Floats, float]:
+    """The centre and radius of some places, less a few strays."""
+    ordered, strays = np.sort(cells, axis=0), len(cells) // 25
+    centre_cells = (ordered[strays] + ordered[-1 - strays]) / 2
+    return centre_cells, max(float(np.sort(lengths(cells - centre_cells))[-1 - strays]), 3.0)
+
+
+def facing_the_object(sides: Edges, shift_cells: Floats, now: Patch) -> Edges:
+    """A trailing edge is matched by the background that it uncovers, so its other side is the object's."""
+    is_background = (sides.normals @ shift_cells < 0) & ~has_other_colour(sides, now)
+    return sides[~is_background].joined(sides[is_background].flipped())
+
+
+class FirstLook:
+    """The sides of the first picture's edges that belong to the object."""
+
+    def __init__(self, scene: Scene, sides: Edges) -> None:
+        self._scene = scene
+        self._set(sides)
+        self._looks = 0
+        self._times_along: Counter[bytes] = Counter()
+
+    def _set(self, sides: Edges) -> None:
+        self.sides = sides
+        self.centre_cells, self.radius_cells = bounds(sides.cells)
+        self.model = sides.thinned(_MOST_SIDES).moved(-self.centre_cells)  # about the centre
+
+    def is_in_place(self, image: Picture) -> bool:
+        patch = self._scene.patch(image, self.sides.cells, 6)
+        return bool(patch.shows(self.sides).mean() > _AT_HOME_SHARE)
+
+    def grow(
+        self, time_s: float, image: Picture, arm: ArmOutline, now_cells: Floats, angle_rad: float, scale: float
+    ) -> None:
+        """Takes in the neighbouring edges that are usually found to have come along."""
+        if self._looks >= _GROWING_LOOKS:
+            return
+        self._looks += 1
+        scene, margin_cells = self._scene, _GROWTH_M * self._scene.cells_per_m
+        patch = scene.patch(image, np.array([self.centre_cells, now_cells]), self.radius_cells + margin_cells)
+        within = scene.check(time_s, patch, arm)
+        gone = scene.edges[within[~scene.in_place[within]]]
+        nearest = squared_distances(self.sides.thinned(_MOST_SIDES).cells, gone.cells).min(axis=0)
+        gone = gone[(nearest < margin_cells**2) & (nearest > 0.5)].both_sides()
+        there = gone.moved(-self.centre_cells).moved(now_cells, angle_rad, scale)
+        came = patch.shows_sides(there) & has_other_colour(there, scene.first)
+        gone, there = gone[came], there[came]
+        gone = gone[~arm.is_skin(there, patch)]
+        keys = [row.tobytes() for row in np.column_stack([gone.cells, gone.normals])]
+        self._times_along.update(keys)
+        needed = max(2, _LEAST_GROWTH_SHARE * self._looks)
+        usual = np.array([self._times_along[key] >= needed for key in keys], bool)
+        if usual.any():
+            self._set(self.sides.joined(facing_the_object(gone[usual], now_cells - self.centre_cells, patch)))

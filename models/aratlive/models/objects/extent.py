@@ -1,0 +1,45 @@
+"""How large the object is in one view, from the outline that it leaves behind."""
+
+import cv2
+import numpy as np
+
+from aratlive.models.arrays import Picture, length
+from aratlive.models.objects.arm import ArmOutline
+from aratlive.models.objects.discovery import has_vanished
+from aratlive.models.objects.edges import is_shade_of
+from aratlive.models.objects.follower import Follower
+from aratlive.models.objects.matching import has_colour_of, squared_distances
+from aratlive.models.objects.scene import Scene, has_other_colour
+
+_LOOKED_AT_M, _CLEAR_M = 0.13, 0.16
+_GAP_M = 0.015  # in an outline, where the object matched what was behind it
+_FEWEST_SIDES = 10
+
+
+def outline_extent_px(scene: Scene, follower: Follower, image: Picture, arm: ArmOutline) -> float | None:
+    """None until the object and the hand are clear of its place."""
+    home_cells, cells_per_m = follower.first.centre_cells, scene.cells_per_m
+    if not follower.is_seen or length(follower.shift_cells) < _CLEAR_M * cells_per_m:
+        return None
+    if arm.distances_m(follower.first.sides.thinned(20).cells).min() < 0:
+        return None
+    patch = scene.patch(image, home_cells[None], _LOOKED_AT_M * cells_per_m)
+    edges = scene.edges[scene.within(patch)]
+    sides = edges[has_vanished(edges, patch)].both_sides()
+    sides = sides[has_other_colour(sides, patch) & has_colour_of(sides, follower.first.model)]
+    solid = sides[~is_shade_of(sides.inner, patch.colours_beside(sides))]
+    cells = (solid if len(solid) > len(sides) / 3 else sides).cells
+    if len(cells) < _FEWEST_SIDES:
+        return None
+    columns, rows = (cells - patch.low).astype(int).T
+    drawn = np.zeros((patch.high - patch.low)[::-1], np.uint8)
+    drawn[rows, columns] = 1
+    gap_cells = max(round(_GAP_M * cells_per_m), 3)
+    _, pieces = cv2.connectedComponents(cv2.dilate(drawn, np.ones((gap_cells, gap_cells), np.uint8)))
+    piece = np.asarray(pieces)[rows, columns]
+    known = squared_distances(follower.first.sides.thinned(60).cells, cells).min(axis=0) < 3
+    outline = cells[np.isin(piece, np.flatnonzero(np.bincount(piece[known], minlength=1) > 2))]
+    if len(outline) < _FEWEST_SIDES:
+        return None
+    corners = cv2.convexHull(outline.astype(np.float32))[:, 0]
+    return float(np.sqrt(squared_distances(corners, corners).max())) * scene.cell_px
