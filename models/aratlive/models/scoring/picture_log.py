@@ -114,8 +114,8 @@ def _hides_the_task(together: list[_Spell], attempt: Attempt, score: int) -> boo
         return False
     if score < 2 or attempt.finish_frame is None:
         return True
-    onset_s = (attempt.offset + attempt.active.start) / RATE_HZ
-    finish_s = (attempt.offset + attempt.active.stop) / RATE_HZ
+    onset_s: float = (attempt.offset + attempt.active.start) / RATE_HZ
+    finish_s: float = (attempt.offset + attempt.active.stop) / RATE_HZ
     overlap_s = min(end_s, finish_s) - max(start_s, onset_s)
     if any(spell.fault is PictureFault.UNCHANGING for spell in together):
         return overlap_s > _MIN_UNCHANGING_OVERLAP_S

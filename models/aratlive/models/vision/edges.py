@@ -33,7 +33,7 @@ class Alignment:
 class EdgePatches:
     def __init__(self, first: Pixels, excluded: Mask | None = None) -> None:
         down, across = np.gradient(first.astype(np.float32))
-        centres = _strongest_edges(across**2 + down**2, excluded)
+        centres = _strongest_edges(np.asarray(across**2 + down**2), excluded)
         offsets = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1][::-1].reshape(2, -1).T
         points = centres[:, None] + offsets
         self._indices = points[..., 1] * first.shape[1] + points[..., 0]
@@ -108,7 +108,7 @@ def _strongest_edges(squared_gradients: Floats, excluded: Mask | None) -> Ints:
     kept = kept[peaks[kept] > _MIN_GRADIENT**2]
     within = cells[kept].argmax(axis=1)
     x, y = kept % columns * _CELL + within % _CELL, kept // columns * _CELL + within // _CELL
-    return np.column_stack([x, y]) + _RADIUS
+    return np.column_stack([x + _RADIUS, y + _RADIUS])
 
 
 def _normalised(patches: Pixels) -> tuple[Floats, Floats]:
