@@ -17,14 +17,14 @@ FIRST, IN_CARRY, DONE = 10, 75, 112  # frames of the normal trial
 
 
 @functools.cache
-def side_view():
-    recording = Recording(RENDERED["normal"] / "ipsilateral.mp4")
+def side_view(name):
+    recording = Recording(RENDERED[name] / "ipsilateral.mp4")
     return recording.cameras, [frame_set.frames[0].jpeg for frame_set in recording.frame_sets()]
 
 
-def filmed(numbers, edit=None):
+def filmed(numbers, edit=None, name="normal"):
     """These frames of the side view, at 15 a second to spare the networks."""
-    cameras, jpegs = side_view()
+    cameras, jpegs = side_view(name)
     frame_sets = []
     for index, number in list(enumerate(numbers))[::2]:
         jpeg = jpegs[number]
@@ -91,6 +91,6 @@ def test_a_file_that_ends_in_the_carry_defers(client):
     assert "ENDED_EARLY" in reason_codes(assessment)
 
 
-def test_a_block_that_is_lifted_and_put_back_scores_1(client):
-    assessment = assess(client, filmed([*range(FIRST, IN_CARRY), *range(IN_CARRY, 30, -1)]))
+def test_a_file_that_ends_after_the_patient_gave_up_scores_1(client):
+    assessment = assess(client, filmed(range(150), name="lift-only"))
     assert score_of(assessment.task) == 1

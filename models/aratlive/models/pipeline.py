@@ -114,10 +114,11 @@ class Trial:
         return self.scorer.step(self.resampler.motion)
 
     def _missing_evidence(self, interrupted: bool, attempt: Attempt, score: int) -> list[Reason]:
-        """A picture that failed also makes the movement seem to break off, so only the cause is given."""
-        if reasons := self._pictures.blind_spots(attempt, score):
-            return reasons
-        return [] if interrupted else list(self._ending.blind_spots(self.resampler.motion, attempt, score))
+        unseen = self._pictures.blind_spots(attempt, score)
+        # A picture that failed also makes the movement seem to break off, so then only the cause is given.
+        if interrupted or (unseen and not self._ending.timed_out):
+            return unseen
+        return [*self._ending.blind_spots(self.resampler.motion, attempt, score), *unseen]
 
     def finish(self, interrupted: bool) -> Outcome:
         faults = self._rig.faults()

@@ -106,11 +106,15 @@ class EndCheck:
         self._looks_away = 0
         self._moved_s: float | None = None
 
+    @property
+    def timed_out(self) -> bool:
+        return self._overrun_s > 0
+
     def observe(self, time_s: float, pose: Pose | None) -> None:
         self._overrun_s = max(time_s - rules.TRIAL_LIMIT_S, 0.0)
         if pose is None or not pose.arm_seen or self._moved_s is not None:
             return
-        if not self._overrun_s or self._palm_at_limit_m is None:
+        if not self.timed_out or self._palm_at_limit_m is None:
             self._palm_at_limit_m = pose.palm_m
             return
         away = length(pose.palm_m - self._palm_at_limit_m) > _AWAY_M
@@ -121,7 +125,7 @@ class EndCheck:
     def blind_spots(self, trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]:
         if score >= 2 and attempt.finish_frame is not None:
             return
-        if self._overrun_s:
+        if self.timed_out:
             yield from self._late_start(trial, attempt)
         elif still_going_forward(trial, attempt.item):
             text = f"The trial ended at {len(trial) / RATE_HZ:.1f} s, while the task was still under way."

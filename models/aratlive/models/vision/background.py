@@ -80,7 +80,8 @@ class BackgroundTracker:
         exactly_unmoved, roughly_unmoved = edges.support(unmoved, self._exact), edges.support(unmoved, _ROUGH)
         if exactly_unmoved >= _ENOUGH_SUPPORT:
             return UNMOVED
-        best, best_support = None, _ENOUGH_SUPPORT
+        # It takes more to show that a camera has moved than to follow one that is known to.
+        best, best_support = None, _AMPLE_SUPPORT if self._matrix is UNMOVED else _ENOUGH_SUPPORT
         for guess in self._guesses(levels):
             matrix = edges.refined(levels, guess)
             alignment = edges.align(levels, matrix)
