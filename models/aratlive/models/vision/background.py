@@ -21,7 +21,9 @@ _EXACT_FRAME_PX, _FINEST, _ROUGH = 0.6, 0.15, 0.7
 _LOST_SUPPORT, _ENOUGH_SUPPORT, _AMPLE_SUPPORT = 0.08, 0.3, 0.55
 _USUAL_SHARE = 0.85  # of the last fit's support, which parallax and moved things may keep low
 _CHANGED_LEVELS, _CHANGED_SHARE = 10, 0.3
-_MIN_SPREAD = 0.17  # of the edges that show a movement, over the longer side; one person or thing has less
+# Of the edges that show a movement, over the picture's longer side: more than a person has, or once the
+# patient has been left out, more than an object has.
+_PERSON_SPREAD, _OBJECT_SPREAD = 0.17, 0.09
 _MAX_ZOOM = 1.3
 _RETRY_S = 0.2
 _MAX_CORNERS, _CORNER_SPACING, _WINDOW, _PYRAMID_LEVELS = 48, 10, (15, 15), 3
@@ -35,6 +37,7 @@ class BackgroundTracker:
         self._exact = max(_EXACT_FRAME_PX / first.stride, _FINEST)
         self._edges = EdgePatches(self._first)
         self._background: Pixels = np.ones_like(self._first)
+        self._least_spread = _PERSON_SPREAD
         self._matrix: Floats = UNMOVED
         self._retry_s = -math.inf
         self._settled_support = 0.0
@@ -50,6 +53,7 @@ class BackgroundTracker:
     def leave_out(self, patient: Mask) -> None:
         """`patient` has the thumbnail's shape."""
         self._edges, self._background = EdgePatches(self._first, patient), (~patient).astype(np.uint8)
+        self._least_spread = _OBJECT_SPREAD
 
     def step(self, time_s: float, thumbnail: Thumbnail) -> None:
         edges, levels = self._edges, thumbnail.smooth
@@ -107,7 +111,7 @@ class BackgroundTracker:
     def _is_a_camera(self, matrix: Floats, agreeing: Mask) -> bool:
         spread = math.sqrt(self._edges.centres[agreeing].var(axis=0).sum())
         zoom = CameraMotion(matrix).scale
-        return spread > _MIN_SPREAD * max(self._first.shape) and 1 / _MAX_ZOOM < zoom < _MAX_ZOOM
+        return spread > self._least_spread * max(self._first.shape) and 1 / _MAX_ZOOM < zoom < _MAX_ZOOM
 
     def _guesses(self, levels: Pixels) -> Iterator[Floats]:
         """The cheapest first: where it was, where its corners went, and for a hard knock its spectrum."""
