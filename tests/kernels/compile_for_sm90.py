@@ -1,37 +1,77 @@
-"""Compiles each kernel to a cubin for sm_90, with the arguments that its own launcher passes. It needs no
-GPU."""
+"""Compiles for an H100 every kernel that the torch back end launches, and prints what each needs as JSON.
+
+It needs no GPU. Triton's own launcher prepares the arguments, because the alignment hints that it adds decide
+how much shared memory a kernel asks for. It fails if an H100 would refuse a kernel.
+"""
+
+import json
 
 import torch
-import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
-from triton.runtime.jit import JITFunction, mangle_type
+from triton.runtime import driver
+from triton.runtime.jit import JITFunction
 
-from aratlive.kernels.blocks import Block
-from aratlive.kernels.fused import attention, blocks, crop, landmarks
+from aratlive.kernels.fused.blocks import separable_block
+from aratlive.models.phases.features import FEATURE_COUNT
+from aratlive.models.runtime.buckets import BUCKET_SIZES
+from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.runtime.torch_detector import frames_to_outputs
+from aratlive.models.runtime.torch_graph import TorchGraph
+from aratlive.models.runtime.torch_segmenter import captured_frames, segmenter_function
+from aratlive.models.vision.detector_store import DETECTORS, detector_graph
 
-
-def compile_instead_of_running(kernel, *arguments, **_):
-    given = list(zip(kernel.params, arguments, strict=True))
-    signature = {p.name: "constexpr" if p.is_constexpr else mangle_type(value) for p, value in given}
-    constants = {p.name: value for p, value in given if p.is_constexpr}
-    compiled = triton.compile(ASTSource(kernel, signature, constants), target=GPUTarget("cuda", 90, 32))
-    assert compiled.asm["cubin"] and ".target sm_90" in compiled.asm["ptx"]
-    print(compiled.name)
-
-
-def half(*shape):
-    return torch.zeros(shape, dtype=torch.float16)
+H100_SHARED_BYTES = 232_448  # the most that one block of threads may have
+SHAPES_ONLY = torch.device("meta")
+SIZES = BUCKET_SIZES[0], BUCKET_SIZES[-1]  # Triton treats 1 and multiples of 16 apart from other numbers
 
 
-JITFunction.run = compile_instead_of_running
-frames, matrices = torch.zeros((2, 6), dtype=torch.int64), torch.zeros(2, 2, 3)
-crop.warp_crops(frames, matrices, half(2, 224, 224, 3), (-1, 1), True)
-for points, columns, more in ((39, 5, {"heatmaps": torch.zeros(2, 64, 64, 39)}), (21, 3, {})):
-    shapes = {"points": points * columns, "world": points * 3, "presence": 1}
-    landmarks.pack_landmarks(
-        {name: torch.zeros(2, n) for name, n in shapes.items()} | more, frames, matrices, 256
-    )
-attention.window_attention(torch.zeros(2, 112, 3, 3, 16), torch.zeros(3, 47), torch.ones(2, 112), 8, 3)
-block = Block(half(3, 3, 144), half(144), half(144, 24), half(24), 1, (1, 1, 1, 1), (0.0, 6.0))
-blocks.separable_block(half(2, 144, 56, 56), block, half(2, 24, 56, 56))
+class AbsentH100:
+    """As much of a driver as compiling needs."""
+
+    def get_current_target(self):
+        return GPUTarget("cuda", 90, 32)
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device):
+        return 0
+
+
+def launch_everything():
+    bundle = Bundle.load()
+    segment = segmenter_function(bundle, SHAPES_ONLY)
+    frames = captured_frames(bundle)
+    for size in SIZES:
+        segment(*(torch.empty((size, frames, *more), device=SHAPES_ONLY) for more in ([FEATURE_COUNT], [])))
+    for half_precision in (True, False):
+        for detector in DETECTORS:
+            run_block = separable_block if detector.gives_landmarks else None
+            model = TorchGraph(detector_graph(detector, half_precision), SHAPES_ONLY, run_block)
+            run = frames_to_outputs(detector, model, half_precision)
+            for size in SIZES:
+                table = torch.empty((size, 6), dtype=torch.int64, device=SHAPES_ONLY)
+                run(table, torch.empty((size, 2, 3), device=SHAPES_ONLY))
+
+
+def main():
+    compiled, launch = {}, JITFunction.run
+
+    def compile_only(kernel, *arguments, **options):
+        binary = launch(kernel, *arguments, **options | {"warmup": True})
+        compiled[binary.hash] = binary
+
+    driver.set_active(AbsentH100())
+    JITFunction.run = compile_only
+    launch_everything()
+    shared_bytes = {}
+    for binary in compiled.values():
+        assert binary.asm["cubin"] and ".target sm_90" in binary.asm["ptx"]
+        shared_bytes.setdefault(binary.name, []).append(binary.metadata.shared)
+    print(json.dumps(shared_bytes))
+    for name, needs in shared_bytes.items():
+        assert max(needs) <= H100_SHARED_BYTES, f"{name} asks for {max(needs)} bytes of shared memory"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,6 @@
 """Each Triton kernel against its plain version, under Triton's interpreter."""
 
+import json
 import math
 import os
 import subprocess
@@ -90,7 +91,11 @@ def test_attention_equals_unfolding_and_the_trained_module(stride, memberships, 
 
 @pytest.mark.parametrize(
     ("kernel", "stride", "pads", "limits", "outputs", "has_residual"),
-    [(3, 1, (1, 1, 1, 1), (0, 6), 40, True), (5, 2, (1, 1, 2, 2), (-math.inf, math.inf), 136, False)],
+    [
+        (3, 1, (1, 1, 1, 1), (0, 6), 40, True),
+        (5, 2, (1, 1, 2, 2), (-math.inf, math.inf), 136, False),
+        (3, 2, (0, 0, 1, 1), (0, math.inf), 21, False),
+    ],
 )
 def test_a_separable_block(kernel, stride, pads, limits, outputs, has_residual):
     weights = torch.randn(kernel, kernel, 40), torch.randn(40), torch.randn(40, outputs), torch.randn(outputs)
@@ -102,11 +107,11 @@ def test_a_separable_block(kernel, stride, pads, limits, outputs, has_residual):
     )
 
 
-def test_every_kernel_compiles_for_an_h100(tmp_path):
+def test_every_kernel_that_serving_launches_compiles_for_an_h100_and_fits_its_shared_memory(tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     script = Path(__file__).with_name("compile_for_sm90.py")
     result = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.split() == [
-        f"{name}_kernel" for name in ("crop", "landmarks", "landmarks", "attention", "block")
-    ]
+    shared_bytes = json.loads(result.stdout)
+    assert shared_bytes.keys() == {f"{name}_kernel" for name in ("crop", "landmarks", "attention", "block")}
+    assert len(shared_bytes["block_kernel"]) <= 8, "each further form adds seconds to a server's first start"

@@ -14,6 +14,10 @@ BATCH_WAIT_S = 0.002
 T = TypeVar("T")
 
 
+class NotFinite(SetupError):
+    """A network gave NaN or infinity, as one may when it overflows fp16."""
+
+
 def buckets(jobs: Sequence[T], sizes: Sequence[int] = BUCKET_SIZES) -> Iterator[tuple[int, list[T]]]:
     """Each batch's count of real jobs, and the batch, filled up with copies of its last job."""
     for first in range(0, len(jobs), sizes[-1]):
@@ -26,4 +30,4 @@ def buckets(jobs: Sequence[T], sizes: Sequence[int] = BUCKET_SIZES) -> Iterator[
 
 def require_finite(outputs: Iterable[Floats]) -> None:
     if not all(np.isfinite(values).all() for values in outputs):
-        raise SetupError("A detector gave non-finite output on this back end. Try --backend cpu.")
+        raise NotFinite("A detector gave non-finite output on this back end. Try --backend cpu.")

@@ -11,6 +11,11 @@ from torch import Tensor
 Arrays = Sequence[NDArray[Any]]
 _WARM_UP_RUNS, _TIMED_RUNS = 3, 10
 
+# torch keeps one cuBLAS workspace for each stream, and frees it when any graph that was captured on that
+# stream is destroyed, though the others still hold its address. So no graph is ever destroyed, not even one
+# that lost its race or whose back end was refused. They are only made at start-up.
+_EVERY_GRAPH: list[torch.cuda.CUDAGraph] = []
+
 
 class Captured:
     """On a CPU device, which serves only to test the code around it, the function is simply called."""
@@ -29,7 +34,9 @@ class Captured:
                 function(*self._inputs)
         torch.cuda.synchronize()
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
+        _EVERY_GRAPH.append(self._graph)
+        # Captured on the stream that replays it, so that graphs which share a workspace never run at once.
+        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
             self._outputs = function(*self._inputs)
 
     def start(self, inputs: Arrays) -> Callable[[], Arrays]:

@@ -10,16 +10,23 @@ from torch import Tensor
 from torch.nn import functional
 
 from aratlive.kernels.fused.attention import window_attention
-from aratlive.models.arrays import Floats
+from aratlive.models.arrays import Floats, softmax
+from aratlive.models.errors import SetupError
 from aratlive.models.phases.features import FEATURE_COUNT
 from aratlive.models.runtime.buckets import buckets
 from aratlive.models.runtime.bundle import Networks
 from aratlive.models.runtime.captured import Captured, new_stream
 
 Step = tuple[Floats, Floats]  # a stream's tail, and which of its frames are real
+_MAX_PROBABILITY_GAP = 0.002  # it always runs in fp32
 
 
-def _forward(networks: Networks, device: torch.device) -> Callable[[Tensor, Tensor], list[Tensor]]:
+def captured_frames(networks: Networks) -> int:
+    """The longest tail that an unbroken stream keeps."""
+    return 2 * networks.layout.reach + 2 * networks.layout.stride
+
+
+def segmenter_function(networks: Networks, device: torch.device) -> Callable[[Tensor, Tensor], list[Tensor]]:
     layout, saved = networks.layout, onnx.load_from_string(networks.graphs["segmenter"]).graph.initializer
     weights = {weight.name: torch.tensor(numpy_helper.to_array(weight), device=device) for weight in saved}
 
@@ -48,12 +55,27 @@ def _forward(networks: Networks, device: torch.device) -> Callable[[Tensor, Tens
 
 class TorchSegmenter:
     def __init__(self, networks: Networks, device: torch.device, sizes: Sequence[int]) -> None:
-        self._frames, self._sizes = 2 * networks.layout.reach + 2 * networks.layout.stride, sizes
-        forward, stream, self._networks = _forward(networks, device), new_stream(device), networks
+        self._networks, self._frames, self._sizes = networks, captured_frames(networks), sizes
+        forward, stream = segmenter_function(networks, device), new_stream(device)
         blank = np.zeros((1, FEATURE_COUNT), np.float32), np.ones(1, np.float32)
         self._captured = {
             size: Captured(forward, self._padded([blank] * size), device, stream) for size in sizes
         }
+
+    def require_agreement(self) -> None:
+        """Every captured graph, with tails of different lengths in its rows, against the CPU."""
+        random, stride = np.random.default_rng(0), self._networks.layout.stride
+        for size in self._sizes:
+            steps = []
+            for row in range(size):
+                frames = self._frames - row * stride % self._frames
+                features = random.normal(size=(frames, FEATURE_COUNT)).astype(np.float32)
+                steps.append((features, (np.arange(frames) < frames - row % stride).astype(np.float32)))
+            for logits, (features, valid) in zip(self(steps), steps, strict=True):
+                expected = self._networks.segment(features, valid)
+                gap = np.abs(softmax(logits) - softmax(expected))[valid > 0].max()
+                if not gap <= _MAX_PROBABILITY_GAP:
+                    raise SetupError(f"In a batch of {size}, a probability is {gap:.3f} from the CPU's.")
 
     def _padded(self, steps: Sequence[Step]) -> list[Floats]:
         features = np.zeros((len(steps), self._frames, FEATURE_COUNT), np.float32)

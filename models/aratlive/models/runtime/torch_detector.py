@@ -1,0 +1,133 @@
+"""One detector on the device: a CUDA graph for each batch size, from frames to landmarks or boxes."""
+
+import logging
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from aratlive.kernels.fused.crop import frame_row, warp_crops
+from aratlive.kernels.fused.landmarks import pack_landmarks, unpack_landmarks
+from aratlive.models.runtime.buckets import buckets, require_finite
+from aratlive.models.runtime.captured import Arrays, Captured, new_stream
+from aratlive.models.runtime.network import Outputs, Pending, Region
+from aratlive.models.runtime.torch_graph import TorchGraph
+from aratlive.models.runtime.torch_picture import DevicePicture
+from aratlive.models.vision.detector_store import Detector, detector_graph
+
+log = logging.getLogger(__name__)
+
+_LARGEST_SEARCH = 4  # the person and palm detectors run only when a track is lost
+_FUSED_TOLERANCE = 0.05  # of an output's size; rounding in fp16 stays well below it
+
+
+def frames_to_outputs(
+    detector: Detector, model: TorchGraph, half_precision: bool
+) -> Callable[[Tensor, Tensor], list[Tensor]]:
+    """What is captured. It takes the table of frames and each crop's matrix."""
+
+    def run(frames: Tensor, matrices: Tensor) -> list[Tensor]:
+        shape = (len(frames), *model.crop_shape)
+        crops = torch.empty(shape, dtype=_dtype(half_precision), device=frames.device)
+        warp_crops(frames, matrices, crops, detector.input_range, detector.pad_black)
+        outputs = model.from_normalised(crops)
+        if detector.gives_landmarks:
+            return [pack_landmarks(outputs, frames, matrices, detector.size_px)]
+        return [outputs[name] for name in detector.outputs]
+
+    return run
+
+
+def _dtype(half_precision: bool) -> torch.dtype:
+    return torch.float16 if half_precision else torch.float32
+
+
+def _tables(regions: Sequence[Region]) -> Arrays:
+    images = [region.image for region in regions if isinstance(region.image, DevicePicture)]
+    assert len(images) == len(regions), "pictures must come from this back end's `decode`"
+    frames = np.array([frame_row(image.pixels, image.mirrored) for image in images], np.int64)
+    return frames, np.array([region.unit_to_image for region in regions], np.float32)
+
+
+class TorchDetector:
+    """With `fused_block`, a landmark network is also built from it, and the faster form serves each size."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        half_precision: bool,
+        device: torch.device,
+        sizes: Sequence[int],
+        fused_block: Callable[..., Tensor] | None,
+    ) -> None:
+        self._detector, self._half_precision, self._device = detector, half_precision, device
+        self._sizes = [size for size in sizes if detector.gives_landmarks or size <= _LARGEST_SEARCH]
+        self._stream = new_stream(device)
+        self._blank = DevicePicture(torch.zeros((8, 8, 3), dtype=torch.uint8, device=device))
+        # By batch size, the time that each working form took. Empty where there was no choice.
+        self.timings_s: dict[int, dict[str, float]] = {}
+        graph = detector_graph(detector, half_precision)
+        plain = TorchGraph(graph, device)
+        self._captured = {size: self._capture(plain, size) for size in self._sizes}
+        if fused_block is not None and detector.gives_landmarks:
+            self._offer(TorchGraph(graph, device, fused_block), plain)
+
+    def _example(self, size: int) -> Arrays:
+        return _tables([Region(self._blank, np.eye(2, 3))] * size)
+
+    def _capture(self, model: TorchGraph, size: int) -> Captured:
+        run = frames_to_outputs(self._detector, model, self._half_precision)
+        return Captured(run, self._example(size), self._device, self._stream)
+
+    def _offer(self, fused: TorchGraph, plain: TorchGraph) -> None:
+        """Whether fused blocks beat cuDNN depends on the GPU and the batch, so both are timed."""
+        for size in self._sizes:
+            try:
+                self._require_same_outputs(fused, plain, size)
+                options = {"cudnn": self._captured[size], "fused": self._capture(fused, size)}
+                timings_s = {name: option.seconds(self._example(size)) for name, option in options.items()}
+            except Exception as error:  # compilers and drivers fail in many ways
+                log.warning(
+                    "The %s network uses cuDNN for batches of %d or more, since its fused blocks failed: %s",
+                    self._detector.name,
+                    size,
+                    error,
+                )
+                return
+            self.timings_s[size] = timings_s
+            if timings_s["fused"] < timings_s["cudnn"]:
+                self._captured[size] = options["fused"]
+
+    def _require_same_outputs(self, fused: TorchGraph, plain: TorchGraph, size: int) -> None:
+        """Wrong fused blocks would otherwise cost the whole back end its place."""
+        noise = torch.rand((size, *plain.crop_shape), generator=torch.Generator().manual_seed(0))
+        crops = noise.to(self._device, _dtype(self._half_precision))
+        found = fused.from_normalised(crops)
+        for name, expected in plain.from_normalised(crops).items():
+            gap = float((found[name] - expected).abs().max())
+            if not gap <= _FUSED_TOLERANCE * max(float(expected.abs().max()), 1.0):
+                raise ArithmeticError(f"their {name} differ from cuDNN's by {gap:.3g}")
+
+    def __call__(self, regions: Sequence[Region]) -> Pending:
+        started = [
+            (count, self._captured[len(batch)].start(_tables(batch)))
+            for count, batch in buckets(regions, self._sizes)
+        ]
+
+        # The device knows the pictures only by their addresses, so they are held until it is done.
+        def wait(keep_alive: object = regions) -> list[Outputs]:
+            rows = []
+            for count, finish in started:
+                arrays = finish()
+                require_finite(arrays)
+                rows += [self._named(row) for row in islice(zip(*arrays, strict=True), count)]
+            return rows
+
+        return wait
+
+    def _named(self, row: Arrays) -> Outputs:
+        if self._detector.gives_landmarks:
+            return unpack_landmarks(row[0])
+        return dict(zip(self._detector.outputs, row, strict=True))
