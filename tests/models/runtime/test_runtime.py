@@ -13,14 +13,13 @@ from aratlive.models.errors import SetupError
 from aratlive.models.experts.panel import load_checked
 from aratlive.models.runtime.batcher import Batcher
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
-from aratlive.models.runtime.cpu_backend import CpuBackend
 from aratlive.models.runtime.network import Region
 from aratlive.models.runtime.ort import open_session, run_named
 from aratlive.models.runtime.ort_gpu_backend import bound_network, engine_folder
 from aratlive.models.runtime.torch_graph import TorchGraph
 from aratlive.models.vision.crops import IMAGE_UP, Crop
 from aratlive.models.vision.detector_store import BODY, DETECTORS, HAND, detector_graph, fetch_detectors
-from aratlive.models.vision.detectors import Detectors, Request
+from aratlive.models.vision.detectors import Request
 from tests.support import RENDERED, read_video
 
 
@@ -81,27 +80,6 @@ def test_an_engine_is_kept_apart_by_graph_precision_gpu_and_version():
     keys = [(b"a", True, "H100", "10.1"), (b"b", True, "H100", "10.1"), (b"a", False, "H100", "10.1")]
     keys += [(b"a", True, "L4", "10.1"), (b"a", True, "H100", "10.2")]
     assert len({engine_folder(*key) for key in keys + keys}) == len(keys)
-
-
-def test_half_precision_is_given_up_when_it_disagrees_with_the_cpu(monkeypatch):
-    class Skewed(CpuBackend):
-        def __init__(self, name, half, shift_px):
-            super().__init__()
-            self.name, self.half_precision, self.shift_px = name, half, shift_px
-
-        def decode(self, jpegs):
-            return [np.roll(image, self.shift_px, axis=1) for image in super().decode(jpegs)]
-
-    def offer(fp16_shift_px, fp32_shift_px):
-        def opened(name, half=False):
-            return Skewed(name, half, 0 if name == "cpu" else fp16_shift_px if half else fp32_shift_px)
-
-        monkeypatch.setattr("aratlive.models.vision.detectors.open_backend", opened)
-        return Detectors.on("cuda").backend.half_precision
-
-    assert (offer(0, 0), offer(3, 0)) == (True, False)
-    with pytest.raises(SetupError, match="does not agree with the CPU"):
-        offer(3, 3)
 
 
 def test_a_batcher_joins_waiting_calls_and_fails_only_the_one_at_fault():

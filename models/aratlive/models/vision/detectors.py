@@ -6,26 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from aratlive.models.arrays import Picture, lengths
+from aratlive.models.arrays import Picture
 from aratlive.models.errors import SetupError
 from aratlive.models.geometry.triangulation import Sightings, triangulate_all
 from aratlive.models.runtime.backends import candidates, open_backend
-from aratlive.models.runtime.network import Backend, Jpeg, Region
+from aratlive.models.runtime.buckets import BUCKET_SIZES, NotFinite
+from aratlive.models.runtime.network import Backend, Region
 from aratlive.models.steps import Steps, T, run_steps
 from aratlive.models.vision.crops import Crop
-from aratlive.models.vision.detector_store import BODY, DETECTORS, HAND, Detector
+from aratlive.models.vision.detector_store import DETECTORS, Detector
+from aratlive.models.vision.parity import POSITIONS, Gap, decoder_gap, network_gaps, probe_frames
 
 log = logging.getLogger(__name__)
 
-MAX_DISAGREEMENT_PX = 1.0
+MAX_DISAGREEMENT_PX = POSITIONS.most
 PROBE = Path(__file__).with_name("probe.jpg")  # a frame of a rendered trial
-_PROBE_CROPS = [
-    (BODY, Crop(np.array([320.0, 155]), 600, np.array([0, -1.0]))),
-    (HAND, Crop(np.array([232.0, 265]), 130, np.array([0, 1.0]))),
-]
-_UPPER_BODY_POINTS = 25
 
 
 @dataclass(frozen=True)
@@ -59,23 +54,27 @@ class Detectors:
         reference = Detectors(open_backend("cpu"))
         for half in (True, False):
             detectors = Detectors(open_backend(name, half))
-            detectors.error_px = error_px = detectors.disagreement_px(reference)
-            if error_px <= MAX_DISAGREEMENT_PX:
-                return detectors
-            log.warning(
-                "In fp%d, the %s back end is %.1f px from the CPU.", 16 if half else 32, name, error_px
-            )
-        raise SetupError(f"The {name} back end does not agree with the CPU. Use --backend cpu.")
+            try:
+                gaps = detectors.gaps_from(reference)
+            except NotFinite:
+                problem = "its output is not finite"
+            else:
+                if all(gap.allowed for gap in gaps):
+                    detectors.error_px = max(gap.size for gap in gaps if gap.limit == POSITIONS)
+                    return detectors
+                problem = str(max(gaps, key=lambda gap: gap.share_of_limit))
+            log.warning("The %s back end is refused in fp%d (%s).", name, 16 if half else 32, problem)
+        raise SetupError(f"The {name} back end does not agree with the CPU ({problem}). Use --backend cpu.")
 
-    def disagreement_px(self, other: "Detectors") -> float:
-        """The largest distance between two back ends' landmarks, fingers included, on a picture of a
-        patient."""
-        found = []
-        for detectors in (self, other):
-            (image,) = detectors.backend.decode([Jpeg(PROBE.read_bytes())])
-            results = detectors.answer([Request(detector, image, crop) for detector, crop in _PROBE_CROPS])
-            found.append(np.concatenate([result["points_px"][:_UPPER_BODY_POINTS] for result in results]))
-        return float(np.nan_to_num(lengths(found[0] - found[1]), nan=np.inf).max())
+    def gaps_from(self, cpu: "Detectors", sizes: Sequence[int] = BUCKET_SIZES) -> list[Gap]:
+        """How far this back end's decoder and each of its graphs are from the CPU's, on the probe."""
+        jpegs = probe_frames(PROBE.read_bytes())
+        pictures = self.backend.decode(jpegs)
+        gaps = [decoder_gap(pictures, cpu.backend.decode(jpegs))]
+        for detector in DETECTORS:
+            network, on_cpu = self._networks[detector.name], cpu._networks[detector.name]
+            gaps += network_gaps(detector, network, on_cpu, pictures, sizes)
+        return gaps
 
     def run(self, task: Steps[T]) -> T:
         return run_steps(task, self.answer)
