@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := proto kernels models server edge_client
 STUBS_TO ?= proto
+GPU_HOST ?= build/gpu-host
 
-.PHONY: demo test test-slow lint stubs bundle gpu-figures
+.PHONY: demo test test-slow lint stubs bundle gpu-figures gpu-kit gpu-kit-rehearsal
 
 demo: .venv/.plain
 	$(BIN)/aratlive demo
@@ -19,7 +20,7 @@ test-slow: .venv/.dev
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy $(SOURCES)
+	$(BIN)/mypy $(SOURCES) benchmarks/gpu_kit
 	$(BIN)/lint-imports
 
 stubs: .venv/.dev
@@ -30,10 +31,22 @@ stubs: .venv/.dev
 bundle: .venv/.dev
 	$(BIN)/aratlive rebuild --out models/aratlive/models/bundle
 
-# Run it where `pip install '.[gpu,triton,evaluate]'` has been run, on a machine with an NVIDIA GPU.
+# Run it where `pip install '.[triton]'` has been run, on a machine with an NVIDIA GPU.
 gpu-figures:
-	$(PYTHON) benchmarks/gpu_kernels.py > benchmarks/results/gpu_kernels.json
-	$(PYTHON) benchmarks/gpu_serving.py $(if $(RENDERED),--evaluate $(RENDERED)) > benchmarks/results/gpu_serving.json
+	$(PYTHON) -m benchmarks.gpu_kit.run --trials tests/data/rendered --out benchmarks/results/gpu $(KIT_OPTIONS)
+
+gpu-kit: .venv/.plain
+	$(BIN)/python -m benchmarks.gpu_kit.build build/gpu-kit.tar
+
+gpu-kit-rehearsal: gpu-kit $(GPU_HOST)/.ready
+	benchmarks/gpu_kit/rehearse.sh build/gpu-kit.tar $(GPU_HOST)/bin/python build/gpu-rehearsal $(KIT_OPTIONS)
+
+# Stands in for the GPU host. It takes 6 GB, since torchvision's wheel needs torch's CUDA build.
+$(GPU_HOST)/.ready: benchmarks/gpu_kit/host-packages.txt
+	test -x $(GPU_HOST)/bin/python || micromamba create --yes --quiet --prefix $(abspath $(GPU_HOST)) \
+		--channel conda-forge python=3.12 pip
+	$(GPU_HOST)/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

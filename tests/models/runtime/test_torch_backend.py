@@ -27,7 +27,7 @@ from tests.support import RENDERED
 @pytest.fixture(autouse=True)
 def fewer_programs(monkeypatch):
     """The interpreter's time goes by the program. The kernel's own tests keep its real tile."""
-    monkeypatch.setattr("aratlive.kernels.fused.crop._PIXELS", 32768)
+    monkeypatch.setattr("aratlive.kernels.fused.crop.PIXELS_A_PROGRAM", 32768)
 
 
 @pytest.fixture(scope="module")

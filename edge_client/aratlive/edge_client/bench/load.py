@@ -27,7 +27,9 @@ class TrialTimes:
     error: str = ""
 
 
-class _Replay:
+class Replay:
+    """A room as a source. `start_s` is on `time.perf_counter`."""
+
     def __init__(self, room: Room, start_s: float) -> None:
         self.cameras, self._room, self._start_s = room.cameras, room, start_s
 
@@ -46,7 +48,7 @@ def _play(access: Access, room: Room, start_s: float, record: bool) -> TrialTime
     try:
         with Client(access, max_in_flight=len(room.times_s) + 1) as client:
             for event in client.assess(
-                _Replay(room, start_s), room.item, room.side, stage_times=True, record=record
+                Replay(room, start_s), room.item, room.side, stage_times=True, record=record
             ):
                 now_s, phase = time.perf_counter() - start_s, event.phase_scored
                 if event.HasField("ack"):

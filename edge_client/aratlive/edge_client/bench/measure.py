@@ -90,11 +90,13 @@ def meets(report: Report, limit_ms: float) -> bool:
     return bool(complete and report["latency_ms"]["capture_to_ack"]["p99"] <= limit_ms)
 
 
-def find_most_rooms(measure_rooms: Callable[[int], Report], limit_ms: float) -> Report:
+def find_most_rooms(
+    measure_rooms: Callable[[int], Report], limit_ms: float, most: int = MOST_ROOMS
+) -> Report:
     """Doubles the rooms until the limit is missed, then halves the gap."""
-    good, bad, loads = 0, MOST_ROOMS + 1, []
+    good, bad, loads = 0, most + 1, []
     while bad - good > 1:
-        rooms = min(max(2 * good, 1), MOST_ROOMS) if bad > MOST_ROOMS else (good + bad) // 2
+        rooms = min(max(2 * good, 1), most) if bad > most else (good + bad) // 2
         loads.append(measure_rooms(rooms))
         good, bad = (rooms, bad) if meets(loads[-1], limit_ms) else (good, rooms)
     return {"limit_ms": limit_ms, "most_rooms": good, "loads": sorted(loads, key=lambda load: load["rooms"])}

@@ -1,6 +1,7 @@
 """A recording, encoded beforehand so that playing it takes little from a server on the same cores."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,23 +31,38 @@ class Room:
 
 
 def load_room(path: Path, item: str, side: SideName, enlarge: bool) -> Room:
-    """With `enlarge`, each view is scaled to the height of a standard room's, and its edges are extended."""
     recording = Recording(path)
-    cameras, frame_sets = recording.cameras, list(recording.frame_sets())
-    if enlarge:
-        scalings = [_scaling(camera) for camera in cameras]
-        cameras = [
-            replace(c, size_px=ROOM_SIZE_PX, matrix=s @ c.matrix)
-            for c, s in zip(cameras, scalings, strict=True)
-        ]
-        for frame in (frame for frame_set in frame_sets for frame in frame_set.frames):
+    room = room_of(path, item, side, recording.cameras, recording.frame_sets())
+    return enlarged(room) if enlarge else room
+
+
+def room_of(
+    path: Path, item: str, side: SideName, cameras: list[Camera], frame_sets: Iterable[pb.FrameSet]
+) -> Room:
+    encoded, times_s = [], []
+    for frame_set in frame_sets:
+        encoded.append(frame_set.SerializeToString())
+        times_s.append(frame_set.time_s)
+    return Room(path.name, item, side, cameras, encoded, times_s, _true_ends_s(path))
+
+
+def enlarged(room: Room) -> Room:
+    """Each view is scaled to the height of a standard room's, and its edges are extended."""
+    scalings = [_scaling(camera) for camera in room.cameras]
+    cameras = [
+        replace(camera, size_px=ROOM_SIZE_PX, matrix=scaling @ camera.matrix)
+        for camera, scaling in zip(room.cameras, scalings, strict=True)
+    ]
+    encoded = []
+    for frame_set in map(pb.FrameSet.FromString, room.frame_sets):
+        for frame in frame_set.frames:
             image = simplejpeg.decode_jpeg(frame.jpeg)
             image = cv2.warpAffine(
                 image, scalings[frame.camera][:2], ROOM_SIZE_PX, borderMode=cv2.BORDER_REPLICATE
             )
             frame.jpeg = encode_jpeg(np.asarray(image, np.uint8), "RGB")
-    encoded = list(map(pb.FrameSet.SerializeToString, frame_sets))
-    return Room(path.name, item, side, cameras, encoded, [s.time_s for s in frame_sets], _true_ends_s(path))
+        encoded.append(frame_set.SerializeToString())
+    return replace(room, cameras=cameras, frame_sets=encoded)
 
 
 def _scaling(camera: Camera) -> np.ndarray:

@@ -4,14 +4,17 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
 
 from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.edge_client.sources.synchronize import MIN_INTERVAL_S, Shot
 from aratlive.models.arrays import Pixels
 from aratlive.models.errors import InputError
+
+if TYPE_CHECKING:
+    import av
 
 _MISSING_TAIL_S = 0.5
 
@@ -31,14 +34,16 @@ def read_shots(path: Path) -> Iterator[Shot]:
             yield Shot(time_s, encode_jpeg(_upright(frame), "RGB"))
 
 
-def _upright(frame: av.VideoFrame) -> Pixels:
+def _upright(frame: "av.VideoFrame") -> Pixels:
     """Phones store the sensor's picture with a flag that says how to turn it."""
     return np.ascontiguousarray(
         np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)), np.uint8
     )
 
 
-def _decode(path: Path) -> Generator[tuple[float, av.VideoFrame]]:
+def _decode(path: Path) -> Generator[tuple[float, "av.VideoFrame"]]:
+    import av  # here, so that the load generator runs on a host that has no PyAV
+
     first_s, time_s = math.nan, 0.0
     try:
         # Only files: a playlist that is named like a video must not make us open a connection.
@@ -64,7 +69,9 @@ def _decode(path: Path) -> Generator[tuple[float, av.VideoFrame]]:
         raise InputError(f"Cannot read {path} as a video: {error.strerror}.") from error
 
 
-def _declared_duration_s(container: av.container.InputContainer, stream: av.VideoStream) -> float:
+def _declared_duration_s(container: "av.container.InputContainer", stream: "av.VideoStream") -> float:
+    import av
+
     # An AVI's duration is re-estimated from the size of a damaged file, but its frame count is not.
     if container.format.name == "avi" and stream.average_rate:
         return float(stream.frames / stream.average_rate)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 # A frame's row in the table: its address, width and height, and its strides along rows, columns and colours.
 FRAME_FIELDS = 6
-_PIXELS = 1024
+PIXELS_A_PROGRAM = 1024
 
 
 @triton.jit
@@ -53,5 +53,7 @@ def warp_crops(
 ) -> None:
     """Fills `out`, crops x side x side x RGB. `matrices` maps each crop's unit square into its frame."""
     (low, high), side = input_range, out.shape[1]
-    grid = triton.cdiv(side * side, _PIXELS), len(out)
-    crop_kernel[grid](frames, matrices, out, (high - low) / 255, float(low), side, pad_black, _PIXELS)
+    grid = triton.cdiv(side * side, PIXELS_A_PROGRAM), len(out)
+    crop_kernel[grid](
+        frames, matrices, out, (high - low) / 255, float(low), side, pad_black, PIXELS_A_PROGRAM
+    )
