@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from aratlive.kernels.blocks import Block, separable_block
 from aratlive.kernels.fused.crop import frame_row, warp_crops
 from aratlive.kernels.fused.landmarks import pack_landmarks, unpack_landmarks
 from aratlive.models.runtime.buckets import buckets, require_finite
@@ -20,7 +21,7 @@ from aratlive.models.vision.detector_store import Detector, detector_graph
 log = logging.getLogger(__name__)
 
 _LARGEST_SEARCH = 4  # the person and palm detectors run only when a track is lost
-_FUSED_TOLERANCE = 0.05  # of an output's size; rounding in fp16 stays well below it
+_FUSED_TOLERANCE = 0.01  # of a block's largest output; rounding in fp16 stays well below it
 
 
 def frames_to_outputs(
@@ -36,6 +37,24 @@ def frames_to_outputs(
         if detector.gives_landmarks:
             return [pack_landmarks(outputs, frames, matrices, detector.size_px)]
         return [outputs[name] for name in detector.outputs]
+
+    return run
+
+
+def checked_against_plain(fused_block: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A wrong block would otherwise cost the whole back end its place.
+
+    Each is compared on its own, because a whole network can magnify rounding until it looks like a fault.
+    """
+
+    def run(pixels: Tensor, block: Block, residual: Tensor | None = None) -> Tensor:
+        found, expected = fused_block(pixels, block, residual), separable_block(pixels, block, residual)
+        share = float((found - expected).abs().max() / expected.abs().max())
+        if not share <= _FUSED_TOLERANCE:
+            raise ArithmeticError(
+                f"they differ from cuDNN by {share:.1%} for the input {tuple(pixels.shape)}"
+            )
+        return found
 
     return run
 
@@ -66,13 +85,18 @@ class TorchDetector:
         self._sizes = [size for size in sizes if detector.gives_landmarks or size <= _LARGEST_SEARCH]
         self._stream = new_stream(device)
         self._blank = DevicePicture(torch.zeros((8, 8, 3), dtype=torch.uint8, device=device))
-        # By batch size, the time that each working form took. Empty where there was no choice.
+        # By batch size, the time that each form took. Empty where there was no choice.
         self.timings_s: dict[int, dict[str, float]] = {}
         graph = detector_graph(detector, half_precision)
         plain = TorchGraph(graph, device)
         self._captured = {size: self._capture(plain, size) for size in self._sizes}
         if fused_block is not None and detector.gives_landmarks:
-            self._offer(TorchGraph(graph, device, fused_block), plain)
+            try:
+                self._offer(graph, fused_block)
+            except Exception as error:  # compilers and drivers fail in many ways
+                log.warning(
+                    "The %s network uses cuDNN, since its fused blocks failed: %s", detector.name, error
+                )
 
     def _example(self, size: int) -> Arrays:
         return _tables([Region(self._blank, np.eye(2, 3))] * size)
@@ -81,34 +105,18 @@ class TorchDetector:
         run = frames_to_outputs(self._detector, model, self._half_precision)
         return Captured(run, self._example(size), self._device, self._stream)
 
-    def _offer(self, fused: TorchGraph, plain: TorchGraph) -> None:
+    def _offer(self, graph: bytes, fused_block: Callable[..., Tensor]) -> None:
         """Whether fused blocks beat cuDNN depends on the GPU and the batch, so both are timed."""
+        checking = TorchGraph(graph, self._device, checked_against_plain(fused_block))
+        noise = torch.rand((2, *checking.crop_shape), generator=torch.Generator().manual_seed(0))
+        checking.from_normalised(noise.to(self._device, _dtype(self._half_precision)))
+        fused, chosen, timings_s = TorchGraph(graph, self._device, fused_block), {}, {}
         for size in self._sizes:
-            try:
-                self._require_same_outputs(fused, plain, size)
-                options = {"cudnn": self._captured[size], "fused": self._capture(fused, size)}
-                timings_s = {name: option.seconds(self._example(size)) for name, option in options.items()}
-            except Exception as error:  # compilers and drivers fail in many ways
-                log.warning(
-                    "The %s network uses cuDNN for batches of %d or more, since its fused blocks failed: %s",
-                    self._detector.name,
-                    size,
-                    error,
-                )
-                return
-            self.timings_s[size] = timings_s
-            if timings_s["fused"] < timings_s["cudnn"]:
-                self._captured[size] = options["fused"]
-
-    def _require_same_outputs(self, fused: TorchGraph, plain: TorchGraph, size: int) -> None:
-        """Wrong fused blocks would otherwise cost the whole back end its place."""
-        noise = torch.rand((size, *plain.crop_shape), generator=torch.Generator().manual_seed(0))
-        crops = noise.to(self._device, _dtype(self._half_precision))
-        found = fused.from_normalised(crops)
-        for name, expected in plain.from_normalised(crops).items():
-            gap = float((found[name] - expected).abs().max())
-            if not gap <= _FUSED_TOLERANCE * max(float(expected.abs().max()), 1.0):
-                raise ArithmeticError(f"their {name} differ from cuDNN's by {gap:.3g}")
+            options = {"cudnn": self._captured[size], "fused": self._capture(fused, size)}
+            times_s = {name: option.seconds(self._example(size)) for name, option in options.items()}
+            chosen[size] = options["fused" if times_s["fused"] < times_s["cudnn"] else "cudnn"]
+            timings_s[size] = times_s
+        self._captured, self.timings_s = chosen, timings_s
 
     def __call__(self, regions: Sequence[Region]) -> Pending:
         started = [
