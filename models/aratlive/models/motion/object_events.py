@@ -7,7 +7,7 @@ from aratlive.models.arrays import Mask, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 
 _GROUNDED_M = 0.008
-_LIFTED_FRAMES = 3
+_LIFTED_FRAMES = 2
 _LONGEST_SLIDE_M, _LEAST_SLOPE = 0.08, 1.0
 _AT_REST_M, _REST_FRAMES = 0.015, frames(0.2)
 _LET_GO_M = 0.025

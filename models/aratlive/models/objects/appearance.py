@@ -1,13 +1,14 @@
 """How the object looked where it stood, learned as it is seen to move."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Picture, lengths
+from aratlive.models.arrays import Floats, Mask, Picture, lengths
 from aratlive.models.objects.arm import ArmOutline
 from aratlive.models.objects.edges import Edges, Patch
-from aratlive.models.objects.matching import squared_distances
+from aratlive.models.objects.matching import has_colour_of, squared_distances
 from aratlive.models.objects.scene import Scene, has_other_colour
 
 _MOST_SIDES = 120
@@ -46,6 +47,12 @@ class FirstLook:
         patch = self._scene.patch(image, self.sides.cells, 6)
         return bool(patch.shows(self.sides).mean() > _AT_HOME_SHARE)
 
+    def covered(self, sides: Edges) -> Mask:
+        """Whether the object stood there. What it uncovers is new to the picture too, but stays behind."""
+        before = replace(sides, inner=self._scene.first.colours_at(sides.cells))
+        is_near = lengths(sides.cells - self.centre_cells) < 1.3 * self.radius_cells + 2
+        return np.asarray(is_near & has_colour_of(before, self.model))
+
     def grow(
         self, time_s: float, image: Picture, arm: ArmOutline, now_cells: Floats, angle_rad: float, scale: float
     ) -> None:
@@ -56,9 +63,12 @@ class FirstLook:
         scene, margin_cells = self._scene, _GROWTH_M * self._scene.cells_per_m
         patch = scene.patch(image, np.array([self.centre_cells, now_cells]), self.radius_cells + margin_cells)
         within = scene.check(time_s, patch, arm)
-        gone = scene.edges[within[~scene.in_place[within]]]
+        gone = scene.edges[within[~scene.in_place[within] & ~scene.is_ruled_out(within)]]
         nearest = squared_distances(self.sides.thinned(_MOST_SIDES).cells, gone.cells).min(axis=0)
-        gone = gone[(nearest < margin_cells**2) & (nearest > 0.5)].both_sides()
+        gone = gone[(nearest < margin_cells**2) & (nearest > 0.5)]
+        if self.sides.is_shading().mean() < 0.5:  # its shadow comes along too
+            gone = gone[~gone.is_shading()]
+        gone = gone.both_sides()
         there = gone.moved(-self.centre_cells).moved(now_cells, angle_rad, scale)
         came = patch.shows_sides(there) & has_other_colour(there, scene.first)
         gone, there = gone[came], there[came]

@@ -16,11 +16,13 @@ from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths
 _LAB_WEIGHTS = np.array([0.5, 1.2, 1.2], np.float32)
 _TO_COLOUR = np.diag(_LAB_WEIGHTS)
 _BLACK = _LAB_WEIGHTS * np.array([-41, 128, 128], np.float32)  # where lightness and hue both vanish
-_DEEPEST_SHADE = 0.6
+_DEEPEST_SHADE = 0.55
 _BLUR_CELLS = 0.7
 _WEAK_GRADIENT, _STRONG_GRADIENT = 12, 20
 SIDE_CELLS = 1.8  # how far from an edge its sides' colours are read
 _PLAIN_STEP = 5.5  # fainter edges are grain and compression, which come and go with the light
+_ECHO_SHARE, _ECHO_REACH = 0.25, np.ones((11, 11), np.uint8)
+_FAINT_STEP = 16.0
 _SAME_STEP = 0.62  # of a step's size: how much it may change and still be the same edge
 
 
@@ -38,6 +40,14 @@ class Edges:
 
     def __getitem__(self, chosen: Mask | Ints | slice) -> "Edges":
         return Edges(self.cells[chosen], self.normals[chosen], self.inner[chosen], self.outer[chosen])
+
+    def is_faint(self) -> bool:
+        """On the whole, like the grain of a table or a soft shadow."""
+        return bool(np.median(lengths(self.inner - self.outer)) < _FAINT_STEP)
+
+    def is_shading(self) -> Mask:
+        """Whether each could be a shadow's."""
+        return is_shade_of(self.inner, self.outer) | is_shade_of(self.outer, self.inner)
 
     def flipped(self) -> "Edges":
         return Edges(self.cells, -self.normals, self.outer, self.inner)
@@ -144,4 +154,9 @@ class Patch:
         normals = gradients / lengths(gradients)[:, None]
         cells = (np.column_stack([columns, rows]) + self.low + 2).astype(np.float32)
         sides = [self.colours_at(cells + sign * SIDE_CELLS * normals) for sign in (1, -1)]
-        return Edges(cells, normals, *sides)[lengths(sides[0] - sides[1]) > _PLAIN_STEP]
+        steps = lengths(sides[0] - sides[1])
+        # Compression puts faint echoes beside a strong edge.
+        drawn = np.zeros(ridges.shape, np.float32)
+        drawn.ravel()[places] = steps
+        nearby_steps = cv2.dilate(drawn, _ECHO_REACH).ravel()[places]
+        return Edges(cells, normals, *sides)[steps > np.maximum(_PLAIN_STEP, _ECHO_SHARE * nearby_steps)]

@@ -5,11 +5,10 @@ import numpy as np
 
 from aratlive.models.arrays import Picture, length
 from aratlive.models.objects.arm import ArmOutline
-from aratlive.models.objects.discovery import has_vanished
-from aratlive.models.objects.edges import is_shade_of
 from aratlive.models.objects.follower import Follower
 from aratlive.models.objects.matching import has_colour_of, squared_distances
-from aratlive.models.objects.scene import Scene, has_other_colour
+from aratlive.models.objects.places import has_vanished, own_sides
+from aratlive.models.objects.scene import Scene
 
 _LOOKED_AT_M, _CLEAR_M = 0.13, 0.16
 _GAP_M = 0.015  # in an outline, where the object matched what was behind it
@@ -24,11 +23,10 @@ def outline_extent_px(scene: Scene, follower: Follower, image: Picture, arm: Arm
     if arm.distances_m(follower.first.sides.thinned(20).cells).min() < 0:
         return None
     patch = scene.patch(image, home_cells[None], _LOOKED_AT_M * cells_per_m)
-    edges = scene.edges[scene.within(patch)]
-    sides = edges[has_vanished(edges, patch)].both_sides()
-    sides = sides[has_other_colour(sides, patch) & has_colour_of(sides, follower.first.model)]
-    solid = sides[~is_shade_of(sides.inner, patch.colours_beside(sides))]
-    cells = (solid if len(solid) > len(sides) / 3 else sides).cells
+    within = scene.within(patch)
+    edges = scene.edges[within[scene.apart[within]]]
+    sides = own_sides(edges[has_vanished(edges, patch)], patch)
+    cells = sides.cells[has_colour_of(sides, follower.first.model, 0.6)]
     if len(cells) < _FEWEST_SIDES:
         return None
     columns, rows = (cells - patch.low).astype(int).T

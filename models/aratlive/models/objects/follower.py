@@ -24,7 +24,7 @@ _MOST_SIDES, _MOST_TARGETS, _FEWEST_SIDES = 100, 700, 4
 _STEP_M, _SEARCH_M, _FASTEST_M_S = 0.02, 0.05, 1.5
 _NEAR_HOME_M, _HELD_M = 0.06, 0.02
 _MOVING_CELLS = 1.5
-_SURPRISE_TO_KEEP, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 6.0, 9.0, 12.0
+_SURPRISE_TO_KEEP, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 5.0, 9.0, 12.0
 _SAME_PLACE_CELLS = 3
 _SCALES = (0.6, 1.8)
 
@@ -48,7 +48,7 @@ class _Search:
             down = np.exp(-(((np.arange(height) - y) / within) ** 2))
             across = np.exp(-(((np.arange(width) - x) / within) ** 2))
             nearness = np.maximum(nearness, np.outer(down, across))
-        return ballot.winner(1 + nearness)
+        return ballot.winner(0.5 + nearness)
 
 
 class Follower:
@@ -65,6 +65,8 @@ class Follower:
         self.surprise = departure.surprise  # of late, in matching it as it stood
         self.evidence = departure.surprise  # the sum of those
         self.matched_s = time_s  # when that last grew
+        # A false match stays where it is, so a thing that was seen to leave counts its travel from there.
+        self._first_shift_cells = departure.shift_cells if self.is_seen else np.zeros(2)
         self.farthest_m, self.sightings = 0.0, 0
         self._from_grip_cells: Floats | None = self.cells - arm.grip_cells  # None once it is let go
         self._looked_s = time_s
@@ -74,6 +76,10 @@ class Follower:
     @property
     def shift_cells(self) -> Floats:
         return self.cells - self.first.centre_cells
+
+    @property
+    def is_held(self) -> bool:
+        return self._from_grip_cells is not None
 
     @property
     def _radius_cells(self) -> float:
@@ -101,7 +107,8 @@ class Follower:
             self.matched_s = time_s
         if self.is_seen:
             self.sightings += 1
-            self.farthest_m = max(self.farthest_m, length(self.shift_cells) / self._scene.cells_per_m)
+            travel_m = length(self.shift_cells - self._first_shift_cells) / self._scene.cells_per_m
+            self.farthest_m = max(self.farthest_m, travel_m if self.is_held and not self.at_home else 0.0)
 
     def lose(self) -> None:
         """What it last saw was something else."""
@@ -119,7 +126,9 @@ class Follower:
                 within_m += _FASTEST_M_S * elapsed_s
         if not expected:
             return False
-        least = _SURPRISE_TO_KEEP if self.is_seen else _SURPRISE_TO_REGAIN
+        if not self.is_seen:
+            self.cells = expected[0]
+        least = _SURPRISE_TO_KEEP if self.is_seen or arm.is_seen else _SURPRISE_TO_REGAIN
         return self._find(image, arm, self._search(image, arm, np.array(expected), within_m), least)
 
     def _regain(self, image: Picture, arm: ArmOutline, near_cells: Floats, scale: float) -> bool:
@@ -176,7 +185,7 @@ class Follower:
     def _weigh(self, match: Match, by_first: Match | None) -> None:
         """A thing that turns as it is lifted soon looks different, so being followed on the move counts too."""
         agrees = by_first is not None and length(by_first.shift_cells - match.shift_cells) < _SAME_PLACE_CELLS
-        if by_first is not None and agrees and by_first.surprise >= _SURPRISE_TO_KEEP:
+        if by_first is not None and agrees and by_first.surprise >= _SURPRISE_TO_KEEP + 1:
             self.surprise = by_first.surprise
             self.evidence += by_first.surprise
             return
@@ -209,10 +218,10 @@ class Follower:
 
     def _remember(self, search: _Search, arm: ArmOutline) -> None:
         own = search.targets[lengths(search.targets.cells - self.cells) < self._radius_cells]
+        own = own[~self.first.covered(own)]
         if self._recent is None or self._last_look is None:
             self._keep(own, search.patch)
         elif length(step_cells := self.cells - self._last_look[1]) > _MOVING_CELLS:
-            # What it has uncovered is new too, but stays behind.
             earlier = self._last_look[0]
             came_along = earlier.shows_sides(own.moved(-step_cells)) & ~earlier.shows_sides(own)
             self._keep(own[came_along] if came_along.sum() >= 2 * _FEWEST_SIDES else own, search.patch)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from enum import IntEnum
 
 from aratlive.models.arrays import Floats, length
 from aratlive.models.motion.reconstruction import Pose
@@ -14,17 +15,25 @@ _SAME_LEVEL_M, _RISEN_M = 0.03, 0.05
 _DWELL_S, _LONG_DWELL_S = 0.15, 0.4
 
 
+class Pace(IntEnum):
+    """Of a hand that has left its resting place. One that has not is taken to be passing."""
+
+    PASSING = 0
+    SLOW = 1
+    STOPPED = 2
+
+
 class GripPath:
     """One trial's state."""
 
     def __init__(self) -> None:
         self.start_m: Floats | None = None  # None if the hand was out of sight when the trial began
         self.has_stirred = self._has_set_out = False
-        self.may_grasp = False
+        self.pace = Pace.PASSING
         self.slow_places_m: list[Floats] = []
         self.stop_m: Floats | None = None  # the likeliest place of an object that has not moved
         self._origin_m: Floats | None = None
-        self._recent: deque[tuple[float, Floats]] = deque(maxlen=8)
+        self._recent: deque[tuple[float, Floats, Floats]] = deque(maxlen=8)
         self._stopped_s = 0.0
         self._has_passed_stop = False
 
@@ -32,26 +41,31 @@ class GripPath:
         grip_m = pose.grip_m
         if self._origin_m is None or (time_s < _SETTLING_S and pose.depth_known):
             self._origin_m = grip_m
+            self.has_stirred = self._has_set_out = False
             self.start_m = grip_m if time_s < _SETTLING_S else None
         travel_m = math.inf if self.start_m is None else length(grip_m - self.start_m)
         self.has_stirred |= travel_m > _STIRRED_M
         self._has_set_out |= travel_m > _SET_OUT_M
         earlier = [entry for entry in self._recent if entry[0] <= time_s - _SPEED_SPAN_S]
-        self._recent.append((time_s, grip_m))
-        self.may_grasp = False
+        self._recent.append((time_s, grip_m, pose.palm_m))
+        self.pace = Pace.PASSING
         if not earlier or not self._has_set_out:
             return
-        earlier_s, earlier_m = earlier[-1]
-        speed_m_s = length(grip_m - earlier_m) / (time_s - earlier_s)
-        self.may_grasp = speed_m_s < _SLOW_M_S
-        if self.may_grasp and (not self.slow_places_m or length(grip_m - self.slow_places_m[-1]) > 0.01):
+        # The fingers close while the palm is still, and the palm turns while the fingers are.
+        earlier_s, earlier_grip_m, earlier_palm_m = earlier[-1]
+        travel_m = min(length(grip_m - earlier_grip_m), length(pose.palm_m - earlier_palm_m))
+        speed_m_s = travel_m / (time_s - earlier_s)
+        if speed_m_s < _SLOW_M_S:
+            self.pace = Pace.STOPPED if speed_m_s < _STOPPED_M_S else Pace.SLOW
+        is_new_place = not self.slow_places_m or length(grip_m - self.slow_places_m[-1]) > _STIRRED_M
+        if self.pace >= Pace.SLOW and is_new_place:
             self.slow_places_m.append(grip_m)
         if self.stop_m is not None:
             rise_m = float((grip_m - self.stop_m) @ pose.axes.up)
             self._has_passed_stop |= rise_m > _RISEN_M and self._stopped_s >= _DWELL_S
             # What stood at a long stop, and is hidden as the hand goes on, may be in the hand.
             self._has_passed_stop |= stop_is_hidden and self._stopped_s >= _LONG_DWELL_S
-        if speed_m_s < _STOPPED_M_S and pose.arm_seen and not self._has_passed_stop:
+        if self.pace is Pace.STOPPED and pose.arm_seen and not self._has_passed_stop:
             self._note_stop(grip_m, self._origin_m, time_s - self._recent[-2][0], pose)
 
     def _note_stop(self, grip_m: Floats, origin_m: Floats, elapsed_s: float, pose: Pose) -> None:

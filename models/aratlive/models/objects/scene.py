@@ -7,12 +7,12 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths
 from aratlive.models.objects.arm import ArmOutline
-from aratlive.models.objects.edges import Edges, Patch, is_shade_of
+from aratlive.models.objects.edges import Edges, Patch
 from aratlive.models.objects.matching import has_colour_of
 
 CHANGED_COLOUR = 5.0
 _TRAVEL_M, _LONG_TRAVEL_M = 0.02, 0.04
-_ARM_LENGTH_M, _ON_ARM_M, _SHADOW_REACH_M = 0.4, 0.004, 0.05
+_ARM_LENGTH_M, _ON_ARM_M, _SHADOW_REACH_M = 0.4, 0.012, 0.1
 _NEIGHBOURHOOD_M, _STILL_SHARE = 0.036, 0.8
 
 
@@ -36,18 +36,15 @@ class Scene:
         near = np.flatnonzero(lengths(self.edges.cells - arm.grip_cells) < _ARM_LENGTH_M * self.cells_per_m)
         edges = self.edges[near]
         distances_m = arm.distances_m(edges.cells)
-        is_shading = is_shade_of(edges.inner, edges.outer) | is_shade_of(edges.outer, edges.inner)
-        sides = edges.both_sides()
-        is_skin = arm.is_skin(sides, self.first).reshape(2, -1).any(axis=0)
-        may_be_own = is_skin | (distances_m < _ON_ARM_M) | (is_shading & (distances_m < _SHADOW_REACH_M))
+        has_skin = arm.is_skin(edges.both_sides(), self.first).reshape(2, -1).any(axis=0)
+        is_own = (distances_m < 0) | (has_skin & (distances_m < _ON_ARM_M))
+        may_be_own = has_skin | (distances_m < _ON_ARM_M) | (edges.is_shading() & (distances_m < _SHADOW_REACH_M))
         self._needed_travel_m[near[may_be_own]] = _LONG_TRAVEL_M
-        self.beside_first_hand[near[~may_be_own & (distances_m < _SHADOW_REACH_M * 2)]] = True
+        self._needed_travel_m[near[is_own]] = math.inf
+        self.beside_first_hand[near[~may_be_own & (distances_m < _SHADOW_REACH_M)]] = True
 
-    def rule_out(self, cells: Floats) -> None:
-        """The edges there are never again taken for the object's."""
-        low, high = cells.min(axis=0) - 2, cells.max(axis=0) + 2
-        there = ((self.edges.cells >= low) & (self.edges.cells <= high)).all(axis=1)
-        self.apart[there], self._needed_travel_m[there] = False, math.inf
+    def is_ruled_out(self, indices: Ints) -> Mask:
+        return np.asarray(np.isinf(self._needed_travel_m[indices]))
 
     def to_px(self, cells: Floats) -> Floats:
         return (cells + 0.5) * self.cell_px - 0.5
@@ -73,6 +70,10 @@ class Scene:
         if self.first_arm is not None:
             travel_m = float(lengths(arm.hand_cells - self.first_arm.hand_cells).mean()) / self.cells_per_m
         stood = in_place & (self._needed_travel_m[within] < travel_m) & ~self.apart[within]
+        # The first arm's shadow leaves as soon as the arm does, though another may fall there later.
+        left = within[~in_place & (self._needed_travel_m[within] == _LONG_TRAVEL_M) & ~self.apart[within]]
+        if len(left):
+            self._needed_travel_m[left[arm.distances_m(self.edges.cells[left]) > 0]] = math.inf
         if stood.any():
             # An edge that slides along itself also seems to stand still, but its neighbours do not.
             among_still = self._local_share(edges.cells - patch.low, in_place) > _STILL_SHARE

@@ -11,16 +11,16 @@ from aratlive.models.arrays import Floats, Picture, length, lengths
 from aratlive.models.geometry.hand_shape import hand_px_per_m
 from aratlive.models.geometry.triangulation import Sight, meeting_point
 from aratlive.models.motion.reconstruction import Pose
-from aratlive.models.objects.discovery import Place
 from aratlive.models.objects.follower import Follower
 from aratlive.models.objects.grip_path import GripPath
+from aratlive.models.objects.places import Place
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.objects.view import ObjectView
 from aratlive.models.trial_setup import TrialSetup
 
 _LOOK_PERIOD_S = 0.05  # every second frame at 30 frames/s
 _RESCALE = 1.6  # a view is prepared again if the hand's size shows its scale to be this far out
-_AGREEMENT_M, _AT_HAND_M = 0.02, 0.05
+_AGREEMENT_M, _AT_HAND_M, _CARRIED_M = 0.02, 0.05, 0.04
 
 
 class ObjectTracker:
@@ -32,7 +32,7 @@ class ObjectTracker:
         self._views: dict[int, ObjectView] = {}
         self._hand_scales: deque[float] = deque(maxlen=15)
         self._grip, self._placements = GripPath(), 0
-        self._stop_is_hidden = False
+        self._stop_is_hidden = self._is_certain = False
         self._start_pose: Pose | None = None
         self._looked_s, self._looks = -math.inf, 0
         self._home_m: Floats | None = None
@@ -70,9 +70,12 @@ class ObjectTracker:
             view = self._views[index]
             arm = view.outline(pose)
             view.follow(time_s, images[index], arm, places_m, pose.grip_m if self._home_m is None else self._home_m)
-            if not view.is_proven:
-                view.discover(time_s, images[index], arm, self._grip.may_grasp)
-        self._agree_on_home(pose)
+            if not view.is_proven and not (self._is_certain and index in self._agreeing):
+                view.discover(time_s, images[index], arm, self._grip.pace)
+        if self._is_certain:
+            self._admit_views()
+        else:
+            self._agree_on_home(pose)
         self._agree_on_place(pose)
 
     def _prepare_views(self, images: Mapping[int, Picture], pose: Pose) -> None:
@@ -104,6 +107,10 @@ class ObjectTracker:
         assert follower is not None
         return follower
 
+    def _seeing(self) -> list[int]:
+        is_rig = len(self._views) > 1
+        return [i for i in self._agreeing if i in self._lookers and self._views[i].shows(self._looked_s, is_rig)]
+
     def _sight(self, index: int, cells: Floats) -> Sight:
         camera, point_px = self._setup.cameras[index], self._views[index].scene.to_px(cells)
         return Sight(camera.position_m, camera.rays(point_px[None])[0])
@@ -120,14 +127,39 @@ class ObjectTracker:
             radius_m = max(self._follower(i).first.radius_cells / self._views[i].scene.cells_per_m for i in group)
             is_at_hand = len(self._views) == 1 or lengths(slow_m - home_m).min() < _AT_HAND_M + radius_m
             merit = sum(self._merit(index) for index in group) - miss_m
-            is_plain = len(group) > 1 or len(self._lookers) == 1 or self._follower(group[0]).farthest_m > 0.03
-            if miss_m < _AGREEMENT_M + radius_m / 2 and is_at_hand and is_plain and merit > best_merit:
+            do_meet = miss_m < _AGREEMENT_M + radius_m / 2
+            if merit > best_merit and do_meet and is_at_hand and self._is_believed(group, home_m):
                 best_merit, self._agreeing, self._home_m = merit, list(group), home_m
-        if best_merit > 2.5:
-            for index in set(found) - set(self._agreeing):
-                self._views[index].reject()
         if self._home_m is None:
             self._last_m = None
+        carried = [index for index in self._agreeing if self._follower(index).farthest_m > _CARRIED_M]
+        is_proven = any(self._views[index].is_proven for index in self._agreeing)
+        self._is_certain = bool(carried) and (len(self._agreeing) > 1 or (is_proven and len(self._views) == 1))
+        for index in self._views.keys() - self._agreeing if self._is_certain else ():
+            self._views[index].discovery.places.narrow_to(self._home_px(index))
+
+    def _admit_views(self) -> None:
+        """Once the object's place is certain, a view must find its thing there."""
+        self._agreeing = [index for index in self._agreeing if self._views[index].is_found]
+        for index in self._views.keys() - self._agreeing:
+            view = self._views[index]
+            if view.follower is None:
+                continue
+            apart_px = length(view.scene.to_px(view.follower.first.centre_cells) - self._home_px(index))
+            if apart_px / view.px_per_m > _AGREEMENT_M + self._setup.item.object_size_m / 2:
+                view.follower = None
+            elif view.is_found:
+                self._agreeing.append(index)
+
+    def _is_believed(self, group: tuple[int, ...], home_m: Floats) -> bool:
+        """One view of several needs more than two do, and none may go against a plain sight of it in place."""
+        views = [self._views[index] for index in group]
+        if len(self._views) == 1 or sum(view.is_proven for view in views) > 1:
+            return True
+        others = [index for index in self._lookers if index not in group]
+        if Place.OCCUPIED in self._places_at(home_m, others):
+            return False
+        return len(group) > 1 or views[0].is_proven or views[0].place_was_empty
 
     def _merit(self, index: int) -> float:
         follower = self._follower(index)
@@ -137,7 +169,7 @@ class ObjectTracker:
         """A view that puts the object elsewhere than the rest has slipped to something else."""
         if self._home_m is None:
             return
-        seeing = [index for index in self._agreeing if index in self._lookers and self._follower(index).is_seen]
+        seeing = self._seeing()
         last_m = self._home_m if self._last_m is None else self._last_m
         sights = {index: self._sight(index, self._now_cells(index)) for index in seeing}
         tolerance_m = _AGREEMENT_M + self._setup.item.object_size_m / 4
@@ -166,7 +198,7 @@ class ObjectTracker:
         return np.asarray(self._views[index].scene.to_cells(self._home_px(index)) + shift_cells)
 
     def _found(self, ahead_s: float) -> ObjectSighting:
-        seeing = [index for index in self._agreeing if index in self._lookers and self._follower(index).is_seen]
+        seeing = self._seeing()
         return ObjectSighting(
             {index: self._home_px(index) for index in self._views},
             {index: self._views[index].scene.to_px(self._now_cells(index, ahead_s)) for index in seeing},
@@ -186,17 +218,24 @@ class ObjectTracker:
         ]
         return float(np.median(extents_m)) if len(extents_m) > 1 else None
 
+    def _places_at(self, point_m: Floats, views: list[int]) -> list[Place]:
+        cameras = self._setup.cameras
+        return [self._views[i].discovery.places.at(cameras[i].project(point_m[None])[0]) for i in views]
+
     def _undisturbed(self) -> ObjectSighting | None:
         """Nothing has left its place, so the object is taken to be where the hand stopped."""
         stop_m = self._grip.stop_m
         if stop_m is None or not self._views:
             return None
         home_px = {index: self._setup.cameras[index].project(stop_m[None])[0] for index in self._views}
-        places = [self._views[index].discovery.place_at(home_px[index]) for index in self._lookers]
-        unchanged = places.count(Place.UNCHANGED)
-        at_home = unchanged > places.count(Place.DISTURBED) and 2 * unchanged >= len(places)
+        places = self._places_at(stop_m, self._lookers)
+        occupied = places.count(Place.OCCUPIED)
+        unchanged = occupied + places.count(Place.UNCHANGED)
+        # A flat or small thing may show in one view alone, so only a plain sight of it outweighs a change.
+        changes = places.count(Place.DOUBTFUL) + 2 * places.count(Place.EMPTIED)
+        at_home = occupied >= changes and unchanged > 0 and (occupied > 0 or 2 * unchanged >= len(places))
         self._stop_is_hidden = unchanged == 0
-        return ObjectSighting(home_px, home_px if at_home else {}, at_home, confirmed=unchanged > 1)
+        return ObjectSighting(home_px, home_px if at_home else {}, at_home, confirmed=at_home and occupied > 0)
 
 
 def _groups(views: list[int]) -> list[tuple[int, ...]]:

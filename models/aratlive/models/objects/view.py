@@ -10,6 +10,7 @@ from aratlive.models.objects.arm import ArmOutline
 from aratlive.models.objects.discovery import Departure, Discovery
 from aratlive.models.objects.extent import outline_extent_px
 from aratlive.models.objects.follower import Follower
+from aratlive.models.objects.grip_path import Pace
 from aratlive.models.objects.matching import squared_distances
 from aratlive.models.objects.scene import Scene
 from aratlive.models.trial_setup import TrialSetup
@@ -18,11 +19,12 @@ from aratlive.models.trial_setup import TrialSetup
 _SMALL_M = 0.045
 _FINE_CELLS_PER_M, _FINE_REACH_M = 420, 0.09
 _COARSE_CELLS_PER_M, _COARSE_REACH_M = 260, 0.15
-_FOUND_EVIDENCE, _FOUND_M = 30.0, 0.012
+_FOUND_EVIDENCE, _FOUND_M = 26.0, 0.01
 _PROVEN_EVIDENCE, _PROVEN_M = 60.0, 0.05
 _CARRIED_M, _CARRIED_LOOKS = 0.08, 4
 _GUESS_LIFETIME_S = 0.4
 _SAME_SHARE = 0.4
+_IMPLIED_S = 0.2
 
 
 class ObjectView:
@@ -34,7 +36,8 @@ class ObjectView:
         self.scene = Scene(first_image, max(1, round(px_per_m / cells_per_m)), px_per_m)
         self.discovery = Discovery(self.scene, size_m, _FINE_REACH_M if is_small else _COARSE_REACH_M)
         self.follower: Follower | None = None
-        self._place_was_empty = False
+        self.place_was_empty = False
+        self._emptied_s = 0.0
         self.extent_px: float | None = None  # the greatest, of the outline that it left behind
 
     @property
@@ -42,7 +45,7 @@ class ObjectView:
         follower = self.follower
         if follower is None:
             return False
-        return self._place_was_empty or (follower.evidence > _FOUND_EVIDENCE and follower.farthest_m > _FOUND_M)
+        return self.place_was_empty or (follower.evidence > _FOUND_EVIDENCE and follower.farthest_m > _FOUND_M)
 
     @property
     def is_proven(self) -> bool:
@@ -50,9 +53,17 @@ class ObjectView:
         follower = self.follower
         if follower is None:
             return False
-        if self._place_was_empty and follower.farthest_m > _CARRIED_M and follower.sightings > _CARRIED_LOOKS:
+        if self.place_was_empty and follower.farthest_m > _CARRIED_M and follower.sightings > _CARRIED_LOOKS:
             return True
         return follower.evidence > _PROVEN_EVIDENCE and follower.farthest_m > _PROVEN_M
+
+    def shows(self, time_s: float, is_one_of_several: bool) -> bool:
+        """A place that is empty just after the hand has left it shows, for a moment, a thing in the hand."""
+        follower = self.follower
+        if follower is None:
+            return False
+        is_implied = self.place_was_empty and follower.is_held and time_s - self._emptied_s < _IMPLIED_S
+        return follower.is_seen or (is_implied and is_one_of_several and not follower.sightings)
 
     def outline(self, pose: Pose) -> ArmOutline:
         return ArmOutline.of(self._setup, self._view, pose, self.scene.cell_px, self.px_per_m)
@@ -68,43 +79,42 @@ class ObjectView:
         self.follower.step(time_s, image, arm, elsewhere)
         if self.is_proven and self.extent_px is None:
             self.extent_px = outline_extent_px(self.scene, self.follower, image, arm)
-        is_stale = time_s - self.follower.matched_s > _GUESS_LIFETIME_S
+        has_been_left = not self.follower.is_held and self.follower.farthest_m < _FOUND_M
+        is_stale = has_been_left or time_s - self.follower.matched_s > _GUESS_LIFETIME_S
         if not self.is_found and (self.follower.at_home or is_stale):
             self.follower = None
-        elif self.follower.at_home and self.follower.farthest_m == 0:
+        elif self.follower.at_home and self.follower.farthest_m < 2 * _FOUND_M and not self.place_was_empty:
+            self.follower = None
+        elif self.follower.at_home and self.follower.farthest_m == 0 and time_s - self._emptied_s < _IMPLIED_S:
             self.follower = None  # something had only passed in front of it
 
-    def discover(self, time_s: float, image: Picture, arm: ArmOutline, may_grasp: bool) -> None:
-        departure = self.discovery.step(time_s, image, arm, may_grasp)
+    def discover(self, time_s: float, image: Picture, arm: ArmOutline, pace: Pace) -> None:
+        departure = self.discovery.step(time_s, image, arm, pace)
         if departure is None:
             return
         follower, was_seen = self.follower, departure.surprise > 0
         is_same = follower is not None and _shared(departure, follower) > _SAME_SHARE
         if follower is not None and is_same and not was_seen:
-            self._place_was_empty = True
+            self.place_was_empty = True
             if follower.is_seen or len(departure.sides) < 1.3 * len(follower.first.sides):
                 return
+        elif follower is not None and is_same and follower.is_seen and not follower.at_home:
+            return
         elif follower is not None and not self._is_better(departure, follower):
             return
-        self._place_was_empty = not was_seen or (is_same and self._place_was_empty)
-        self.follower = Follower(self.scene, departure, time_s, arm)
+        self.place_was_empty = not was_seen or (is_same and self.place_was_empty)
+        self.follower, self._emptied_s = Follower(self.scene, departure, time_s, arm), time_s
         if follower is not None and is_same:
-            self.follower.evidence += follower.evidence
-
-    def reject(self) -> None:
-        """The other views, or the hand, show that this is not the object."""
-        if self.follower is not None:
-            self.scene.rule_out(self.follower.first.sides.cells)
-        self.follower = None
+            self.follower.evidence += min(follower.evidence, _FOUND_EVIDENCE)
 
     def _is_better(self, departure: Departure, follower: Follower) -> bool:
         if follower.is_seen and not follower.at_home:
             if departure.surprise == 0:
-                return not self.is_found and follower.farthest_m < _FOUND_M
+                return follower.farthest_m < _FOUND_M
             return departure.surprise > 1.3 * follower.surprise
         if departure.surprise > 0:
-            return not self._place_was_empty or departure.surprise > _FOUND_EVIDENCE / 2
-        return not self._place_was_empty or len(departure.sides) > len(follower.first.sides)
+            return not self.place_was_empty or departure.surprise > _FOUND_EVIDENCE / 2
+        return not self.place_was_empty or len(departure.sides) > len(follower.first.sides)
 
 
 def _shared(departure: Departure, follower: Follower) -> float:

@@ -9,7 +9,8 @@ import numpy as np
 from aratlive.models.arat import rules
 from aratlive.models.arat.elements import Element
 from aratlive.models.arat.items import Phase, Target
-from aratlive.models.motion.record import JOINTS, RATE_HZ, frames
+from aratlive.models.arrays import lengths
+from aratlive.models.motion.record import JOINTS, RATE_HZ, Motion, frames
 from aratlive.models.motion.smoothness import UNIT_SMOOTHING, movement_units, speeds
 from aratlive.models.phases.segments import Segment
 from aratlive.models.scoring.attempts import Attempt, held_peak
@@ -20,7 +21,7 @@ from aratlive.models.scoring.results import ReasonCode
 HIKE_SIGMA_M, ABDUCTION_SIGMA_DEG, ELBOW_SIGMA_DEG = 0.018, 4.0, 6.0
 HAND_ANGLE_SIGMA_DEG, _HEAD_SIGMA_M = 9.0, 0.013
 _BOUNDARY_SIGMA_S = 0.09
-_FALL_FRAMES = 4
+_FALL_FRAMES, _LAG_FRAMES = 4, (0, 2, 4)
 _SOME_DEPTH_SHARE = 0.3
 _USUAL_ELBOW_SIGMA_M = 0.04
 
@@ -138,13 +139,29 @@ def _shoulder(attempt: Attempt, span: slice) -> Iterator[Fault]:
 
 def object_fall(attempt: Attempt, span: slice) -> Reading:
     motion = attempt.motion
-    earlier = np.maximum(np.arange(len(motion)) - _FALL_FRAMES, 0)
-    object_m, palm_m = (
-        height_m[earlier] - height_m for height_m in (motion.object_m[:, 2], motion.palm_m[:, 2])
-    )
+    now = np.arange(len(motion))
+    earlier = np.maximum(now - _FALL_FRAMES, 0)
+    object_m = motion.object_m[earlier, 2] - motion.object_m[:, 2]
+    # The object is looked at less often than the hand, so its descent may show a little later.
+    palm_m = np.max([motion.palm_m[np.maximum(earlier - lag, 0), 2] for lag in _LAG_FRAMES], axis=0)
+    palm_m = palm_m - np.minimum(motion.palm_m[:, 2], motion.palm_m[np.maximum(now - _LAG_FRAMES[1], 0), 2])
     # An object found again lower down was not seen to fall.
     watched = motion.object_seen * motion.object_seen[earlier]
-    return Reading(float(((object_m - np.maximum(palm_m, 0)) * watched)[span].max()), 0.005)
+    fall_m = float(((object_m - np.maximum(palm_m, 0)) * watched)[span].max())
+    return Reading(min(fall_m, _room_to_fall_m(motion, span)), 0.005)
+
+
+def _room_to_fall_m(motion: Motion, span: slice) -> float:
+    """How far above its last place the hand brought it. Opening fingers can lead a track upwards."""
+    stop = min(span.stop, len(motion))
+    last_m = motion.object_m[stop - 1]
+    carried = (motion.object_m[:stop, 2] > rules.LIFT_M) & (lengths(motion.object_m[:stop] - last_m) > 0.05)
+    carried &= np.arange(stop) > stop - frames(3.0)
+    if not carried.any() or not motion.grip_m.any():
+        return math.inf
+    held_m = motion.grip_m[:stop] + np.median((motion.object_m - motion.grip_m)[:stop][carried], axis=0)
+    above = lengths((held_m - last_m)[:, :2]) < 0.04
+    return max(float((held_m[above, 2] - last_m[2]).min()), 0.0) + 0.005 if above.any() else math.inf
 
 
 def head_drop(attempt: Attempt, span: slice) -> Reading:

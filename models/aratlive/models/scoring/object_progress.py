@@ -28,6 +28,12 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
     """`grasp_frame` is when the hand closed, by the segmenter; it matters when the object is not seen."""
     seen, height_m, sigma_m = motion.object_seen > 0, motion.object_m[:, 2], motion.object_height_sigma_m
     moved = seen & (motion.object_at_home == 0)
+    if moved.any():  # nothing rises further than the hand that lifts it
+        lowest_grip_m = np.minimum.accumulate(motion.grip_m[max(int(moved.argmax()) - frames(0.5), 0) :, 2])
+        if motion.grip_m.any():
+            start = len(motion) - len(lowest_grip_m)
+            height_m = height_m.copy()
+            height_m[start:] = np.minimum(height_m[start:], motion.grip_m[start:, 2] - lowest_grip_m + 0.005)
     # People test with whatever is to hand, so the object may be larger than the item's.
     taken_gap_m = min(float(motion.object_gap_m[moved.argmax()]), _LARGEST_GAP_M)
     held = seen & (motion.object_gap_m < max(item.object_size_m / 2, taken_gap_m - _CLEAR_M) + _HELD_MARGIN_M)

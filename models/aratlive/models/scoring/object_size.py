@@ -7,7 +7,7 @@ from aratlive.models.motion.record import Motion
 _CUBE_EXTENT = 1.55
 _EXTENTS_M = {"ball": 0.073, "stone": 0.103, "glass": 0.14, "washer": 0.035, "marble": 0.015, "tube": 0.14}
 # The blocks differ by little. Other outlines are seen end on, or in part, so only a gross misfit counts.
-_BLOCK_RATIOS, _OTHER_RATIOS = (0.7, 1.42), (0.3, 2.5)
+_BLOCK_RATIOS, _OTHER_RATIOS = (0.7, 1.42), (0.2, 4.0)
 
 
 def size_ratio(item: Item, motion: Motion) -> float | None:
