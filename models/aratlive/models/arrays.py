@@ -26,7 +26,7 @@ def length(vector: Floats) -> float:
 
 def lengths(vectors: Floats) -> Floats:
     """Euclidean length along the last axis."""
-    result: Floats = np.sqrt((vectors * vectors).sum(axis=-1))
+    result: Floats = np.sqrt(np.einsum("...i,...i", vectors, vectors))
     return result
 
 

@@ -40,6 +40,7 @@ class Finger(IntEnum):
 
 
 OBJECT_KINDS = ("block", "ball", "stone", "glass", "tube", "washer", "marble", "bearing")
+_EXTENTS_M = {"ball": 0.073, "stone": 0.103, "glass": 0.13, "tube": 0.14, "washer": 0.035, "marble": 0.015}
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ class Item:
     def object_is_unseeable(self) -> bool:
         """A bearing is about two pixels wide, and inside the pinch when it moves."""
         return self.object_kind == "bearing"
+
+    @property
+    def object_extent_m(self) -> float:
+        """The greatest, of its outline. A cube's is between its face's diagonal and its own."""
+        return _EXTENTS_M.get(self.object_kind, 1.55 * self.object_size_m)
 
     @property
     def phases(self) -> tuple[Phase, ...]:

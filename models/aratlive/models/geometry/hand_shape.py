@@ -1,5 +1,7 @@
 """What a hand's own landmarks say without a body: how large it appears, and which hand it is."""
 
+import math
+
 import numpy as np
 
 from aratlive.models.arat.items import Side
@@ -15,7 +17,8 @@ _PLAIN_CURL_M = 0.03
 def hand_px_per_m(hand: Hand) -> float:
     """However the palm is turned, one direction in it is not foreshortened. Good to about 15%."""
     palm_px = hand.points_px[PALM]
-    return float(np.linalg.norm(_TO_PALM_AXES @ (palm_px - palm_px.mean(axis=0)), ord=2))
+    (a, b), (c, d) = (_TO_PALM_AXES @ palm_px).tolist()
+    return (math.hypot(a + d, b - c) + math.hypot(a - d, b + c)) / 2  # the larger singular value
 
 
 def side_likeness(hand: Hand, side: Side) -> float:

@@ -39,10 +39,15 @@ def _begin_again(past: Motion, now: Motion) -> None:
     """It stood at home until the hand was first at its nearest."""
     gaps_m = lengths(past.grip_m - now.object_home_m)
     reached = int((gaps_m < gaps_m.min() + _IN_HAND_M / 2).argmax())
+    was_hidden = (past.object_known > 0) & (past.object_seen == 0)
     past.object_known, past.object_confirmed = 1, now.object_confirmed
     past.object_home_m, past.object_m, past.object_gap_m = now.object_home_m, 0, gaps_m
     past.object_height_sigma_m = past.palm_height_sigma_m[reached]
     past.object_seen = past.object_at_home = np.arange(len(past)) <= reached
+    if now.object_at_home:  # the hand may have stopped earlier at something that it then took
+        earlier = np.flatnonzero(was_hidden[:reached])
+        gone_m = lengths(past.grip_m[earlier] - past.grip_m[earlier[:1]])
+        past.object_seen[earlier[gone_m > _LANDING_M]] = past.object_at_home[earlier[gone_m > _LANDING_M]] = 0
 
 
 def _bridge(lapse: Motion, now: Motion) -> bool:
@@ -65,7 +70,9 @@ def _bridge(lapse: Motion, now: Motion) -> bool:
     lapse.object_m, lapse.object_gap_m = path_m - now.object_home_m, lengths(path_m - lapse.grip_m)
     lapse.object_at_home = lapse.object_at_home[0] * (np.arange(len(lapse)) <= taken)
     lapse.object_height_sigma_m = np.maximum(lapse.object_height_sigma_m, lapse.palm_height_sigma_m)
-    lapse.object_seen = 1
+    # A hand that went away and came back before then may have had it already.
+    lapse.object_seen = (np.arange(len(lapse)) >= taken) | (lapse.object_gap_m < lapse.object_gap_m[0] + _IN_HAND_M)
+    lapse.object_at_home *= lapse.object_seen
     return True
 
 

@@ -39,9 +39,9 @@ class Departure:
 class Discovery:
     """One view's state. It looks within `reach_m` of the grip."""
 
-    def __init__(self, scene: Scene, size_m: float, reach_m: float) -> None:
+    def __init__(self, scene: Scene, extent_m: float, reach_m: float) -> None:
         self._scene, self._reach_cells = scene, reach_m * scene.cells_per_m
-        self.places = Places(scene, size_m)
+        self.places = Places(scene, extent_m)
         self._path: deque[tuple[float, Floats]] = deque()
         self._slow_s = -math.inf
         self._stop_cells: Floats | None = None  # of the grip, at its latest stop

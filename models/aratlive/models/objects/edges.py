@@ -38,8 +38,9 @@ class Edges:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def __getitem__(self, chosen: Mask | Ints | slice) -> "Edges":
-        return Edges(self.cells[chosen], self.normals[chosen], self.inner[chosen], self.outer[chosen])
+    def __getitem__(self, chosen: Mask | Ints) -> "Edges":
+        rows = chosen.nonzero()[0] if chosen.dtype == bool else chosen  # `take` is several times faster
+        return Edges(*(part.take(rows, axis=0) for part in (self.cells, self.normals, self.inner, self.outer)))
 
     def is_faint(self) -> bool:
         """On the whole, like the grain of a table or a soft shadow."""
@@ -58,7 +59,7 @@ class Edges:
     def thinned(self, most: int) -> "Edges":
         if len(self) <= most:
             return self
-        return self[np.linspace(0, len(self) - 1, most).astype(int)]
+        return self[np.arange(most) * len(self) // most]
 
     def nearest(self, centre_cells: Floats, most: int) -> "Edges":
         if len(self) <= most:
@@ -80,12 +81,12 @@ class Edges:
         return Edges(scale * self.cells @ turn + shift_cells, self.normals @ turn, self.inner, self.outer)
 
 
-def is_shade_of(colours: Floats, lit: Floats) -> Mask:
+def is_shade_of(colours: Floats, lit: Floats, tolerance: float = 1.0) -> Mask:
     """Whether each could be the other with less light on it, which moves a colour straight towards black."""
     from_black, lit_from_black = colours - _BLACK, lit - _BLACK
     share = from_black[:, 0] / lit_from_black[:, 0]
     hue_error = lengths(from_black[:, 1:] - share[:, None] * lit_from_black[:, 1:])
-    return np.asarray((share < 0.98) & (share > _DEEPEST_SHADE) & (hue_error < 2 + 12 * (1 - share)))
+    return np.asarray((share < 0.98) & (share > _DEEPEST_SHADE) & (hue_error < tolerance * (2 + 12 * (1 - share))))
 
 
 class Patch:
@@ -96,16 +97,19 @@ class Patch:
         self.low = np.clip(low_cells, 0, size_cells).astype(int)
         self.high = np.clip(high_cells, self.low, size_cells).astype(int)
         self.is_empty = bool((self.high - self.low).min() < 8)
-        if self.is_empty:
-            self._colours = np.zeros((1, 1, 3), np.float32)
-            return
+        self._colours = np.zeros((1, 1, 3), np.float32) if self.is_empty else self._read(image, cell_px)
+        self._flat_colours = self._colours.reshape(-1, 3)
+        self._origin = (self.low - 0.5).astype(np.float32)  # so that cutting off the fraction rounds
+        self._last = np.array(self._colours.shape[1::-1], np.float32) - 1
+
+    def _read(self, image: Picture, cell_px: int) -> Floats:
         (left, top), (right, bottom) = (self.low * cell_px).tolist(), (self.high * cell_px).tolist()
         pixels = image[top:bottom, left:right]
         if cell_px > 1:
             size = (self.high - self.low).tolist()
             pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
         lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab).astype(np.float32)
-        self._colours = np.asarray(cv2.GaussianBlur(cv2.transform(lab, _TO_COLOUR), (3, 3), _BLUR_CELLS))
+        return np.asarray(cv2.GaussianBlur(cv2.transform(lab, _TO_COLOUR), (3, 3), _BLUR_CELLS))
 
     def contains(self, cells: Floats) -> Mask:
         x, y = cells.T
@@ -114,10 +118,9 @@ class Patch:
 
     def colours_at(self, cells: Floats) -> Floats:
         """Outside the window, the nearest colour within it."""
-        height, width, _ = self._colours.shape
-        local = np.rint(cells - self.low).astype(np.intp)
-        places = local[:, 1].clip(0, height - 1) * width + local[:, 0].clip(0, width - 1)
-        return self._colours.reshape(-1, 3).take(places, axis=0)
+        width = self._colours.shape[1]
+        local = np.minimum(np.maximum(cells - self._origin, 0), self._last).astype(np.intp)
+        return self._flat_colours.take(local[:, 1] * width + local[:, 0], axis=0)
 
     def colours_beside(self, sides: Edges) -> Floats:
         """Where each side's own colour was read."""

@@ -34,13 +34,15 @@ class GripPath:
         self.stop_m: Floats | None = None  # the likeliest place of an object that has not moved
         self._origin_m: Floats | None = None
         self._recent: deque[tuple[float, Floats, Floats]] = deque(maxlen=8)
+        self._speeds_m_s = (0.0, 0.0)
+        self._first_palm_m: Floats | None = None
         self._stopped_s = 0.0
         self._has_passed_stop = False
 
     def step(self, time_s: float, pose: Pose, stop_is_hidden: bool) -> None:
         grip_m = pose.grip_m
         if self._origin_m is None or (time_s < _SETTLING_S and pose.depth_known):
-            self._origin_m = grip_m
+            self._origin_m, self._first_palm_m = grip_m, pose.palm_m
             self.has_stirred = self._has_set_out = False
             self.start_m = grip_m if time_s < _SETTLING_S else None
         travel_m = math.inf if self.start_m is None else length(grip_m - self.start_m)
@@ -56,7 +58,10 @@ class GripPath:
         travel_m = min(length(grip_m - earlier_grip_m), length(pose.palm_m - earlier_palm_m))
         speed_m_s = travel_m / (time_s - earlier_s)
         if speed_m_s < _SLOW_M_S:
-            self.pace = Pace.STOPPED if speed_m_s < _STOPPED_M_S else Pace.SLOW
+            # A brisk grasp never quite stops, so the slowest moment counts as well.
+            was_slowest = self._speeds_m_s[0] > self._speeds_m_s[1] < speed_m_s
+            self.pace = Pace.STOPPED if speed_m_s < _STOPPED_M_S or was_slowest else Pace.SLOW
+        self._speeds_m_s = self._speeds_m_s[1], speed_m_s
         is_new_place = not self.slow_places_m or length(grip_m - self.slow_places_m[-1]) > _STIRRED_M
         if self.pace >= Pace.SLOW and is_new_place:
             self.slow_places_m.append(grip_m)
@@ -70,7 +75,8 @@ class GripPath:
 
     def _note_stop(self, grip_m: Floats, origin_m: Floats, elapsed_s: float, pose: Pose) -> None:
         """A hesitant reach stops several times. The object is at the last, which is further on or lower."""
-        if length(grip_m - origin_m) < _SET_OUT_M:
+        assert self._first_palm_m is not None
+        if min(length(grip_m - origin_m), length(pose.palm_m - self._first_palm_m)) < _SET_OUT_M:
             return
         if self.stop_m is not None:
             rise_m = float((grip_m - self.stop_m) @ pose.axes.up)

@@ -36,9 +36,9 @@ def _features(edges: Edges) -> Floats:
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
     """Between every row of `a` and every row of `b`."""
-    distances: Floats = a @ (-2 * b).T
-    distances += (a * a).sum(axis=1)[:, None]
-    distances += (b * b).sum(axis=1)
+    distances: Floats = (-2 * a) @ b.T
+    distances += np.einsum("ij,ij->i", a, a)[:, None]
+    distances += np.einsum("ij,ij->i", b, b)
     return distances
 
 

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths
+from aratlive.models.arrays import Floats, Ints, Mask, Picture, length, lengths
 from aratlive.models.landmarks import THUMB_TIP
 from aratlive.models.objects.arm import ArmOutline, is_like_skin
 from aratlive.models.objects.edges import Edges, Patch, is_shade_of
@@ -31,9 +31,9 @@ class Place(Enum):
 class Places:
     """One view's state."""
 
-    def __init__(self, scene: Scene, size_m: float) -> None:
+    def __init__(self, scene: Scene, extent_m: float) -> None:
         self._scene = scene
-        self._grasp_cells = (size_m / 2 + TOUCHING_M) * scene.cells_per_m
+        self._grasp_cells = (0.4 * extent_m + TOUCHING_M) * scene.cells_per_m
         count = len(scene.edges)
         self._touched = np.zeros(count, bool)
         self.at_stop = np.zeros(count, bool)
@@ -42,6 +42,7 @@ class Places:
         self._last_colours = np.zeros((count, 3), np.float32)
         self._skin: Floats | None = None
         self._change: Place | None = None
+        self._change_cells: Floats = np.zeros(2)
         self.is_narrowed = False
 
     def note_hand(self, arm: ArmOutline, pace: Pace, patch: Patch, near: Ints) -> None:
@@ -69,7 +70,9 @@ class Places:
     def at(self, point_px: Floats) -> Place:
         """What has become of the things that stood round that point."""
         scene = self._scene
-        if self._change is not None:
+        if self._change is Place.EMPTIED:
+            return self._change
+        if self._change is not None and length(self._change_cells - scene.to_cells(point_px)) < self._grasp_cells:
             return self._change
         touched = np.flatnonzero(self._touched)
         there = touched[lengths(scene.edges.cells[touched] - scene.to_cells(point_px)) < self._grasp_cells]
@@ -95,6 +98,7 @@ class Places:
             return None
         is_plain = self.is_narrowed or (not edges.is_faint() and self.at_stop[empty].mean() > 0.5)
         self._change = Place.EMPTIED if is_plain else Place.DOUBTFUL
+        self._change_cells = edges.cells.mean(axis=0)
         if not is_plain or (self._empty_looks[empty] >= _EMPTY_LOOKS).mean() < 0.6:
             return None
         sides = own_sides(edges, patch)
@@ -135,7 +139,7 @@ def has_vanished(edges: Edges, patch: Patch) -> Mask:
     """There is no step there now, and that is not because a shadow has fallen on its lighter side."""
     sides = edges.both_sides()
     colours = patch.colours_beside(sides)
-    is_kept = is_shade_of(colours, sides.inner) | (lengths(colours - sides.inner) < CHANGED_COLOUR)
+    is_kept = is_shade_of(colours, sides.inner, tolerance=2.0) | (lengths(colours - sides.inner) < CHANGED_COLOUR)
     inner, outer = colours.reshape(2, -1, 3)
     is_flat = lengths(inner - outer) < 0.5 * lengths(edges.inner - edges.outer)
     return np.asarray(is_flat & ~is_kept.reshape(2, -1).all(axis=0))

@@ -12,7 +12,7 @@ from aratlive.models.geometry.hand_shape import hand_px_per_m
 from aratlive.models.geometry.triangulation import Sight, meeting_point
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.follower import Follower
-from aratlive.models.objects.grip_path import GripPath
+from aratlive.models.objects.grip_path import GripPath, Pace
 from aratlive.models.objects.places import Place
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.objects.view import ObjectView
@@ -20,6 +20,7 @@ from aratlive.models.trial_setup import TrialSetup
 
 _LOOK_PERIOD_S = 0.05  # every second frame at 30 frames/s
 _RESCALE = 1.6  # a view is prepared again if the hand's size shows its scale to be this far out
+_UNSUPPORTED_EVIDENCE = 60.0
 _AGREEMENT_M, _AT_HAND_M, _CARRIED_M = 0.02, 0.05, 0.04
 
 
@@ -33,6 +34,7 @@ class ObjectTracker:
         self._hand_scales: deque[float] = deque(maxlen=15)
         self._grip, self._placements = GripPath(), 0
         self._stop_is_hidden = self._is_certain = False
+        self._pace = Pace.PASSING  # the slowest since the last look
         self._start_pose: Pose | None = None
         self._looked_s, self._looks = -math.inf, 0
         self._home_m: Floats | None = None
@@ -52,6 +54,7 @@ class ObjectTracker:
         if self._grip.has_stirred and time_s - self._looked_s >= _LOOK_PERIOD_S:
             self._looked_s, self._looks = time_s, self._looks + 1
             self._look(time_s, images, pose)
+            self._pace = Pace.PASSING
         return self._found(time_s - self._looked_s) if self._agreeing else self._undisturbed()
 
     def _note_hand(self, time_s: float, pose: Pose) -> None:
@@ -59,6 +62,7 @@ class ObjectTracker:
             self._grip, self._placements, self._start_pose = GripPath(), pose.placements, None
         self._hand_scales.extend(map(hand_px_per_m, pose.hands.values()))
         self._grip.step(time_s, pose, self._stop_is_hidden)
+        self._pace = max(self._pace, self._grip.pace)
         if self._grip.start_m is not None and (self._start_pose is None or not self._grip.has_stirred):
             self._start_pose = pose
 
@@ -71,7 +75,7 @@ class ObjectTracker:
             arm = view.outline(pose)
             view.follow(time_s, images[index], arm, places_m, pose.grip_m if self._home_m is None else self._home_m)
             if not view.is_proven and not (self._is_certain and index in self._agreeing):
-                view.discover(time_s, images[index], arm, self._grip.pace)
+                view.discover(time_s, images[index], arm, self._pace)
         if self._is_certain:
             self._admit_views()
         else:
@@ -122,7 +126,9 @@ class ObjectTracker:
         slow_m = np.array(self._grip.slow_places_m or [pose.grip_m])
         best_merit, self._agreeing, self._home_m = 0.0, [], None
         for group in _groups(found):
-            near_m = slow_m[lengths(slow_m @ sights[group[0]].across - sights[group[0]].across_origin_m).argmin()]
+            # A lone line of sight is met where the hand was slow near it, and lowest, as a table is.
+            misses_m = lengths(slow_m @ sights[group[0]].across - sights[group[0]].across_origin_m)
+            near_m = min(slow_m[misses_m < misses_m.min() + _AGREEMENT_M], key=lambda m: m @ pose.axes.up)
             home_m, miss_m = meeting_point([sights[index] for index in group], near_m)
             radius_m = max(self._follower(i).first.radius_cells / self._views[i].scene.cells_per_m for i in group)
             is_at_hand = len(self._views) == 1 or lengths(slow_m - home_m).min() < _AT_HAND_M + radius_m
@@ -157,8 +163,12 @@ class ObjectTracker:
         if len(self._views) == 1 or sum(view.is_proven for view in views) > 1:
             return True
         others = [index for index in self._lookers if index not in group]
-        if Place.OCCUPIED in self._places_at(home_m, others):
+        places = self._places_at(home_m, others)
+        if Place.OCCUPIED in places:
             return False
+        is_unsupported = len(places) > 1 and set(places) == {Place.UNCHANGED}
+        if len(group) == 1 and is_unsupported:
+            return self._follower(group[0]).evidence > _UNSUPPORTED_EVIDENCE and views[0].is_proven
         return len(group) > 1 or views[0].is_proven or views[0].place_was_empty
 
     def _merit(self, index: int) -> float:
@@ -232,7 +242,7 @@ class ObjectTracker:
         occupied = places.count(Place.OCCUPIED)
         unchanged = occupied + places.count(Place.UNCHANGED)
         # A flat or small thing may show in one view alone, so only a plain sight of it outweighs a change.
-        changes = places.count(Place.DOUBTFUL) + 2 * places.count(Place.EMPTIED)
+        changes = 2 * places.count(Place.DOUBTFUL) + 3 * places.count(Place.EMPTIED)
         at_home = occupied >= changes and unchanged > 0 and (occupied > 0 or 2 * unchanged >= len(places))
         self._stop_is_hidden = unchanged == 0
         return ObjectSighting(home_px, home_px if at_home else {}, at_home, confirmed=at_home and occupied > 0)

@@ -30,11 +30,10 @@ _IMPLIED_S = 0.2
 class ObjectView:
     def __init__(self, setup: TrialSetup, view: int, first_image: Picture, px_per_m: float) -> None:
         self._setup, self._view, self.px_per_m = setup, view, px_per_m
-        size_m = setup.item.object_size_m
-        is_small = size_m < _SMALL_M
+        is_small = setup.item.object_size_m < _SMALL_M
         cells_per_m = _FINE_CELLS_PER_M if is_small else _COARSE_CELLS_PER_M
         self.scene = Scene(first_image, max(1, round(px_per_m / cells_per_m)), px_per_m)
-        self.discovery = Discovery(self.scene, size_m, _FINE_REACH_M if is_small else _COARSE_REACH_M)
+        self.discovery = Discovery(self.scene, setup.item.object_extent_m, _FINE_REACH_M if is_small else _COARSE_REACH_M)
         self.follower: Follower | None = None
         self.place_was_empty = False
         self._emptied_s = 0.0
@@ -63,7 +62,7 @@ class ObjectView:
         if follower is None:
             return False
         is_implied = self.place_was_empty and follower.is_held and time_s - self._emptied_s < _IMPLIED_S
-        return follower.is_seen or (is_implied and is_one_of_several and not follower.sightings)
+        return follower.is_seen or (is_implied and is_one_of_several and follower.farthest_m < 2 * _FOUND_M)
 
     def outline(self, pose: Pose) -> ArmOutline:
         return ArmOutline.of(self._setup, self._view, pose, self.scene.cell_px, self.px_per_m)
@@ -95,7 +94,8 @@ class ObjectView:
         follower, was_seen = self.follower, departure.surprise > 0
         is_same = follower is not None and _shared(departure, follower) > _SAME_SHARE
         if follower is not None and is_same and not was_seen:
-            self.place_was_empty = True
+            if not self.place_was_empty:
+                self.place_was_empty, self._emptied_s = True, time_s
             if follower.is_seen or len(departure.sides) < 1.3 * len(follower.first.sides):
                 return
         elif follower is not None and is_same and follower.is_seen and not follower.at_home:
