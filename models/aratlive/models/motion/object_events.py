@@ -8,9 +8,9 @@ from aratlive.models.motion.record import RATE_HZ, Motion, frames
 
 _GROUNDED_M = 0.008
 _LIFTED_FRAMES = 2
-_LONGEST_SLIDE_M, _LEAST_SLOPE = 0.08, 1.0
-_AT_REST_M, _REST_FRAMES = 0.015, frames(0.2)
-_LET_GO_M = 0.025
+_LONGEST_SLIDE_M, _LEAST_SLOPE = 0.08, 0.75
+_AT_REST_M, _REST_FRAMES, _LEAST_REST_FRAMES = 0.013, frames(0.4), frames(0.15)
+_LET_GO_M, _WITHDRAWN_M, _OPENED_M = 0.025, 0.03, 0.015
 _STOOD_FRAMES = frames(0.3)
 
 
@@ -40,22 +40,34 @@ def lift_and_put_down_s(motion: Motion) -> tuple[float | None, float | None]:
     height_m = motion.object_m[:, 2]
     top = int(np.where(lifted, height_m, 0).argmax())
     lift_off = int(np.flatnonzero(height_m[:top] < _GROUNDED_M).max(initial=-1)) + 1
-    put_down = _put_down(motion, lift_off, top)
+    put_down = _put_down(motion, top)
     # A thing that moves from the first frames may have been in the air already.
-    has_stood = lift_off >= _STOOD_FRAMES and motion.object_at_home[:_STOOD_FRAMES].all()
+    has_stood = lift_off >= _STOOD_FRAMES and not motion.object_m[:_STOOD_FRAMES].any()
+    has_stood = has_stood and motion.object_seen[lift_off - _STOOD_FRAMES : lift_off].any()
     return lift_off / RATE_HZ if has_stood else None, None if put_down is None else put_down / RATE_HZ
 
 
-def _put_down(motion: Motion, lift_off: int, top: int) -> int | None:
+def _put_down(motion: Motion, top: int) -> int | None:
     """When it came to where the hand was then seen to leave it."""
-    seen = motion.object_seen > 0
-    for frame in range(top, len(motion) - _REST_FRAMES):
-        coming = motion[frame : frame + _REST_FRAMES]
-        if not seen[frame] or lengths(coming.object_m - coming.object_m[0]).max() > _AT_REST_M:
-            continue
-        there = lengths(motion.object_m[: frame + 1] - coming.object_m[0]) < _AT_REST_M
-        arrival = int(np.flatnonzero(~there).max(initial=lift_off)) + 1
-        held_gap_m = np.median(motion.object_gap_m[max(arrival - frames(0.5), lift_off) : arrival + 1])
-        if (coming.object_gap_m > held_gap_m + _LET_GO_M)[_REST_FRAMES // 2 :].all():
-            return arrival
+    path_m, frame = motion.object_m, top
+    while frame < len(motion) - _LEAST_REST_FRAMES:
+        away = np.flatnonzero(lengths(path_m[frame:] - path_m[frame + _LEAST_REST_FRAMES]) > _AT_REST_M)
+        stop = frame + int(away[0]) if len(away) else len(motion)
+        has_rested = stop - frame >= _REST_FRAMES or stop == len(motion)
+        if has_rested and motion.object_seen[frame:stop].any() and _was_let_go(motion, top, slice(frame, stop)):
+            misses_m = lengths(path_m[frame:stop] - np.median(path_m[frame:stop], axis=0))
+            return frame + int((misses_m <= max(_AT_REST_M / 2, misses_m.min())).argmax())
+        frame += 1
     return None
+
+
+def _was_let_go(motion: Motion, top: int, rest: slice) -> bool:
+    before, during = motion[max(rest.start - frames(0.5), 0) : rest.start + 1], motion[rest]
+    has_withdrawn = lengths(during.grip_m - during.grip_m[0]) > _WITHDRAWN_M
+    has_withdrawn &= during.object_gap_m > np.median(before.object_gap_m) + _LET_GO_M
+    # A hand may also open and stay, once it has brought the thing down on to something.
+    has_opened = during.aperture_m * during.hand_seen > np.median(before.aperture_m) + _OPENED_M
+    has_opened &= motion.object_m[top, 2] - during.object_m[0, 2] > LIFT_M
+    fall_m = before.object_m[0, 2] - before.object_m[-1, 2] - (before.grip_m[0, 2] - before.grip_m[-1, 2])
+    has_fallen = fall_m > _WITHDRAWN_M and before.hand_seen.all()
+    return bool((has_withdrawn | has_opened).sum() >= _LIFTED_FRAMES + 1 or has_fallen)

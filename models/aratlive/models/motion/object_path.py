@@ -13,6 +13,7 @@ _ANOTHER_HOME_M = 0.02
 _SHORT_LAPSE_FRAMES = 3
 _IN_HAND_M = 0.03  # beyond the gap at which it was taken
 _LANDING_M = 0.09  # how far from the hand's path it may be found, having fallen or rolled
+_AT_HOME_SIGMA_M = 0.01
 _SAME_MOMENT_M = 0.004
 _LONGEST_BLIND_FRAMES = frames(0.4)
 
@@ -40,10 +41,11 @@ def _begin_again(past: Motion, now: Motion) -> None:
     gaps_m = lengths(past.grip_m - now.object_home_m)
     reached = int((gaps_m < gaps_m.min() + _IN_HAND_M / 2).argmax())
     was_hidden = (past.object_known > 0) & (past.object_seen == 0)
+    was_at_home = (past.object_at_home > 0) & bool(now.object_at_home)
     past.object_known, past.object_confirmed = 1, now.object_confirmed
     past.object_home_m, past.object_m, past.object_gap_m = now.object_home_m, 0, gaps_m
-    past.object_height_sigma_m = past.palm_height_sigma_m[reached]
-    past.object_seen = past.object_at_home = np.arange(len(past)) <= reached
+    past.object_height_sigma_m = min(float(now.object_height_sigma_m), _AT_HOME_SIGMA_M)
+    past.object_seen = past.object_at_home = (np.arange(len(past)) <= reached) | was_at_home
     if now.object_at_home:  # the hand may have stopped earlier at something that it then took
         earlier = np.flatnonzero(was_hidden[:reached])
         gone_m = lengths(past.grip_m[earlier] - past.grip_m[earlier[:1]])
@@ -69,7 +71,7 @@ def _bridge(lapse: Motion, now: Motion) -> bool:
     path_m[let_go + 1 :] = to_m
     lapse.object_m, lapse.object_gap_m = path_m - now.object_home_m, lengths(path_m - lapse.grip_m)
     lapse.object_at_home = lapse.object_at_home[0] * (np.arange(len(lapse)) <= taken)
-    lapse.object_height_sigma_m = np.maximum(lapse.object_height_sigma_m, lapse.palm_height_sigma_m)
+    lapse.object_height_sigma_m = np.maximum(lapse.object_height_sigma_m, now.object_height_sigma_m)
     # A hand that went away and came back before then may have had it already.
     lapse.object_seen = (np.arange(len(lapse)) >= taken) | (lapse.object_gap_m < lapse.object_gap_m[0] + _IN_HAND_M)
     lapse.object_at_home *= lapse.object_seen
@@ -82,6 +84,8 @@ def _carried_span(grip_m: Floats, from_m: Floats, to_m: Floats, was_resting: boo
     at_start = np.flatnonzero(gaps_m < gaps_m.min() + _IN_HAND_M) if was_resting else np.array([0])
     misses_m = lengths(grip_m[None] - grip_m[at_start, None] - (to_m - from_m))
     misses_m[np.arange(len(grip_m)) < at_start[:, None]] = np.inf
+    if length(grip_m[-1] - to_m) < gaps_m[at_start].min() + _IN_HAND_M:  # it is in the hand still
+        misses_m[:, :-1] = np.inf
     # Of equally good spans, the one that starts last and ends first: a still hand moves nothing.
     starts, stops = np.nonzero(misses_m < misses_m.min() + _SAME_MOMENT_M)
     return int(at_start[starts.max()]), int(stops[starts == starts.max()].min())

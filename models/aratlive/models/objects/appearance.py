@@ -13,7 +13,7 @@ from aratlive.models.objects.scene import Scene, has_other_colour
 
 _MOST_SIDES = 120
 _GROWTH_M, _GROWING_LOOKS, _LEAST_GROWTH_SHARE = 0.05, 6, 0.6
-_AT_HOME_SHARE = 0.7
+_AT_HOME_SHARE, _VACATED_SHARE, _CLEAR_OF_ARM_M = 0.7, 0.5, 0.012
 
 
 def bounds(cells: Floats) -> tuple[Floats, float]:
@@ -43,9 +43,19 @@ class FirstLook:
         self.centre_cells, self.radius_cells = bounds(sides.cells)
         self.model = sides.thinned(_MOST_SIDES).moved(-self.centre_cells)  # about the centre
 
+    def add(self, sides: Edges) -> None:
+        is_new = squared_distances(self.sides.cells, sides.cells).min(axis=0) > 0.5
+        self._set(self.sides.joined(sides[is_new]))
+
     def is_in_place(self, image: Picture) -> bool:
         patch = self._scene.patch(image, self.sides.cells, 6)
         return bool(patch.shows(self.sides).mean() > _AT_HOME_SHARE)
+
+    def is_vacated(self, image: Picture, arm: ArmOutline) -> bool:
+        """Gone, rather than hidden by the arm."""
+        patch = self._scene.patch(image, self.sides.cells, 6)
+        is_clear = arm.distances_m(self.sides.cells) > _CLEAR_OF_ARM_M
+        return bool((is_clear & ~patch.shows(self.sides)).mean() > _VACATED_SHARE)
 
     def covered(self, sides: Edges) -> Mask:
         """Whether the object stood there. What it uncovers is new to the picture too, but stays behind."""
@@ -53,12 +63,12 @@ class FirstLook:
         is_near = lengths(sides.cells - self.centre_cells) < 1.3 * self.radius_cells + 2
         return np.asarray(is_near & has_colour_of(before, self.model))
 
-    def grow(
+    def neighbours(
         self, time_s: float, image: Picture, arm: ArmOutline, now_cells: Floats, angle_rad: float, scale: float
-    ) -> None:
-        """Takes in the neighbouring edges that are usually found to have come along."""
+    ) -> Edges | None:
+        """The edges beside it that have usually been found to come along, in its first few looks."""
         if self._looks >= _GROWING_LOOKS:
-            return
+            return None
         self._looks += 1
         scene, margin_cells = self._scene, _GROWTH_M * self._scene.cells_per_m
         patch = scene.patch(image, np.array([self.centre_cells, now_cells]), self.radius_cells + margin_cells)
@@ -77,5 +87,4 @@ class FirstLook:
         self._times_along.update(keys)
         needed = max(2, _LEAST_GROWTH_SHARE * self._looks)
         usual = np.array([self._times_along[key] >= needed for key in keys], bool)
-        if usual.any():
-            self._set(self.sides.joined(facing_the_object(gone[usual], now_cells - self.centre_cells, patch)))
+        return facing_the_object(gone[usual], now_cells - self.centre_cells, patch) if usual.any() else None

@@ -19,13 +19,14 @@ from aratlive.models.objects.matching import Ballot, has_colour_of, squared_dist
 from aratlive.models.objects.places import FEWEST_EDGES, TOUCHING_M, Places
 from aratlive.models.objects.scene import Scene
 
+_SWING_M = 0.04  # of a thing that turns in a still hand
 _MEMORY_S, _RECENTLY_S = 1.2, 0.8
 _MOST_SOURCES, _MOST_TARGETS = 160, 450
 _LEAST_SHIFT_CELLS, _LEAST_ACROSS = 2, 2.0
 _SLACK_M, _SLACK_SHARE = 0.015, 0.35  # between the object's shift and the hand's
-_EARLY_M = 0.07
+_EARLY_M, _STILL_M = 0.07, 0.006
 # The surprise that a match needs. The fewer the shifts that are tried, the less can be chance.
-_FROM_STOP, _USUAL, _UNUSUAL, _NEVER_APART = 6.5, 8.5, 14.0, 17.0
+_FROM_STOP, _USUAL, _UNUSUAL, _NEVER_APART = 6.5, 8.5, 14.0, 14.0
 _FROM_STOP_M, _FROM_STOP_SLACK_M, _FROM_STOP_SLACK_SHARE = (0.025, 0.12), 0.008, 0.12
 
 
@@ -67,11 +68,12 @@ class Discovery:
         gone = missing[scene.apart[missing]]
         if time_s - self._slow_s > _RECENTLY_S or len(gone) < FEWEST_EDGES:
             return None
-        if from_stop := self._taken_from_stop(time_s, image, arm):
+        from_stop = self._taken_from_stop(time_s, image, arm)
+        if from_stop is not None and from_stop.surprise > _UNUSUAL:
             return from_stop
         if (scene.in_place_s[gone] > time_s - _RECENTLY_S / 3).sum() < FEWEST_EDGES:
-            return None
-        return self._seen_leaving(gone, patch, arm, _USUAL)
+            return from_stop
+        return self._seen_leaving(gone, patch, arm, max(_USUAL, from_stop.surprise if from_stop else 0)) or from_stop
 
     def _note_path(self, time_s: float, arm: ArmOutline, pace: Pace) -> None:
         while self._path and self._path[0][0] < time_s - _MEMORY_S:
@@ -89,10 +91,12 @@ class Discovery:
             return None
         travel_cells = length(arm.grip_cells - first_arm.grip_cells)
         trunk_cells = lengths(arm.shoulder_cells - first_arm.shoulder_cells).mean()
-        if travel_cells > _EARLY_M * scene.cells_per_m or trunk_cells > travel_cells / 3:
+        if travel_cells > _EARLY_M * scene.cells_per_m or trunk_cells > max(travel_cells / 3, _STILL_M * scene.cells_per_m):
             return None
         gone = missing[scene.beside_first_hand[missing] & ~scene.apart[missing]]
-        return self._seen_leaving(gone, patch, arm, _NEVER_APART) if len(gone) > 4 * FEWEST_EDGES else None
+        if len(gone) < 4 * FEWEST_EDGES:
+            return None
+        return self._seen_leaving(gone, patch, arm, _NEVER_APART, slack_m=_SWING_M)
 
     def _taken_from_stop(self, time_s: float, image: Picture, arm: ArmOutline) -> Departure | None:
         """Tries just the hand's own shift since it stopped, and so can trust even faint or grey edges."""
@@ -127,7 +131,7 @@ class Discovery:
         targets = targets[~arm.is_behind_wrist(targets.cells)].nearest(arm.grip_cells, _MOST_TARGETS)
         return sources[has_colour_of(sources, targets)].thinned(_MOST_SOURCES), targets
 
-    def _seen_leaving(self, gone: Ints, patch: Patch, arm: ArmOutline, least_surprise: float) -> Departure | None:
+    def _seen_leaving(self, gone: Ints, patch: Patch, arm: ArmOutline, least_surprise: float, slack_m: float = _SLACK_M) -> Departure | None:
         """Tries every shift that is roughly one of the hand's."""
         scene = self._scene
         sources, targets = self._sources_and_targets(gone, patch, arm)
@@ -138,7 +142,7 @@ class Discovery:
             return None
         reach_cells = np.full(2, 0.8 * self._reach_cells)
         ballot = Ballot(sources, targets, -reach_cells, reach_cells)
-        match = ballot.winner(self._shifts_with_hand(ballot, arm))
+        match = ballot.winner(self._shifts_with_hand(ballot, arm, slack_m))
         if match is None or match.surprise < least_surprise:
             return None
         sides = sources[match.sources]
@@ -151,12 +155,12 @@ class Discovery:
             return None
         return Departure(facing_the_object(sides, match.shift_cells, patch), match.shift_cells, match.surprise)
 
-    def _shifts_with_hand(self, ballot: Ballot, arm: ArmOutline) -> Floats:
+    def _shifts_with_hand(self, ballot: Ballot, arm: ArmOutline, slack_m: float) -> Floats:
         """1 for each shift that the hand has made since some recent moment."""
         prior = np.full(ballot.votes.shape, 0.0 if arm.is_seen else 1.0, np.float32)
         for _, earlier_cells in self._path:
             shift_cells = arm.grip_cells - earlier_cells
-            slack_cells = _SLACK_M * self._scene.cells_per_m + _SLACK_SHARE * length(shift_cells)
+            slack_cells = slack_m * self._scene.cells_per_m + _SLACK_SHARE * length(shift_cells)
             centre = np.rint(shift_cells - ballot.low).astype(int).tolist()
             cv2.circle(prior, centre, round(slack_cells), 1, -1)
         cv2.circle(prior, (-ballot.low).tolist(), _LEAST_SHIFT_CELLS, 0, -1)

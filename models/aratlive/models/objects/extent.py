@@ -1,10 +1,11 @@
-"""How large the object is in one view, from the outline that it leaves behind."""
+"""The whole outline of the object in one view, which shows once it has left its place."""
 
 import cv2
 import numpy as np
 
 from aratlive.models.arrays import Picture, length
 from aratlive.models.objects.arm import ArmOutline
+from aratlive.models.objects.edges import Edges
 from aratlive.models.objects.follower import Follower
 from aratlive.models.objects.matching import has_colour_of, squared_distances
 from aratlive.models.objects.places import has_vanished, own_sides
@@ -15,18 +16,21 @@ _GAP_M = 0.015  # in an outline, where the object matched what was behind it
 _FEWEST_SIDES = 10
 
 
-def outline_extent_px(scene: Scene, follower: Follower, image: Picture, arm: ArmOutline) -> float | None:
-    """None until the object and the hand are clear of its place."""
+def is_clear_of_its_place(scene: Scene, follower: Follower, arm: ArmOutline) -> bool:
+    if not follower.is_seen or length(follower.shift_cells) < _CLEAR_M * scene.cells_per_m:
+        return False
+    return bool(arm.distances_m(follower.first.sides.thinned(20).cells).min() > 0)
+
+
+def left_outline(scene: Scene, follower: Follower, image: Picture) -> Edges | None:
+    """The vanished edges, of the object's colours, that join up with those already known."""
     home_cells, cells_per_m = follower.first.centre_cells, scene.cells_per_m
-    if not follower.is_seen or length(follower.shift_cells) < _CLEAR_M * cells_per_m:
-        return None
-    if arm.distances_m(follower.first.sides.thinned(20).cells).min() < 0:
-        return None
     patch = scene.patch(image, home_cells[None], _LOOKED_AT_M * cells_per_m)
     within = scene.within(patch)
     edges = scene.edges[within[scene.apart[within]]]
     sides = own_sides(edges[has_vanished(edges, patch)], patch)
-    cells = sides.cells[has_colour_of(sides, follower.first.model, 0.6)]
+    sides = sides[has_colour_of(sides, follower.first.model, 0.6)]
+    cells = sides.cells
     if len(cells) < _FEWEST_SIDES:
         return None
     columns, rows = (cells - patch.low).astype(int).T
@@ -36,8 +40,10 @@ def outline_extent_px(scene: Scene, follower: Follower, image: Picture, arm: Arm
     _, pieces = cv2.connectedComponents(cv2.dilate(drawn, np.ones((gap_cells, gap_cells), np.uint8)))
     piece = np.asarray(pieces)[rows, columns]
     known = squared_distances(follower.first.sides.thinned(60).cells, cells).min(axis=0) < 3
-    outline = cells[np.isin(piece, np.flatnonzero(np.bincount(piece[known], minlength=1) > 2))]
-    if len(outline) < _FEWEST_SIDES:
-        return None
-    corners = cv2.convexHull(outline.astype(np.float32))[:, 0]
-    return float(np.sqrt(squared_distances(corners, corners).max())) * scene.cell_px
+    outline = sides[np.isin(piece, np.flatnonzero(np.bincount(piece[known], minlength=1) > 2))]
+    return outline if len(outline) >= _FEWEST_SIDES else None
+
+
+def extent_cells(outline: Edges) -> float:
+    corners = cv2.convexHull(outline.cells.astype(np.float32))[:, 0]
+    return float(np.sqrt(squared_distances(corners, corners).max()))

@@ -24,8 +24,9 @@ _MOST_SIDES, _MOST_TARGETS, _FEWEST_SIDES = 100, 700, 4
 _STEP_M, _SEARCH_M, _FASTEST_M_S = 0.02, 0.05, 1.5
 _NEAR_HOME_M, _HELD_M = 0.06, 0.02
 _MOVING_CELLS = 1.5
+_SET_DOWN_S, _PASSING_HAND_S = 0.3, 0.6
 _SURPRISE_TO_KEEP, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 5.0, 9.0, 12.0
-_SAME_PLACE_CELLS = 3
+_SAME_PLACE_CELLS, _LARGE_CELLS = 3, 14
 _SCALES = (0.6, 1.8)
 
 
@@ -63,13 +64,15 @@ class Follower:
         self.angle_rad, self._scale = 0.0, 1.0
         self.is_seen, self.at_home = departure.surprise > 0, False
         self.surprise = departure.surprise  # of late, in matching it as it stood
+        self.best_surprise = departure.surprise
         self.evidence = departure.surprise  # the sum of those
         self.matched_s = time_s  # when that last grew
         # A false match stays where it is, so a thing that was seen to leave counts its travel from there.
         self._first_shift_cells = departure.shift_cells if self.is_seen else np.zeros(2)
         self.farthest_m, self.sightings = 0.0, 0
         self._from_grip_cells: Floats | None = self.cells - arm.grip_cells  # None once it is let go
-        self._looked_s = time_s
+        self._first_apart_m = _HELD_M
+        self._looked_s = self._moved_s = self._seen_s = time_s
         self._last_look: tuple[Patch, Floats] | None = None
         self.how = ""
 
@@ -98,14 +101,21 @@ class Follower:
             self.cells, self.angle_rad, self._scale, self._recent = self.first.centre_cells, 0.0, 1.0, None
             self.is_seen, self._from_grip_cells = True, self.cells - arm.grip_cells
         else:
-            self.is_seen = self._follow(image, arm, elapsed_s) or any(
+            # Something that has been set down is more likely to be behind the hand than gone.
+            is_set_down = self._seen_s - self._moved_s > _SET_DOWN_S and self.farthest_m > _NEAR_HOME_M
+            is_set_down &= time_s - self._seen_s < _PASSING_HAND_S
+            elsewhere = [] if is_set_down and not arm.is_seen else elsewhere
+            self.is_seen = self._follow(image, arm, elapsed_s, is_set_down) or any(
                 self._regain(image, arm, place_cells, scale) for place_cells, scale in elsewhere
             )
         followed = self.is_seen and was_seen and not self.at_home
         self.velocity_cells_s = (self.shift_cells - shift_cells) / elapsed_s if followed else np.zeros(2)
         if self.evidence > evidence:
             self.matched_s = time_s
+        if length(self.shift_cells - shift_cells) > _MOVING_CELLS and self.is_seen:
+            self._moved_s = time_s
         if self.is_seen:
+            self._seen_s = time_s
             self.sightings += 1
             travel_m = length(self.shift_cells - self._first_shift_cells) / self._scene.cells_per_m
             self.farthest_m = max(self.farthest_m, travel_m if self.is_held and not self.at_home else 0.0)
@@ -114,15 +124,28 @@ class Follower:
         """What it last saw was something else."""
         self.is_seen, self.at_home, self._recent, self._from_grip_cells = False, False, None, None
 
-    def _follow(self, image: Picture, arm: ArmOutline, elapsed_s: float) -> bool:
+    def take_in(self, sides: Edges | None) -> None:
+        """More of the object as it stood. Its centre moves, but not its shift."""
+        if sides is None:
+            return
+        centre_cells = self.first.centre_cells
+        self.first.add(sides)
+        step_cells = self.first.centre_cells - centre_cells
+        self.cells = self.cells + step_cells
+        self._recent = None if self._recent is None else self._recent.moved(-step_cells)
+        self._last_look = None
+        if self._from_grip_cells is not None:
+            self._from_grip_cells = self._from_grip_cells + step_cells
+
+    def _follow(self, image: Picture, arm: ArmOutline, elapsed_s: float, is_set_down: bool) -> bool:
         """Where it was, or where the hand or its own speed would have taken it."""
-        expected = [self.cells] if self.is_seen else []
+        expected = [self.cells] if self.is_seen or is_set_down else []
         within_m = _STEP_M
         if self._from_grip_cells is not None and arm.is_seen:
             expected.append(arm.grip_cells + self._from_grip_cells)
         elif self.is_seen:
             expected.append(self.cells + elapsed_s * self.velocity_cells_s)
-            if self._from_grip_cells is not None:  # it is held by a hand that is lost
+            if self._from_grip_cells is not None and not is_set_down:  # it is held by a hand that is lost
                 within_m += _FASTEST_M_S * elapsed_s
         if not expected:
             return False
@@ -165,10 +188,7 @@ class Follower:
             self._weigh(match, by_first)
             found = True
         if found and match is by_first and match is not None and match.surprise >= least_surprise:
-            centre_cells = self.first.centre_cells
-            self.first.grow(self._looked_s, image, arm, self.cells, self.angle_rad, self._scale)
-            self.cells = self.cells + self.first.centre_cells - centre_cells
-            self._recent = None if self.first.centre_cells is not centre_cells else self._recent
+            self.take_in(self.first.neighbours(self._looked_s, image, arm, self.cells, self.angle_rad, self._scale))
         if found:
             self._remember(search, arm)
         return found
@@ -186,11 +206,11 @@ class Follower:
         """A thing that turns as it is lifted soon looks different, so being followed on the move counts too."""
         agrees = by_first is not None and length(by_first.shift_cells - match.shift_cells) < _SAME_PLACE_CELLS
         if by_first is not None and agrees and by_first.surprise >= _SURPRISE_TO_KEEP + 1:
-            self.surprise = by_first.surprise
+            self.surprise, self.best_surprise = by_first.surprise, max(by_first.surprise, self.best_surprise)
             self.evidence += by_first.surprise
             return
         self.surprise *= 0.8
-        if self._step_cells > _MOVING_CELLS and self.evidence > 1.5 * _PLAIN_SURPRISE:
+        if self._step_cells > _MOVING_CELLS:
             self.evidence += min(match.surprise / 4, _SURPRISE_TO_KEEP)
 
     def _find_by_colour(self, search: _Search) -> bool:
@@ -209,7 +229,11 @@ class Follower:
         if spread_of_directions(outline.normals) < 1:
             return False
         self.how += f"c{len(outline)}"
-        self.cells, _ = bounds(outline.cells)
+        centre_cells, _ = bounds(outline.cells)
+        expected_cells = search.expected_cells[lengths(search.expected_cells - centre_cells).argmin()]
+        # Of a large thing, the part that shows need not be the part that was followed.
+        is_part = self._radius_cells > _LARGE_CELLS and length(centre_cells - expected_cells) < self._radius_cells
+        self.cells = expected_cells if is_part else centre_cells
         return True
 
     def _keep(self, sides: Edges, patch: Patch) -> None:
@@ -226,5 +250,8 @@ class Follower:
             came_along = earlier.shows_sides(own.moved(-step_cells)) & ~earlier.shows_sides(own)
             self._keep(own[came_along] if came_along.sum() >= 2 * _FEWEST_SIDES else own, search.patch)
         if arm.is_seen:
-            is_held = arm.distances_m(np.vstack([own.cells, self.cells])).min() < _HELD_M
+            # The part of a large thing that is followed may be some way from the hand.
+            apart_m = float(arm.distances_m(np.vstack([own.cells, self.cells])).min())
+            self._first_apart_m = min(self._first_apart_m, max(apart_m, 0.0))
+            is_held = apart_m < self._first_apart_m + _HELD_M
             self._from_grip_cells = self.cells - arm.grip_cells if is_held else None

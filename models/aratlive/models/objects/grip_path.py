@@ -12,6 +12,7 @@ _STIRRED_M, _SET_OUT_M = 0.015, 0.04
 _SPEED_SPAN_S = 0.12
 _SLOW_M_S, _STOPPED_M_S = 0.3, 0.12  # a hand that passes faster than the first takes nothing
 _SAME_LEVEL_M, _RISEN_M = 0.03, 0.05
+_SHORTEST_REACH_M = 0.08
 _DWELL_S, _LONG_DWELL_S = 0.15, 0.4
 
 
@@ -65,7 +66,7 @@ class GripPath:
         is_new_place = not self.slow_places_m or length(grip_m - self.slow_places_m[-1]) > _STIRRED_M
         if self.pace >= Pace.SLOW and is_new_place:
             self.slow_places_m.append(grip_m)
-        if self.stop_m is not None:
+        if self.stop_m is not None and length(self.stop_m - self._origin_m) > _SHORTEST_REACH_M:
             rise_m = float((grip_m - self.stop_m) @ pose.axes.up)
             self._has_passed_stop |= rise_m > _RISEN_M and self._stopped_s >= _DWELL_S
             # What stood at a long stop, and is hidden as the hand goes on, may be in the hand.

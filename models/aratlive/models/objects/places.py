@@ -24,6 +24,7 @@ class Place(Enum):
     OCCUPIED = auto()  # by something with an outline, which has not moved
     UNCHANGED = auto()
     COVERED = auto()
+    HIDDEN = auto()  # covered, and something with an outline stood there
     DOUBTFUL = auto()  # something faint has gone, or something that the hand only passed
     EMPTIED = auto()
 
@@ -78,9 +79,12 @@ class Places:
         there = touched[lengths(scene.edges.cells[touched] - scene.to_cells(point_px)) < self._grasp_cells]
         kept = there[scene.in_place[there]]
         if len(there) - len(kept) >= max(FEWEST_EDGES, _STRAY_SHARE * len(there)):
-            return Place.COVERED
-        has_outline = spread_of_directions(scene.edges.normals[kept]) > _OUTLINE_SPREAD * len(kept)
-        return Place.OCCUPIED if len(kept) >= _OUTLINE_EDGES and has_outline else Place.UNCHANGED
+            return Place.HIDDEN if self._make_an_outline(there[~scene.in_place[there]]) else Place.COVERED
+        return Place.OCCUPIED if self._make_an_outline(kept) else Place.UNCHANGED
+
+    def _make_an_outline(self, indices: Ints) -> bool:
+        spread = spread_of_directions(self._scene.edges.normals[indices])
+        return len(indices) >= _OUTLINE_EDGES and spread > _OUTLINE_SPREAD * len(indices)
 
     def emptied(self, image: Picture, arm: ArmOutline) -> tuple[Edges, Floats] | None:
         """The sides of something that has gone, and where the grip was when it was there."""

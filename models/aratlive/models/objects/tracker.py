@@ -34,6 +34,7 @@ class ObjectTracker:
         self._hand_scales: deque[float] = deque(maxlen=15)
         self._grip, self._placements = GripPath(), 0
         self._stop_is_hidden = self._is_certain = False
+        self._last_stop_m: Floats | None = None
         self._pace = Pace.PASSING  # the slowest since the last look
         self._start_pose: Pose | None = None
         self._looked_s, self._looks = -math.inf, 0
@@ -244,7 +245,10 @@ class ObjectTracker:
         # A flat or small thing may show in one view alone, so only a plain sight of it outweighs a change.
         changes = 2 * places.count(Place.DOUBTFUL) + 3 * places.count(Place.EMPTIED)
         at_home = occupied >= changes and unchanged > 0 and (occupied > 0 or 2 * unchanged >= len(places))
-        self._stop_is_hidden = unchanged == 0
+        # A hand that creeps on has not yet come to anything.
+        at_home |= changes == 0 and stop_m is not self._last_stop_m
+        self._last_stop_m = stop_m
+        self._stop_is_hidden = unchanged == 0 and Place.HIDDEN in places
         return ObjectSighting(home_px, home_px if at_home else {}, at_home, confirmed=at_home and occupied > 0)
 
 

@@ -8,7 +8,7 @@ from aratlive.models.arrays import Floats, Picture
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.arm import ArmOutline
 from aratlive.models.objects.discovery import Departure, Discovery
-from aratlive.models.objects.extent import outline_extent_px
+from aratlive.models.objects.extent import extent_cells, is_clear_of_its_place, left_outline
 from aratlive.models.objects.follower import Follower
 from aratlive.models.objects.grip_path import Pace
 from aratlive.models.objects.matching import squared_distances
@@ -19,12 +19,13 @@ from aratlive.models.trial_setup import TrialSetup
 _SMALL_M = 0.045
 _FINE_CELLS_PER_M, _FINE_REACH_M = 420, 0.09
 _COARSE_CELLS_PER_M, _COARSE_REACH_M = 260, 0.15
-_FOUND_EVIDENCE, _FOUND_M = 26.0, 0.01
+_FOUND_EVIDENCE, _PLAIN_SURPRISE, _FOUND_M = 26.0, 11.0, 0.01
 _PROVEN_EVIDENCE, _PROVEN_M = 60.0, 0.05
-_CARRIED_M, _CARRIED_LOOKS = 0.08, 4
+_ON_ITS_WAY_M, _CARRIED_M, _CARRIED_LOOKS = 0.035, 0.08, 4
 _GUESS_LIFETIME_S = 0.4
 _SAME_SHARE = 0.4
 _IMPLIED_S = 0.2
+_OUTLINE_TRIES = 3
 
 
 class ObjectView:
@@ -36,7 +37,7 @@ class ObjectView:
         self.discovery = Discovery(self.scene, setup.item.object_extent_m, _FINE_REACH_M if is_small else _COARSE_REACH_M)
         self.follower: Follower | None = None
         self.place_was_empty = False
-        self._emptied_s = 0.0
+        self._emptied_s, self._outline_tries = 0.0, 0
         self.extent_px: float | None = None  # the greatest, of the outline that it left behind
 
     @property
@@ -44,7 +45,8 @@ class ObjectView:
         follower = self.follower
         if follower is None:
             return False
-        return self.place_was_empty or (follower.evidence > _FOUND_EVIDENCE and follower.farthest_m > _FOUND_M)
+        is_plain = follower.evidence > _FOUND_EVIDENCE and follower.best_surprise > _PLAIN_SURPRISE
+        return self.place_was_empty or (is_plain and follower.farthest_m > _FOUND_M)
 
     @property
     def is_proven(self) -> bool:
@@ -54,7 +56,7 @@ class ObjectView:
             return False
         if self.place_was_empty and follower.farthest_m > _CARRIED_M and follower.sightings > _CARRIED_LOOKS:
             return True
-        return follower.evidence > _PROVEN_EVIDENCE and follower.farthest_m > _PROVEN_M
+        return self.is_found and follower.evidence > _PROVEN_EVIDENCE and follower.farthest_m > _PROVEN_M
 
     def shows(self, time_s: float, is_one_of_several: bool) -> bool:
         """A place that is empty just after the hand has left it shows, for a moment, a thing in the hand."""
@@ -76,8 +78,11 @@ class ObjectView:
         scales = [camera.px_per_m(place_m) / camera.px_per_m(home_m) for place_m in places_m]
         elsewhere = list(zip(places_cells, scales, strict=True)) if self.is_found else []
         self.follower.step(time_s, image, arm, elsewhere)
-        if self.is_proven and self.extent_px is None:
-            self.extent_px = outline_extent_px(self.scene, self.follower, image, arm)
+        is_on_its_way = self.follower.is_seen and self.follower.farthest_m > _ON_ITS_WAY_M
+        if is_on_its_way and not self.is_found and self.follower.first.is_vacated(image, arm):
+            self.place_was_empty, self._emptied_s = True, time_s
+        if self.is_found and self.extent_px is None and self._outline_tries < _OUTLINE_TRIES:
+            self._complete(self.follower, image, arm)
         has_been_left = not self.follower.is_held and self.follower.farthest_m < _FOUND_M
         is_stale = has_been_left or time_s - self.follower.matched_s > _GUESS_LIFETIME_S
         if not self.is_found and (self.follower.at_home or is_stale):
@@ -86,6 +91,15 @@ class ObjectView:
             self.follower = None
         elif self.follower.at_home and self.follower.farthest_m == 0 and time_s - self._emptied_s < _IMPLIED_S:
             self.follower = None  # something had only passed in front of it
+
+    def _complete(self, follower: Follower, image: Picture, arm: ArmOutline) -> None:
+        if not is_clear_of_its_place(self.scene, follower, arm):
+            return
+        self._outline_tries += 1
+        outline = left_outline(self.scene, follower, image)
+        if outline is not None:
+            self.extent_px = extent_cells(outline) * self.scene.cell_px
+            follower.take_in(outline)
 
     def discover(self, time_s: float, image: Picture, arm: ArmOutline, pace: Pace) -> None:
         departure = self.discovery.step(time_s, image, arm, pace)

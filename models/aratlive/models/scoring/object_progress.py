@@ -18,7 +18,7 @@ _HELD_MARGIN_M = 0.08
 _CLEAR_M = 0.025  # how much further from the object than when holding it a hand is, once it has let go
 _LINGER_S, _UNWATCHED_S = 0.8, 0.7
 _LARGEST_GAP_M = 0.18
-_LOW_SHELF_M = 0.08
+_LOW_SHELF_M, _NUDGED_M = 0.08, 0.045
 _TIPPED_DEG = 30.0
 _SHELF_ODDS = 10  # against something else, of any height up to the shelf's
 _DOWN_M = 0.025  # an object within this height of its start is standing, not held up
@@ -40,7 +40,7 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
     has_depth = motion.depth_known[moved].mean() > 0.5 if moved.any() else True
     in_the_air = held if has_depth else held & off_the_table(motion)
     lifted = peak(height_m, sigma_m, in_the_air).above(rules.LIFT_M) if in_the_air.any() else 0.0
-    slid_or_lifted = not has_depth and lengths(motion.object_m[moved]).max() > rules.LIFT_M
+    slid_or_lifted = not has_depth and lengths(motion.object_m[moved]).max() > _NUDGED_M
     if slid_or_lifted:  # one view cannot tell a low carry from a push
         lifted = max(lifted, 0.5)
     if moved.any():  # it may have risen along a line of sight, or in a hand that was not followed
@@ -56,7 +56,7 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
     maybe_lifted = peak(carried_m[:, 2], hand_sigma_m, within_reach).above(2 * rules.LIFT_M)
     if not motion.depth_known.any() and seen.any():  # or low over the table, in any direction
         hidden_travel_m = lengths(carried_m - motion.object_m[last_seen])
-        maybe_lifted = max(maybe_lifted, peak(hidden_travel_m, hand_sigma_m, within_reach).above(3 * rules.LIFT_M))
+        maybe_lifted = max(maybe_lifted, peak(hidden_travel_m, np.full(len(motion), 0.005), within_reach).above(_NUDGED_M))
 
     by_object = _delivery(item, motion, motion.object_m, sigma_m, seen, motion.object_gap_m)
     arrived, placed, arrival, finish, achieved = by_object

@@ -78,7 +78,9 @@ def _at_work(motion: Motion) -> Motion:
 def _went_back(motion: Motion) -> bool:
     path_m = motion.palm_m[motion.hand_seen > 0]
     travel_m = lengths(path_m - path_m[0])
-    return bool(travel_m.max() > _MIN_REACH_M and travel_m[-1] < _BACK_SHARE * travel_m.max())
+    if travel_m.max() <= _MIN_REACH_M:  # it came into view only at the object, which is plainly still there
+        return bool(motion.object_confirmed[-1] and motion.object_at_home[-1])
+    return bool(travel_m[-1] < _BACK_SHARE * travel_m.max())
 
 
 def _followed(motion: Motion, attempt: Attempt) -> Floats:

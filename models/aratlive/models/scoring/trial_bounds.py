@@ -19,6 +19,7 @@ _STUCK_S, _PROGRESS_M = 1.8, 0.03
 _SET_OUT_M, _SETTING_OUT_M, _LATEST_S = 0.05, 0.025, 0.3
 _LONG_RETREAT_SHARE, _BRISK_RETREAT_SHARE = 0.2, 0.08  # of the furthest that the hand went
 _AWAY_M, _AWAY_FRAMES = 0.08, 5
+_LEFT_M = 0.15
 _LATE_S, _LONG_EFFORT_S = 10.0, 10.0
 _LIVE_OVERRUN_S = 3.0  # a live client stops soon after it is told that time has run out
 _OVERTIME_LOOKS = 2
@@ -59,7 +60,9 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
     # A glass is brought back as part of the task, so it is under way for as long as it is in the air.
     if item.target is Target.GLASS and trial.object_m[-1, 2] > rules.LIFT_M:
         return True
-    return not _has_turned_back(distances_m, latest_gain_m) and not _has_just_put_the_object_back(trial)
+    if _has_turned_back(distances_m, latest_gain_m):
+        return False
+    return not _has_just_put_the_object_back(trial) and not _has_left_the_object(trial[: seen[-1] + 1])
 
 
 def _without_glitches(path_m: Floats) -> Floats:
@@ -95,6 +98,19 @@ def _has_just_put_the_object_back(trial: Motion) -> bool:
     latest = trial[-frames(_LATEST_S) :]
     near_home = lengths(latest.object_m) < rules.PEG_ADVANCE_M / 2
     return bool((near_home & (latest.object_seen > 0) & (latest.object_m[:, 2] < rules.LIFT_M)).all())
+
+
+def _has_left_the_object(trial: Motion) -> bool:
+    """The hand came to it, and has gone back the way that it came, or up without it."""
+    if not (trial.object_at_home[-1] and trial.grip_m.any()):
+        return False
+    gaps_m = lengths(trial.grip_m - trial.object_home_m[-1])
+    reached = int(gaps_m.argmin())
+    if gaps_m[-1] < max(_LEFT_M, gaps_m[reached:].max() - _PROGRESS_M):
+        return False
+    came_from_m, gone_to_m = trial.grip_m[[int(gaps_m[: reached + 1].argmax()), -1]] - trial.grip_m[reached]
+    has_risen = gone_to_m[2] > _LEFT_M and trial.object_confirmed[-1] > 0
+    return bool(has_risen or came_from_m @ gone_to_m > 0.5 * length(came_from_m) * length(gone_to_m))
 
 
 class EndCheck:
