@@ -27,7 +27,7 @@ def off_the_table(motion: Motion) -> Mask:
     grounded = np.maximum.accumulate(np.where(height_m < _GROUNDED_M, np.arange(len(motion)), 0))
     from_m = motion.object_m[grounded]
     is_steep = height_m - from_m[:, 2] > _LEAST_SLOPE * lengths((motion.object_m - from_m)[:, :2])
-    is_early = lengths(from_m[:, :2]) < _LONGEST_SLIDE_M
+    is_early = np.maximum.accumulate(lengths(from_m[:, :2])) < _LONGEST_SLIDE_M
     lifts = np.convolve(raised & is_steep & is_early, np.ones(2))[: len(motion)] >= 2
     return np.asarray(raised & np.isin(grounded, grounded[lifts]))
 

@@ -14,7 +14,7 @@ _SHORT_LAPSE_FRAMES = 3
 _IN_HAND_M = 0.03  # beyond the gap at which it was taken
 _LANDING_M = 0.09  # how far from the hand's path it may be found, having fallen or rolled
 _AT_HOME_SIGMA_M = 0.01
-_SAME_MOMENT_M = 0.004
+_AS_GOOD_M, _SAME_MOMENT_M = 0.012, 0.004
 _LONGEST_BLIND_FRAMES = frames(0.4)
 
 
@@ -24,7 +24,7 @@ def revise_object_path(past: Motion, now: Motion) -> int | None:
         return None
     is_elsewhere = length(now.object_home_m - past.object_home_m[-1]) > _ANOTHER_HOME_M
     is_new = is_elsewhere or not past.object_known[-1]
-    if is_new and now.object_at_home and lengths(past.object_m).max() > _ANOTHER_HOME_M:
+    if is_new and (now.object_at_home or not now.object_seen) and lengths(past.object_m).max() > _ANOTHER_HOME_M:
         return None  # a thing that has not moved is no reason to forget one that was seen to
     if is_new:
         _begin_again(past, now)
@@ -87,5 +87,6 @@ def _carried_span(grip_m: Floats, from_m: Floats, to_m: Floats, was_resting: boo
     if length(grip_m[-1] - to_m) < gaps_m[at_start].min() + _IN_HAND_M:  # it is in the hand still
         misses_m[:, :-1] = np.inf
     # Of equally good spans, the one that starts last and ends first: a still hand moves nothing.
-    starts, stops = np.nonzero(misses_m < misses_m.min() + _SAME_MOMENT_M)
-    return int(at_start[starts.max()]), int(stops[starts == starts.max()].min())
+    best_m = misses_m.min(axis=1)
+    start = int(np.flatnonzero(best_m < best_m.min() + _AS_GOOD_M)[-1])
+    return int(at_start[start]), int((misses_m[start] < best_m[start] + _SAME_MOMENT_M).argmax())

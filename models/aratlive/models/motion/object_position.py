@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aratlive.models.arrays import Floats, length
-from aratlive.models.geometry.triangulation import Points, distance_to_ray, triangulate
+from aratlive.models.geometry.triangulation import Points, Sightings, distance_to_ray, triangulate_all
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.sighting import ObjectSighting
 from aratlive.models.trial_setup import TrialSetup
 
-_SIGHTING_SIGMA_M = 0.006
+_SIGHTING_SIGMA_M = 0.012
+# Views from opposite sides say little of the depth between them, and the hand says more. This is still
+# too wide for a point seen by one view to count as fixed.
+_ANCHOR_SIGMA_M = 0.085
 _SAME_POINT_PX = 0.01
 _STILL_M, _SAME_HOME_M = 0.012, 0.05
 
@@ -70,9 +73,11 @@ class ObjectLocator:
             ((view, point_px),) = points_px.items()
             depth_m = cameras[view].to_camera(anchor_m)[2]
             anchor_m = cameras[view].to_world(depth_m * cameras[view].normalise(point_px[None])[0])
-        return triangulate(
+        sightings = Sightings(
             np.array([cameras[view].position_m for view in points_px]),
             np.array([cameras[view].rays(point_px[None]) for view, point_px in points_px.items()]),
             np.full((len(points_px), 1), _SIGHTING_SIGMA_M),
             anchor_m[None],
+            _ANCHOR_SIGMA_M,
         )
+        return triangulate_all([sightings])[0]

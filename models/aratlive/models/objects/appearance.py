@@ -11,7 +11,7 @@ from aratlive.models.objects.edges import Edges, Patch
 from aratlive.models.objects.matching import has_colour_of, squared_distances
 from aratlive.models.objects.scene import Scene, has_other_colour
 
-_MOST_SIDES = 120
+_MOST_SIDES, _FAINT_SHARE = 120, 0.3
 _GROWTH_M, _GROWING_LOOKS, _LEAST_GROWTH_SHARE = 0.05, 6, 0.6
 _AT_HOME_SHARE, _VACATED_SHARE, _CLEAR_OF_ARM_M = 0.7, 0.5, 0.012
 
@@ -32,14 +32,18 @@ def facing_the_object(sides: Edges, shift_cells: Floats, now: Patch) -> Edges:
 class FirstLook:
     """The sides of the first picture's edges that belong to the object."""
 
-    def __init__(self, scene: Scene, sides: Edges) -> None:
-        self._scene = scene
+    def __init__(self, scene: Scene, sides: Edges, most_radius_m: float) -> None:
+        self._scene, self._most_radius_cells = scene, most_radius_m * scene.cells_per_m
         self._set(sides)
         self._looks = 0
         self._times_along: Counter[bytes] = Counter()
 
     def _set(self, sides: Edges) -> None:
-        self.sides = sides
+        """Faint edges beside strong ones, and those far from the rest, are seldom the object's."""
+        steps = sides.steps
+        sides = sides[steps > _FAINT_SHARE * np.sort(steps)[len(steps) * 4 // 5]]
+        together = squared_distances(sides.thinned(40).cells, sides.cells) < self._most_radius_cells**2
+        self.sides = sides = sides[together[together.sum(axis=1).argmax()]]
         self.centre_cells, self.radius_cells = bounds(sides.cells)
         self.model = sides.thinned(_MOST_SIDES).moved(-self.centre_cells)  # about the centre
 

@@ -42,9 +42,14 @@ class Edges:
         rows = chosen.nonzero()[0] if chosen.dtype == bool else chosen  # `take` is several times faster
         return Edges(*(part.take(rows, axis=0) for part in (self.cells, self.normals, self.inner, self.outer)))
 
+    @property
+    def steps(self) -> Floats:
+        """How much the colour changes across each."""
+        return lengths(self.inner - self.outer)
+
     def is_faint(self) -> bool:
         """On the whole, like the grain of a table or a soft shadow."""
-        return bool(np.median(lengths(self.inner - self.outer)) < _FAINT_STEP)
+        return bool(np.median(self.steps) < _FAINT_STEP)
 
     def is_shading(self) -> Mask:
         """Whether each could be a shadow's."""

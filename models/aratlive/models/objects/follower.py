@@ -55,9 +55,9 @@ class _Search:
 class Follower:
     """The object's look is kept twice: as it stood, which cannot drift, and as last seen, which can turn."""
 
-    def __init__(self, scene: Scene, departure: Departure, time_s: float, arm: ArmOutline) -> None:
+    def __init__(self, scene: Scene, departure: Departure, time_s: float, arm: ArmOutline, most_radius_m: float) -> None:
         self._scene = scene
-        self.first = FirstLook(scene, departure.sides)
+        self.first = FirstLook(scene, departure.sides, most_radius_m)
         self._recent: Edges | None = None  # about the centre
         self.cells = self.first.centre_cells + departure.shift_cells
         self.velocity_cells_s: Floats = np.zeros(2)

@@ -30,6 +30,7 @@ class GripPath:
     def __init__(self) -> None:
         self.start_m: Floats | None = None  # None if the hand was out of sight when the trial began
         self.has_stirred = self._has_set_out = False
+        self.is_at_start = True
         self.pace = Pace.PASSING
         self.slow_places_m: list[Floats] = []
         self.stop_m: Floats | None = None  # the likeliest place of an object that has not moved
@@ -47,6 +48,7 @@ class GripPath:
             self.has_stirred = self._has_set_out = False
             self.start_m = grip_m if time_s < _SETTLING_S else None
         travel_m = math.inf if self.start_m is None else length(grip_m - self.start_m)
+        self.is_at_start = travel_m < _STIRRED_M / 2 and not self.has_stirred
         self.has_stirred |= travel_m > _STIRRED_M
         self._has_set_out |= travel_m > _SET_OUT_M
         earlier = [entry for entry in self._recent if entry[0] <= time_s - _SPEED_SPAN_S]

@@ -17,6 +17,7 @@ TOUCHING_M = 0.025
 _CLEAR_OF_ARM_M = 0.012
 _EMPTY_LOOKS = 2
 _STRAY_SHARE = 0.25
+_ECHO_CELLS, _ECHO_SHARE = 9, 0.45
 _OUTLINE_EDGES, _OUTLINE_SPREAD = 12, 0.15
 
 
@@ -38,7 +39,7 @@ class Places:
         count = len(scene.edges)
         self._touched = np.zeros(count, bool)
         self.at_stop = np.zeros(count, bool)
-        self._nearest_grips = np.full((count, 2), np.inf)
+        self._grips_cells = scene.edges.cells.astype(float)  # where the grip last stopped at each
         self._empty_looks = np.zeros(count, int)
         self._last_colours = np.zeros((count, 3), np.float32)
         self._skin: Floats | None = None
@@ -53,19 +54,20 @@ class Places:
         scene = self._scene
         near = near[scene.apart[near]]
         cells = scene.edges.cells[near]
-        from_grip_cells = lengths(cells - arm.grip_cells)
-        from_hand_cells = np.minimum(from_grip_cells, lengths(cells - arm.hand_cells[THUMB_TIP]))
+        from_hand_cells = np.minimum(lengths(cells - arm.grip_cells), lengths(cells - arm.hand_cells[THUMB_TIP]))
         self._touched[near[from_hand_cells < self._grasp_cells]] = True
         if pace is Pace.STOPPED:
-            self.at_stop[near[from_hand_cells < self._grasp_cells + TOUCHING_M * scene.cells_per_m]] = True
-        self._nearest_grips[near[from_grip_cells < lengths(cells - self._nearest_grips[near])]] = arm.grip_cells
+            at_stop = near[from_hand_cells < self._grasp_cells + TOUCHING_M * scene.cells_per_m]
+            # Once an edge is gone and the hand has moved on, a later stop is not the one at which it was taken.
+            is_at_grasp = lengths(self._grips_cells[at_stop] - arm.grip_cells) < TOUCHING_M * scene.cells_per_m
+            self._grips_cells[at_stop[scene.in_place[at_stop] | ~self.at_stop[at_stop] | is_at_grasp]] = arm.grip_cells
+            self.at_stop[at_stop] = True
 
     def narrow_to(self, point_px: Floats) -> None:
         """The other views have shown that the object stood there."""
         scene = self._scene
         self._touched = lengths(scene.edges.cells - scene.to_cells(point_px)) < self._grasp_cells
         scene.in_place[self._touched] = False  # so that they are looked at again
-        self._nearest_grips[self._touched] = scene.to_cells(point_px)
         self.is_narrowed = True
 
     def at(self, point_px: Floats) -> Place:
@@ -95,7 +97,7 @@ class Places:
             return None
         patch = scene.patch(image, scene.edges.cells[missing], 6)
         self._look_again(missing, patch, arm)
-        empty = self._densest(missing[self._empty_looks[missing] > 0])
+        empty = self._densest(self._without_echoes(missing[self._empty_looks[missing] > 0]))
         edges = scene.edges[empty]
         is_one_line = spread_of_directions(edges.normals) < 1 and len(empty) < 3 * FEWEST_EDGES
         if len(empty) < FEWEST_EDGES or is_one_line:
@@ -106,7 +108,7 @@ class Places:
         if not is_plain or (self._empty_looks[empty] >= _EMPTY_LOOKS).mean() < 0.6:
             return None
         sides = own_sides(edges, patch)
-        return (sides, np.median(self._nearest_grips[empty], axis=0)) if len(sides) >= FEWEST_EDGES else None
+        return (sides, np.median(self._grips_cells[empty], axis=0)) if len(sides) >= FEWEST_EDGES else None
 
     def _look_again(self, missing: Ints, patch: Patch, arm: ArmOutline) -> None:
         """An edge is gone, and not just hidden, if nothing of the patient is there and nothing stirs."""
@@ -130,6 +132,17 @@ class Places:
         was_around = is_like_skin(sides.outer, self._skin)  # a table of that colour
         return np.asarray((is_skin_now & ~was_around).reshape(2, -1).any(axis=0))
 
+    def _without_echoes(self, gone: Ints) -> Ints:
+        """A codec's first picture has faint marks round a strong edge, which later pictures lose."""
+        scene = self._scene
+        kept = scene.edges[np.flatnonzero(self._touched & scene.in_place)]
+        if not len(gone) or not len(kept):
+            return gone
+        edges = scene.edges[gone]
+        is_near = squared_distances(kept.cells, edges.cells) < _ECHO_CELLS**2
+        strongest = (is_near * kept.steps[:, None]).max(axis=0)
+        return np.asarray(gone[edges.steps > _ECHO_SHARE * strongest])
+
     def _densest(self, indices: Ints) -> Ints:
         """Those that could belong to one object."""
         if not len(indices):
@@ -145,7 +158,7 @@ def has_vanished(edges: Edges, patch: Patch) -> Mask:
     colours = patch.colours_beside(sides)
     is_kept = is_shade_of(colours, sides.inner, tolerance=2.0) | (lengths(colours - sides.inner) < CHANGED_COLOUR)
     inner, outer = colours.reshape(2, -1, 3)
-    is_flat = lengths(inner - outer) < 0.5 * lengths(edges.inner - edges.outer)
+    is_flat = lengths(inner - outer) < 0.5 * edges.steps
     return np.asarray(is_flat & ~is_kept.reshape(2, -1).all(axis=0))
 
 

@@ -37,7 +37,7 @@ class Scene:
         edges = self.edges[near]
         distances_m = arm.distances_m(edges.cells)
         has_skin = arm.is_skin(edges.both_sides(), self.first).reshape(2, -1).any(axis=0)
-        is_own = (distances_m < 0) | (has_skin & (distances_m < _ON_ARM_M))
+        is_own = (has_skin & (distances_m < _ON_ARM_M)) | ((distances_m < 0) & ~arm.is_behind_wrist(edges.cells))
         may_be_own = has_skin | (distances_m < _ON_ARM_M) | (edges.is_shading() & (distances_m < _SHADOW_REACH_M))
         self._needed_travel_m[near[may_be_own]] = _LONG_TRAVEL_M
         self._needed_travel_m[near[is_own]] = math.inf
@@ -73,10 +73,11 @@ class Scene:
         # The first arm's shadow leaves as soon as the arm does, though another may fall there later.
         left = within[~in_place & (self._needed_travel_m[within] == _LONG_TRAVEL_M) & ~self.apart[within]]
         if len(left):
-            self._needed_travel_m[left[arm.distances_m(self.edges.cells[left]) > 0]] = math.inf
+            self._needed_travel_m[left[arm.distances_m(self.edges.cells[left]) > _ON_ARM_M]] = math.inf
         if stood.any():
             # An edge that slides along itself also seems to stand still, but its neighbours do not.
-            among_still = self._local_share(edges.cells - patch.low, in_place) > _STILL_SHARE
+            is_still = in_place | (self._needed_travel_m[within] > _LONG_TRAVEL_M) & (travel_m > _LONG_TRAVEL_M)
+            among_still = self._local_share(edges.cells - patch.low, is_still) > _STILL_SHARE
             self.apart[within[stood & among_still]] = True
         return within
 

@@ -21,6 +21,7 @@ from aratlive.models.trial_setup import TrialSetup
 _LOOK_PERIOD_S = 0.05  # every second frame at 30 frames/s
 _RESCALE = 1.6  # a view is prepared again if the hand's size shows its scale to be this far out
 _UNSUPPORTED_EVIDENCE = 60.0
+_LONGEST_HOLD_M, _ASTRAY_M = 0.12, 0.13
 _AGREEMENT_M, _AT_HAND_M, _CARRIED_M = 0.02, 0.05, 0.04
 
 
@@ -39,6 +40,7 @@ class ObjectTracker:
         self._start_pose: Pose | None = None
         self._looked_s, self._looks = -math.inf, 0
         self._home_m: Floats | None = None
+        self._from_grip_m: Floats = np.zeros(3)  # to the object, as it was taken
         self._last_m: Floats | None = None
         self._agreeing: list[int] = []  # the views that have found the same thing
         self._lookers: list[int] = []  # those that had a picture at the last look
@@ -56,7 +58,9 @@ class ObjectTracker:
             self._looked_s, self._looks = time_s, self._looks + 1
             self._look(time_s, images, pose)
             self._pace = Pace.PASSING
-        return self._found(time_s - self._looked_s) if self._agreeing else self._undisturbed()
+        if self._agreeing:
+            return self._found(time_s - self._looked_s)
+        return self._undisturbed()
 
     def _note_hand(self, time_s: float, pose: Pose) -> None:
         if pose.placements != self._placements:
@@ -64,7 +68,7 @@ class ObjectTracker:
         self._hand_scales.extend(map(hand_px_per_m, pose.hands.values()))
         self._grip.step(time_s, pose, self._stop_is_hidden)
         self._pace = max(self._pace, self._grip.pace)
-        if self._grip.start_m is not None and (self._start_pose is None or not self._grip.has_stirred):
+        if self._grip.start_m is not None and (self._start_pose is None or self._grip.is_at_start):
             self._start_pose = pose
 
     def _look(self, time_s: float, images: Mapping[int, Picture], pose: Pose) -> None:
@@ -100,12 +104,12 @@ class ObjectTracker:
     def _places_m(self, pose: Pose) -> list[Floats]:
         """At the hand, and in turn where it was last seen and where it could have fallen."""
         if self._home_m is None or self._last_m is None:
-            return [pose.grip_m]
+            return []
         up = pose.axes.up
         fallen_m = [from_m - up * ((from_m - self._home_m) @ up) for from_m in (self._last_m, pose.grip_m)]
         if any(self._follower(index).is_seen for index in self._agreeing):
             return [self._last_m]
-        return [pose.grip_m, [self._last_m, *fallen_m][self._looks % 3]]
+        return [pose.grip_m + self._from_grip_m, [self._last_m, *fallen_m][self._looks % 3]]
 
     def _follower(self, index: int) -> Follower:
         follower = self._views[index].follower
@@ -139,6 +143,9 @@ class ObjectTracker:
                 best_merit, self._agreeing, self._home_m = merit, list(group), home_m
         if self._home_m is None:
             self._last_m = None
+        elif self._grip.stop_m is not None:
+            from_grip_m = self._home_m - self._grip.stop_m
+            self._from_grip_m = from_grip_m if length(from_grip_m) < _LONGEST_HOLD_M else np.zeros(3)
         carried = [index for index in self._agreeing if self._follower(index).farthest_m > _CARRIED_M]
         is_proven = any(self._views[index].is_proven for index in self._agreeing)
         self._is_certain = bool(carried) and (len(self._agreeing) > 1 or (is_proven and len(self._views) == 1))
@@ -191,7 +198,11 @@ class ObjectTracker:
             place_m, miss_m = options[0 if is_left else 1]
             astray_m = min(length(place_m - last_m), length(place_m - pose.grip_m))
             merit = sum(1 + min(self._follower(i).surprise / 20, 1) for i in group) - 10 * astray_m
-            if miss_m < tolerance_m and merit > best_merit:
+            # By itself, a view is believed only about where the thing was, is held, or could have fallen.
+            fall_m = place_m - last_m
+            has_fallen = length(fall_m + length(fall_m) * pose.axes.up) < _ASTRAY_M
+            is_possible = len(group) > 1 or len(self._views) == 1 or astray_m < _ASTRAY_M or has_fallen
+            if miss_m < tolerance_m and is_possible and merit > best_merit:
                 best_merit, best, self._last_m = merit, group, place_m
         for index in set(seeing) - set(best):
             self._follower(index).lose()
@@ -227,7 +238,10 @@ class ObjectTracker:
             for index in self._agreeing
             if (extent_px := self._views[index].extent_px) is not None
         ]
-        return float(np.median(extents_m)) if len(extents_m) > 1 else None
+        if len(extents_m) < 2:
+            return None
+        # An outline may be partly unseen or joined to something else, so the item has the benefit of the doubt.
+        return min(extents_m, key=lambda extent_m: abs(math.log(extent_m / self._setup.item.object_extent_m)))
 
     def _places_at(self, point_m: Floats, views: list[int]) -> list[Place]:
         cameras = self._setup.cameras

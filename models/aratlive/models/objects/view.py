@@ -26,6 +26,7 @@ _GUESS_LIFETIME_S = 0.4
 _SAME_SHARE = 0.4
 _IMPLIED_S = 0.2
 _OUTLINE_TRIES = 3
+_LARGEST_RADIUS_M = 0.2
 
 
 class ObjectView:
@@ -35,6 +36,7 @@ class ObjectView:
         cells_per_m = _FINE_CELLS_PER_M if is_small else _COARSE_CELLS_PER_M
         self.scene = Scene(first_image, max(1, round(px_per_m / cells_per_m)), px_per_m)
         self.discovery = Discovery(self.scene, setup.item.object_extent_m, _FINE_REACH_M if is_small else _COARSE_REACH_M)
+        self._most_radius_m = setup.item.object_extent_m + 0.01 if is_small else _LARGEST_RADIUS_M
         self.follower: Follower | None = None
         self.place_was_empty = False
         self._emptied_s, self._outline_tries = 0.0, 0
@@ -74,9 +76,10 @@ class ObjectView:
         if self.follower is None:
             return
         camera = self._setup.cameras[self._view]
-        places_cells = self.scene.to_cells(camera.project(np.array(places_m)))
+        places_px = camera.project(np.array([home_m, *places_m]))
+        places_cells = self.follower.first.centre_cells + (places_px[1:] - places_px[0]) / self.scene.cell_px
         scales = [camera.px_per_m(place_m) / camera.px_per_m(home_m) for place_m in places_m]
-        elsewhere = list(zip(places_cells, scales, strict=True)) if self.is_found else []
+        elsewhere = list(zip(places_cells, scales, strict=True)) if self.is_found and places_m else []
         self.follower.step(time_s, image, arm, elsewhere)
         is_on_its_way = self.follower.is_seen and self.follower.farthest_m > _ON_ITS_WAY_M
         if is_on_its_way and not self.is_found and self.follower.first.is_vacated(image, arm):
@@ -117,7 +120,7 @@ class ObjectView:
         elif follower is not None and not self._is_better(departure, follower):
             return
         self.place_was_empty = not was_seen or (is_same and self.place_was_empty)
-        self.follower, self._emptied_s = Follower(self.scene, departure, time_s, arm), time_s
+        self.follower, self._emptied_s = Follower(self.scene, departure, time_s, arm, self._most_radius_m), time_s
         if follower is not None and is_same:
             self.follower.evidence += min(follower.evidence, _FOUND_EVIDENCE)
 

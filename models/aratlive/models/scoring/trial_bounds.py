@@ -57,6 +57,8 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
     recent_m = path_m[seen >= len(trial) - frames(_STUCK_S)]
     if lengths(recent_m - path_m[-1]).max() < _PROGRESS_M:
         return False
+    if _object_is_on_its_way(trial):
+        return True
     # A glass is brought back as part of the task, so it is under way for as long as it is in the air.
     if item.target is Target.GLASS and trial.object_m[-1, 2] > rules.LIFT_M:
         return True
@@ -88,6 +90,13 @@ def _object_is_rising(trial: Motion) -> bool:
     latest = trial[-frames(_LATEST_S) :]
     height_m = latest.object_m[:, 2]
     return bool(latest.object_seen.all() and height_m[-1] > max(height_m[0], 0) + rules.LIFT_M)
+
+
+def _object_is_on_its_way(trial: Motion) -> bool:
+    """In the air, and about as far as it has been. The hand may meanwhile be nearer to where it began."""
+    distances_m = lengths(trial.object_m)
+    is_up = trial.object_m[-1, 2] > rules.LIFT_M and trial.object_gap_m[-1] < _LEFT_M
+    return bool(is_up and distances_m[-1] > (1 - _LONG_RETREAT_SHARE) * distances_m.max())
 
 
 def _has_just_put_the_object_back(trial: Motion) -> bool:
