@@ -10,6 +10,7 @@ from aratlive.models.experts.appearance import Reel, ReelRecorder
 from aratlive.models.motion.gauge import MotionGauge
 from aratlive.models.motion.imputer import impute
 from aratlive.models.motion.object_events import lift_and_put_down_s
+from aratlive.models.motion.object_modes import ObjectSpan, object_spans
 from aratlive.models.motion.reconstruction import Pose, Reconstruction
 from aratlive.models.motion.record import Motion
 from aratlive.models.motion.resampler import Resampler
@@ -52,6 +53,7 @@ class Outcome:
     trajectories: Trajectories | None  # None if nobody was seen
     lift_off_s: float | None
     put_down_s: float | None
+    object_spans: list[ObjectSpan]
 
 
 class Trial:
@@ -138,4 +140,5 @@ class Trial:
             if pose is None or origin_m is None
             else Trajectories(filled, imputed, origin_m, pose.axes.rows),
             *lift_and_put_down_s(self.resampler.motion),
+            object_spans(self.resampler.motion) if self.setup.item.has_object else [],
         )

@@ -167,6 +167,58 @@ PHASE_PR: Phase.ValueType  # 4
 """Placement and release: until the hand is clear. In a gross movement, the touch."""
 Global___Phase: _TypeAlias = Phase  # noqa: Y015
 
+class _ObjectMode:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ObjectModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ObjectMode.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    OBJECT_MODE_UNSPECIFIED: _ObjectMode.ValueType  # 0
+    """Never sent."""
+    OBJECT_MODE_UNKNOWN: _ObjectMode.ValueType  # 1
+    """It is hidden, or has moved in a way that one view cannot tell from a low carry."""
+    OBJECT_MODE_RESTING: _ObjectMode.ValueType  # 2
+    """In its first place, with the hand away."""
+    OBJECT_MODE_TOUCHED: _ObjectMode.ValueType  # 3
+    """In its first place, with the hand at it."""
+    OBJECT_MODE_PUSHED: _ObjectMode.ValueType  # 4
+    """Moved along the table."""
+    OBJECT_MODE_LIFTED: _ObjectMode.ValueType  # 5
+    """In the air, within 10 cm of its first place."""
+    OBJECT_MODE_CARRIED: _ObjectMode.ValueType  # 6
+    """In the air, having gone further."""
+    OBJECT_MODE_PUT_DOWN: _ObjectMode.ValueType  # 7
+    """At rest again, and still held."""
+    OBJECT_MODE_LET_GO: _ObjectMode.ValueType  # 8
+    """Lying where the hand left it."""
+    OBJECT_MODE_DROPPED: _ObjectMode.ValueType  # 9
+    """Lying where it fell."""
+
+class ObjectMode(_ObjectMode, metaclass=_ObjectModeEnumTypeWrapper):
+    """What is happening to the object. Expect values to be added."""
+
+OBJECT_MODE_UNSPECIFIED: ObjectMode.ValueType  # 0
+"""Never sent."""
+OBJECT_MODE_UNKNOWN: ObjectMode.ValueType  # 1
+"""It is hidden, or has moved in a way that one view cannot tell from a low carry."""
+OBJECT_MODE_RESTING: ObjectMode.ValueType  # 2
+"""In its first place, with the hand away."""
+OBJECT_MODE_TOUCHED: ObjectMode.ValueType  # 3
+"""In its first place, with the hand at it."""
+OBJECT_MODE_PUSHED: ObjectMode.ValueType  # 4
+"""Moved along the table."""
+OBJECT_MODE_LIFTED: ObjectMode.ValueType  # 5
+"""In the air, within 10 cm of its first place."""
+OBJECT_MODE_CARRIED: ObjectMode.ValueType  # 6
+"""In the air, having gone further."""
+OBJECT_MODE_PUT_DOWN: ObjectMode.ValueType  # 7
+"""At rest again, and still held."""
+OBJECT_MODE_LET_GO: ObjectMode.ValueType  # 8
+"""Lying where the hand left it."""
+OBJECT_MODE_DROPPED: ObjectMode.ValueType  # 9
+"""Lying where it fell."""
+Global___ObjectMode: _TypeAlias = ObjectMode  # noqa: Y015
+
 class _Origin:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -407,6 +459,8 @@ class _TopicEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topic.ValueType
     """The posture and the arm's movement were normal."""
     TOPIC_OBJECT: _Topic.ValueType  # 8
     """The object was the item's own."""
+    TOPIC_TIME: _Topic.ValueType  # 9
+    """It took less than the time limit, from a start that was not seen."""
 
 class Topic(_Topic, metaclass=_TopicEnumTypeWrapper):
     """What a question is about. Expect values to be added."""
@@ -429,6 +483,8 @@ TOPIC_POSTURE: Topic.ValueType  # 7
 """The posture and the arm's movement were normal."""
 TOPIC_OBJECT: Topic.ValueType  # 8
 """The object was the item's own."""
+TOPIC_TIME: Topic.ValueType  # 9
+"""It took less than the time limit, from a start that was not seen."""
 Global___Topic: _TypeAlias = Topic  # noqa: Y015
 
 @_typing.final
@@ -702,11 +758,11 @@ class PointSet(_message.Message):
     object_at_home: _builtins.bool
     """Whether the object is seen, and has not moved."""
     object_confirmed: _builtins.bool
-    """Whether two views agree that the thing followed is the item's object."""
+    """Whether two views agree on the thing followed, or its outline is plainly seen in its place."""
     disagreements: _builtins.int
     """Count of the looks so far in which the views did not show the same person or hand."""
     object_size_m: _builtins.float
-    """The object's measured width, in metres. Absent if it could not be measured."""
+    """The greatest extent of the object's outline, in metres. Absent if it could not be measured."""
     object_tilt_deg: _builtins.float
     """How far the object has turned in the picture since it left its place, in degrees. Absent if unknown."""
     @_builtins.property
@@ -1198,6 +1254,7 @@ class Assessment(_message.Message):
     REELS_FIELD_NUMBER: _builtins.int
     TRIAL_ID_FIELD_NUMBER: _builtins.int
     FRAME_RATE_HZ_FIELD_NUMBER: _builtins.int
+    OBJECT_SPANS_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     """Whether there is a task score."""
     item: _builtins.str
@@ -1288,6 +1345,10 @@ class Assessment(_message.Message):
     def reels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reel]:
         """If asked for."""
 
+    @_builtins.property
+    def object_spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___ObjectSpan]:
+        """What happened to the object, in order and without gaps. Empty for a gross movement."""
+
     def __init__(
         self,
         *,
@@ -1318,10 +1379,11 @@ class Assessment(_message.Message):
         reels: _abc.Iterable[Global___Reel] | None = ...,
         trial_id: _builtins.str = ...,
         frame_rate_hz: _builtins.float = ...,
+        object_spans: _abc.Iterable[Global___ObjectSpan] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "lift_off_s", b"lift_off_s", "provenance", b"provenance", "put_down_s", b"put_down_s", "task", b"task", "trajectories", b"trajectories"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "corrected", b"corrected", "elements", b"elements", "frame_rate_hz", b"frame_rate_hz", "gates", b"gates", "item", b"item", "layer_entropies", b"layer_entropies", "lift_off_s", b"lift_off_s", "look_at", b"look_at", "measures", b"measures", "movement", b"movement", "opinions", b"opinions", "phases", b"phases", "plausible_scores", b"plausible_scores", "provenance", b"provenance", "put_down_s", b"put_down_s", "questions", b"questions", "reasons", b"reasons", "reels", b"reels", "reliance", b"reliance", "side", b"side", "stage_entropies", b"stage_entropies", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories", "trial_id", b"trial_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s", "_put_down_s", b"_put_down_s", "corrected", b"corrected", "elements", b"elements", "frame_rate_hz", b"frame_rate_hz", "gates", b"gates", "item", b"item", "layer_entropies", b"layer_entropies", "lift_off_s", b"lift_off_s", "look_at", b"look_at", "measures", b"measures", "movement", b"movement", "object_spans", b"object_spans", "opinions", b"opinions", "phases", b"phases", "plausible_scores", b"plausible_scores", "provenance", b"provenance", "put_down_s", b"put_down_s", "questions", b"questions", "reasons", b"reasons", "reels", b"reels", "reliance", b"reliance", "side", b"side", "stage_entropies", b"stage_entropies", "status", b"status", "task", b"task", "time_limit_s", b"time_limit_s", "time_rule", b"time_rule", "trajectories", b"trajectories", "trial_id", b"trial_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lift_off_s: _TypeAlias = _typing.Literal["lift_off_s"]  # noqa: Y015
     _WhichOneofArgType__lift_off_s: _TypeAlias = _typing.Literal["_lift_off_s", b"_lift_off_s"]  # noqa: Y015
@@ -1333,6 +1395,36 @@ class Assessment(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__put_down_s) -> _WhichOneofReturnType__put_down_s | None: ...
 
 Global___Assessment: _TypeAlias = Assessment  # noqa: Y015
+
+@_typing.final
+class ObjectSpan(_message.Message):
+    """A stretch of the trial in which the object was in one mode."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODE_FIELD_NUMBER: _builtins.int
+    START_S_FIELD_NUMBER: _builtins.int
+    END_S_FIELD_NUMBER: _builtins.int
+    mode: Global___ObjectMode.ValueType
+    """What was happening to it."""
+    start_s: _builtins.float
+    """In seconds."""
+    end_s: _builtins.float
+    """In seconds."""
+    def __init__(
+        self,
+        *,
+        mode: Global___ObjectMode.ValueType = ...,
+        start_s: _builtins.float = ...,
+        end_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_s", b"end_s", "mode", b"mode", "start_s", b"start_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ObjectSpan: _TypeAlias = ObjectSpan  # noqa: Y015
 
 @_typing.final
 class ElementRating(_message.Message):
@@ -1923,7 +2015,7 @@ class BackendCheck(_message.Message):
     half_precision: _builtins.bool
     """Whether they run in fp16."""
     disagreement_px: _builtins.float
-    """The largest distance between the two results, in pixels."""
+    """Between the two results on five frames: the largest median distance, by point or by frame, in pixels."""
     def __init__(
         self,
         *,

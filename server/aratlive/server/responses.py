@@ -147,6 +147,14 @@ def assessment(outcome: Outcome, setup: TrialSetup, source: pb.Provenance) -> pb
         frame_rate_hz=outcome.frame_rate_hz,
         lift_off_s=outcome.lift_off_s,
         put_down_s=outcome.put_down_s,
+        object_spans=[
+            pb.ObjectSpan(
+                mode=pb.ObjectMode.Value(f"OBJECT_MODE_{span.mode.name}"),
+                start_s=span.start_s,
+                end_s=span.end_s,
+            )
+            for span in outcome.object_spans
+        ],
         time_limit_s=setup.time_limit_s,
         time_rule=pb.TimeRule.Value(f"TIME_RULE_{setup.time_rule.name}"),
     )

@@ -110,6 +110,8 @@ def _true_answers(truth: dict[str, Any]) -> dict[int, bool]:
         pb.TOPIC_TARGET: bool(answers["reached_target"]),
         pb.TOPIC_RELEASE: "release" not in faults,
         pb.TOPIC_GRASP: bool(answers["correct_grasp"]),
+        pb.TOPIC_OBJECT: True,
+        pb.TOPIC_TIME: "slow" not in faults,
         pb.TOPIC_SPILL: not answers["spilled"],
         pb.TOPIC_POSTURE: not {"trunk", "shoulder-hike", "abduction", "elbow", "other-hand"} & set(faults),
     }

@@ -8,7 +8,7 @@ import simplejpeg
 from aratlive.models.arrays import Pixels, unit
 from aratlive.models.landmarks import SHOULDERS
 from aratlive.models.motion.reconstruction import Pose
-from aratlive.models.objects.spotter import cut, whole_pixel_crop
+from aratlive.models.objects.crops import cut, whole_pixel_crop
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.crops import Crop
 from aratlive.models.watcher import Tracked

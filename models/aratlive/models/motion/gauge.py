@@ -147,7 +147,9 @@ class MotionGauge:
                     return 0.0
         return float((other_m - self._other_rest_m) @ pose.axes.up)
 
-    def _measure_object(self, frame: Motion, pose: Pose, sighting: ObjectSighting, rest_m: Floats, carries_hand: bool) -> None:
+    def _measure_object(
+        self, frame: Motion, pose: Pose, sighting: ObjectSighting, rest_m: Floats, carries_hand: bool
+    ) -> None:
         located, rows = self._object.step(sighting, pose), self._scale * pose.axes.rows
         frame.object_known, frame.object_confirmed = 1, sighting.confirmed
         frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home

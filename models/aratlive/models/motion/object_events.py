@@ -1,4 +1,6 @@
-"""When the object was lifted and when it was put down, from its own track."""
+"""When the object was lifted, put down and let go, from its own track."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -6,12 +8,23 @@ from aratlive.models.arat.rules import LIFT_M
 from aratlive.models.arrays import Mask, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 
+NUDGED_M = 0.045  # in one view, a thing that has gone less far without rising was not carried
 _GROUNDED_M = 0.008
-_LIFTED_FRAMES = 2
+_LIFTED_FRAMES, _LET_GO_FRAMES = 2, 3
 _LONGEST_SLIDE_M, _LEAST_SLOPE = 0.08, 0.75
 _AT_REST_M, _REST_FRAMES, _LEAST_REST_FRAMES = 0.013, frames(0.4), frames(0.15)
-_LET_GO_M, _WITHDRAWN_M, _OPENED_M = 0.025, 0.03, 0.015
+_LET_GO_M, _WITHDRAWN_M, _OPENED_M, _FALLEN_M = 0.025, 0.03, 0.015, 0.03
 _STOOD_FRAMES = frames(0.3)
+
+
+@dataclass(frozen=True)
+class Lift:
+    """In frames. The object counts as put down only once the hand has been seen to leave it."""
+
+    lift_off: int
+    put_down: int | None = None
+    let_go: int | None = None
+    has_fallen: bool = False
 
 
 def off_the_table(motion: Motion) -> Mask:
@@ -28,46 +41,57 @@ def off_the_table(motion: Motion) -> Mask:
     from_m = motion.object_m[grounded]
     is_steep = height_m - from_m[:, 2] > _LEAST_SLOPE * lengths((motion.object_m - from_m)[:, :2])
     is_early = np.maximum.accumulate(lengths(from_m[:, :2])) < _LONGEST_SLIDE_M
-    lifts = np.convolve(raised & is_steep & is_early, np.ones(2))[: len(motion)] >= 2
+    lifts = (
+        np.convolve(raised & is_steep & is_early, np.ones(_LIFTED_FRAMES))[: len(motion)] >= _LIFTED_FRAMES
+    )
     return np.asarray(raised & np.isin(grounded, grounded[lifts]))
 
 
-def lift_and_put_down_s(motion: Motion) -> tuple[float | None, float | None]:
-    """Of the highest lift. Either is None unless it was seen."""
+def lift_frames(motion: Motion) -> Lift | None:
+    """The highest lift, if there was one."""
     lifted = off_the_table(motion)
     if lifted.sum() < _LIFTED_FRAMES:
-        return None, None
-    height_m = motion.object_m[:, 2]
-    top = int(np.where(lifted, height_m, 0).argmax())
-    lift_off = int(np.flatnonzero(height_m[:top] < _GROUNDED_M).max(initial=-1)) + 1
-    put_down = _put_down(motion, top)
-    # A thing that moves from the first frames may have been in the air already.
-    has_stood = lift_off >= _STOOD_FRAMES and not motion.object_m[:_STOOD_FRAMES].any()
-    has_stood = has_stood and motion.object_seen[lift_off - _STOOD_FRAMES : lift_off].any()
-    return lift_off / RATE_HZ if has_stood else None, None if put_down is None else put_down / RATE_HZ
+        return None
+    path_m = motion.object_m
+    top = int(np.where(lifted, path_m[:, 2], 0).argmax())
+    lift_off = int(np.flatnonzero(path_m[:top, 2] < _GROUNDED_M).max(initial=-1)) + 1
+    stays = lengths(path_m[_LEAST_REST_FRAMES:] - path_m[:-_LEAST_REST_FRAMES]) <= _AT_REST_M
+    for start in (top + np.flatnonzero(stays[top:])).tolist():
+        away = np.flatnonzero(lengths(path_m[start:] - path_m[start + _LEAST_REST_FRAMES]) > _AT_REST_M)
+        rest = slice(start, start + int(away[0]) if len(away) else len(motion))
+        has_rested = rest.stop - start >= _REST_FRAMES or rest.stop == len(motion)
+        if has_rested and motion.object_seen[rest].any() and (lift := _landing(motion, lift_off, top, rest)):
+            return lift
+    return Lift(lift_off)
 
 
-def _put_down(motion: Motion, top: int) -> int | None:
-    """When it came to where the hand was then seen to leave it."""
-    path_m, frame = motion.object_m, top
-    while frame < len(motion) - _LEAST_REST_FRAMES:
-        away = np.flatnonzero(lengths(path_m[frame:] - path_m[frame + _LEAST_REST_FRAMES]) > _AT_REST_M)
-        stop = frame + int(away[0]) if len(away) else len(motion)
-        has_rested = stop - frame >= _REST_FRAMES or stop == len(motion)
-        if has_rested and motion.object_seen[frame:stop].any() and _was_let_go(motion, top, slice(frame, stop)):
-            misses_m = lengths(path_m[frame:stop] - np.median(path_m[frame:stop], axis=0))
-            return frame + int((misses_m <= max(_AT_REST_M / 2, misses_m.min())).argmax())
-        frame += 1
-    return None
-
-
-def _was_let_go(motion: Motion, top: int, rest: slice) -> bool:
+def _landing(motion: Motion, lift_off: int, top: int, rest: slice) -> Lift | None:
+    """None if the hand was not seen to let go during this rest."""
     before, during = motion[max(rest.start - frames(0.5), 0) : rest.start + 1], motion[rest]
     has_withdrawn = lengths(during.grip_m - during.grip_m[0]) > _WITHDRAWN_M
     has_withdrawn &= during.object_gap_m > np.median(before.object_gap_m) + _LET_GO_M
     # A hand may also open and stay, once it has brought the thing down on to something.
     has_opened = during.aperture_m * during.hand_seen > np.median(before.aperture_m) + _OPENED_M
     has_opened &= motion.object_m[top, 2] - during.object_m[0, 2] > LIFT_M
-    fall_m = before.object_m[0, 2] - before.object_m[-1, 2] - (before.grip_m[0, 2] - before.grip_m[-1, 2])
-    has_fallen = fall_m > _WITHDRAWN_M and before.hand_seen.all()
-    return bool((has_withdrawn | has_opened).sum() >= _LIFTED_FRAMES + 1 or has_fallen)
+    above_grip_m = before.object_m[:, 2] - before.grip_m[:, 2]
+    has_fallen = bool(above_grip_m[0] - above_grip_m[-1] > _FALLEN_M and before.hand_seen.all())
+    is_let_go = has_withdrawn | has_opened
+    if is_let_go.sum() < _LET_GO_FRAMES and not has_fallen:
+        return None
+    misses_m = lengths(during.object_m - np.median(during.object_m, axis=0))
+    put_down = rest.start + int((misses_m <= max(_AT_REST_M / 2, misses_m.min())).argmax())
+    let_go = put_down if has_fallen else max(put_down, rest.start + int(is_let_go.argmax()))
+    return Lift(lift_off, put_down, let_go, has_fallen)
+
+
+def lift_and_put_down_s(motion: Motion) -> tuple[float | None, float | None]:
+    """Either is None unless it was seen."""
+    lift = lift_frames(motion)
+    if lift is None:
+        return None, None
+    put_down_s = None if lift.put_down is None else lift.put_down / RATE_HZ
+    # A thing that moves from the first frames may have been in the air already.
+    if lift.lift_off < _STOOD_FRAMES or motion.object_m[:_STOOD_FRAMES].any():
+        return None, put_down_s
+    was_watched = motion.object_seen[lift.lift_off - _STOOD_FRAMES : lift.lift_off].any()
+    return lift.lift_off / RATE_HZ if was_watched else None, put_down_s

@@ -1,7 +1,7 @@
 """Fills in the object's past once it is found again.
 
-The object is known only when the hand has come to it, and the hand often hides it. If it was seen in one place
-and is now in another, and the hand went from the one to the other, then it went with the hand.
+The object is known only when the hand has come to it, and the hand often hides it. If it was seen in one
+place and is now in another, and the hand went from the one to the other, then it went with the hand.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from aratlive.models.arrays import Floats, length, lengths
 from aratlive.models.motion.record import Motion, frames
 
 _ANOTHER_HOME_M = 0.02
-_SHORT_LAPSE_FRAMES = 3
+_SHORT_LAPSE_FRAMES, _MOST_STARTS = 3, frames(5.0)
 _IN_HAND_M = 0.03  # beyond the gap at which it was taken
 _LANDING_M = 0.09  # how far from the hand's path it may be found, having fallen or rolled
 _AT_HOME_SIGMA_M = 0.01
@@ -22,59 +22,62 @@ def revise_object_path(past: Motion, now: Motion) -> int | None:
     """Rewrites `past` in the light of the newest frame. Gives the first frame that changed."""
     if not len(past) or not now.object_known:
         return None
-    is_elsewhere = length(now.object_home_m - past.object_home_m[-1]) > _ANOTHER_HOME_M
-    is_new = is_elsewhere or not past.object_known[-1]
-    if is_new and (now.object_at_home or not now.object_seen) and lengths(past.object_m).max() > _ANOTHER_HOME_M:
-        return None  # a thing that has not moved is no reason to forget one that was seen to
+    is_new = not past.object_known[-1] or length(now.object_home_m - past.object_home_m[-1]) > _ANOTHER_HOME_M
     if is_new:
+        is_under_way = now.object_seen and not now.object_at_home
+        if not is_under_way and lengths(past.object_m).max() > _ANOTHER_HOME_M:
+            return None  # a thing that has not moved is no reason to forget one that was seen to
         _begin_again(past, now)
+    elif past.object_seen[-_SHORT_LAPSE_FRAMES - 1 :].any():
+        return None
     seen = np.flatnonzero(past.object_seen)
-    lapse = int(seen[-1]) + 1 if len(seen) else 0
-    if now.object_seen and lapse and (is_new or len(past) - lapse > _SHORT_LAPSE_FRAMES):
-        if _bridge(past[lapse - 1 :], now) and not is_new:
-            return lapse
-    return 0 if is_new else None
+    is_bridged = bool(now.object_seen and len(seen)) and _bridge(past[int(seen[-1]) :], now)
+    if is_new:
+        return 0
+    return int(seen[-1]) + 1 if is_bridged else None
 
 
 def _begin_again(past: Motion, now: Motion) -> None:
     """It stood at home until the hand was first at its nearest."""
     gaps_m = lengths(past.grip_m - now.object_home_m)
     reached = int((gaps_m < gaps_m.min() + _IN_HAND_M / 2).argmax())
-    was_hidden = (past.object_known > 0) & (past.object_seen == 0)
-    was_at_home = (past.object_at_home > 0) & bool(now.object_at_home)
+    at_home = np.arange(len(past)) <= reached
+    if now.object_at_home:
+        at_home |= past.object_at_home > 0
+        # The hand may have stopped earlier at something that it then took.
+        hidden = np.flatnonzero(past.object_known[:reached] > past.object_seen[:reached])
+        at_home[hidden[lengths(past.grip_m[hidden] - past.grip_m[hidden[:1]]) > _LANDING_M]] = False
     past.object_known, past.object_confirmed = 1, now.object_confirmed
+    past.object_seen = past.object_at_home = at_home
     past.object_home_m, past.object_m, past.object_gap_m = now.object_home_m, 0, gaps_m
     past.object_height_sigma_m = min(float(now.object_height_sigma_m), _AT_HOME_SIGMA_M)
-    past.object_seen = past.object_at_home = (np.arange(len(past)) <= reached) | was_at_home
-    if now.object_at_home:  # the hand may have stopped earlier at something that it then took
-        earlier = np.flatnonzero(was_hidden[:reached])
-        gone_m = lengths(past.grip_m[earlier] - past.grip_m[earlier[:1]])
-        past.object_seen[earlier[gone_m > _LANDING_M]] = past.object_at_home[earlier[gone_m > _LANDING_M]] = 0
 
 
 def _bridge(lapse: Motion, now: Motion) -> bool:
-    """`lapse` begins with the last frame in which the object was seen. False if the hand does not explain it."""
-    grip_m = np.vstack([lapse.grip_m, now.grip_m])
+    """`lapse` begins with the last frame in which it was seen. False if the hand does not explain it."""
+    grip_m, every = np.vstack([lapse.grip_m, now.grip_m]), np.arange(len(lapse))
     from_m, to_m = lapse.object_m[0] + now.object_home_m, now.object_m + now.object_home_m
-    if now.object_at_home and lapse.object_at_home[0]:
+    was_at_home = bool(lapse.object_at_home[0])
+    if now.object_at_home and was_at_home:
         # Seen in its place with the hand at its furthest, it cannot have gone that way with the hand.
         gaps_m = lengths(grip_m - from_m)
         if gaps_m[-1] < gaps_m.max() - _IN_HAND_M / 2:
             return False
         lapse.object_seen = lapse.object_at_home = 1
         return True
-    taken, let_go = _carried_span(grip_m, from_m, to_m, was_resting=bool(lapse.object_at_home[0]))
-    path_m = from_m + grip_m[np.arange(len(lapse)).clip(taken, let_go)] - grip_m[taken]
-    blind = (lapse.arm_seen[taken:let_go] == 0).sum()
-    if blind > _LONGEST_BLIND_FRAMES or length(from_m + grip_m[let_go] - grip_m[taken] - to_m) > _LANDING_M:
+    taken, let_go = _carried_span(grip_m, from_m, to_m, was_at_home)
+    blind_frames = (lapse.arm_seen[taken:let_go] == 0).sum()
+    miss_m = length(from_m + grip_m[let_go] - grip_m[taken] - to_m)
+    if blind_frames > _LONGEST_BLIND_FRAMES or miss_m > _LANDING_M:
         return False
+    path_m = from_m + grip_m[every.clip(taken, let_go)] - grip_m[taken]
     path_m[let_go + 1 :] = to_m
     lapse.object_m, lapse.object_gap_m = path_m - now.object_home_m, lengths(path_m - lapse.grip_m)
-    lapse.object_at_home = lapse.object_at_home[0] * (np.arange(len(lapse)) <= taken)
     lapse.object_height_sigma_m = np.maximum(lapse.object_height_sigma_m, now.object_height_sigma_m)
     # A hand that went away and came back before then may have had it already.
-    lapse.object_seen = (np.arange(len(lapse)) >= taken) | (lapse.object_gap_m < lapse.object_gap_m[0] + _IN_HAND_M)
-    lapse.object_at_home *= lapse.object_seen
+    is_explained = (every >= taken) | (lapse.object_gap_m < lapse.object_gap_m[0] + _IN_HAND_M)
+    lapse.object_seen = is_explained
+    lapse.object_at_home = is_explained & (every <= taken) & was_at_home
     return True
 
 
@@ -82,6 +85,7 @@ def _carried_span(grip_m: Floats, from_m: Floats, to_m: Floats, was_resting: boo
     """The frames between which the hand made the object's journey."""
     gaps_m = lengths(grip_m - from_m)
     at_start = np.flatnonzero(gaps_m < gaps_m.min() + _IN_HAND_M) if was_resting else np.array([0])
+    at_start = at_start[-_MOST_STARTS:]
     misses_m = lengths(grip_m[None] - grip_m[at_start, None] - (to_m - from_m))
     misses_m[np.arange(len(grip_m)) < at_start[:, None]] = np.inf
     if length(grip_m[-1] - to_m) < gaps_m[at_start].min() + _IN_HAND_M:  # it is in the hand still

@@ -47,9 +47,13 @@ class ObjectLocator:
             camera, last_m = self._setup.cameras[view], self._last.position_m
             still = distance_to_ray(last_m, camera.position_m, camera.rays(now_px[None])[0]) < _STILL_M
             left_behind = still and length(last_m - pose.grip_m) > self._setup.item.object_size_m
-            now = self._locate(sighting.now_px, pose.grip_m if pose.depth_known and not left_behind else last_m)
+            now = self._locate(
+                sighting.now_px, pose.grip_m if pose.depth_known and not left_behind else last_m
+            )
             depth_known = bool(now.fixed[0]) or (self._last.depth_known if left_behind else pose.depth_known)
-            self._last = ObjectPosition(now.position_m[0], now.position_m[0] - self._home.position_m, depth_known)
+            self._last = ObjectPosition(
+                now.position_m[0], now.position_m[0] - self._home.position_m, depth_known
+            )
         return self._last
 
     def _rehoused(self, home: Points, pose: Pose) -> ObjectPosition:

@@ -137,7 +137,12 @@ class Reconstruction:
         """The first sights of the hand check a distance that was guessed from the body's size."""
         if not self._setup.item.has_object:
             return False  # a gross movement cannot do without the body
-        if self._body is None or self._is_placed_by_hand or not self._hand_checks_left or self._body.fixed.any():
+        if (
+            self._body is None
+            or self._is_placed_by_hand
+            or not self._hand_checks_left
+            or self._body.fixed.any()
+        ):
             return False
         self._hand_checks_left -= body_is_new
         view, hand = next(iter(hands.items()))

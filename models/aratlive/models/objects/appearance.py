@@ -68,7 +68,13 @@ class FirstLook:
         return np.asarray(is_near & has_colour_of(before, self.model))
 
     def neighbours(
-        self, time_s: float, image: Picture, arm: ArmOutline, now_cells: Floats, angle_rad: float, scale: float
+        self,
+        time_s: float,
+        image: Picture,
+        arm: ArmOutline,
+        now_cells: Floats,
+        angle_rad: float,
+        scale: float,
     ) -> Edges | None:
         """The edges beside it that have usually been found to come along, in its first few looks."""
         if self._looks >= _GROWING_LOOKS:

@@ -6,7 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, length, lengths, unit
-from aratlive.models.landmarks import HAND_BONES, INDEX_TIP, MIDDLE_TIP, NOSE, PALM, SHOULDERS, THUMB_TIP, WRIST
+from aratlive.models.landmarks import (
+    HAND_BONES,
+    INDEX_TIP,
+    MIDDLE_TIP,
+    NOSE,
+    PALM,
+    SHOULDERS,
+    THUMB_TIP,
+    WRIST,
+)
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.edges import Edges, Patch
 from aratlive.models.objects.matching import SAME_COLOUR, squared_distances
@@ -57,7 +66,9 @@ class ArmOutline:
             other_cells = (ends[:, 0] + _BONE_SHARES * (ends[:, 1] - ends[:, 0])).reshape(-1, 2)
         shoulder_cells = np.zeros((0, 2)) if body is None else body.points_px[[*SHOULDERS, NOSE]] / cell_px
         is_seen = hand is not None or (pose.arm_seen and pose.depth_known)
-        return ArmOutline(hand_px / cell_px, elbow_px / cell_px, px_per_m / cell_px, is_seen, shoulder_cells, other_cells)
+        return ArmOutline(
+            hand_px / cell_px, elbow_px / cell_px, px_per_m / cell_px, is_seen, shoulder_cells, other_cells
+        )
 
     @cached_property
     def grip_cells(self) -> Floats:
@@ -101,7 +112,9 @@ class ArmOutline:
         if not len(self.shoulder_cells):
             return np.zeros(len(cells), bool)
         centres = np.vstack([self.shoulder_cells, self.shoulder_cells[:2].mean(axis=0)])
-        return np.asarray(squared_distances(centres, cells).min(axis=0) < (_SHOULDER_RADIUS_M * self.cells_per_m) ** 2)
+        return np.asarray(
+            squared_distances(centres, cells).min(axis=0) < (_SHOULDER_RADIUS_M * self.cells_per_m) ** 2
+        )
 
     def is_skin(self, sides: Edges, patch: Patch) -> Mask:
         """On either arm, and of the hand's colour."""

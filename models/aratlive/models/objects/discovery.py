@@ -36,13 +36,17 @@ class Departure:
     shift_cells: Floats  # seen, or else that of the hand since it was there
     surprise: float  # of the match; 0 if the object itself was not seen
 
+    @property
+    def was_seen(self) -> bool:
+        return self.surprise > 0
+
 
 class Discovery:
     """One view's state. It looks within `reach_m` of the grip."""
 
-    def __init__(self, scene: Scene, extent_m: float, reach_m: float) -> None:
+    def __init__(self, scene: Scene, places: Places, reach_m: float) -> None:
         self._scene, self._reach_cells = scene, reach_m * scene.cells_per_m
-        self.places = Places(scene, extent_m)
+        self.places = places
         self._path: deque[tuple[float, Floats]] = deque()
         self._slow_s = -math.inf
         self._stop_cells: Floats | None = None  # of the grip, at its latest stop
@@ -73,7 +77,10 @@ class Discovery:
             return from_stop
         if (scene.in_place_s[gone] > time_s - _RECENTLY_S / 3).sum() < FEWEST_EDGES:
             return from_stop
-        return self._seen_leaving(gone, patch, arm, max(_USUAL, from_stop.surprise if from_stop else 0)) or from_stop
+        return (
+            self._seen_leaving(gone, patch, arm, max(_USUAL, from_stop.surprise if from_stop else 0))
+            or from_stop
+        )
 
     def _note_path(self, time_s: float, arm: ArmOutline, pace: Pace) -> None:
         while self._path and self._path[0][0] < time_s - _MEMORY_S:
@@ -85,13 +92,15 @@ class Discovery:
             self._stop_cells = arm.grip_cells
 
     def _held_from_the_start(self, missing: Ints, patch: Patch, arm: ArmOutline) -> Departure | None:
-        """A thing that was never apart from the hand may be the patient's own, so much more is asked of it."""
+        """A thing that was never apart from the hand may be the patient's own, so more is asked of it."""
         scene, first_arm = self._scene, self._scene.first_arm
         if first_arm is None or not len(first_arm.shoulder_cells) or not len(arm.shoulder_cells):
             return None
         travel_cells = length(arm.grip_cells - first_arm.grip_cells)
         trunk_cells = lengths(arm.shoulder_cells - first_arm.shoulder_cells).mean()
-        if travel_cells > _EARLY_M * scene.cells_per_m or trunk_cells > max(travel_cells / 3, _STILL_M * scene.cells_per_m):
+        if travel_cells > _EARLY_M * scene.cells_per_m or trunk_cells > max(
+            travel_cells / 3, _STILL_M * scene.cells_per_m
+        ):
             return None
         gone = missing[scene.beside_first_hand[missing] & ~scene.apart[missing]]
         if len(gone) < 4 * FEWEST_EDGES:
@@ -131,7 +140,9 @@ class Discovery:
         targets = targets[~arm.is_behind_wrist(targets.cells)].nearest(arm.grip_cells, _MOST_TARGETS)
         return sources[has_colour_of(sources, targets)].thinned(_MOST_SOURCES), targets
 
-    def _seen_leaving(self, gone: Ints, patch: Patch, arm: ArmOutline, least_surprise: float, slack_m: float = _SLACK_M) -> Departure | None:
+    def _seen_leaving(
+        self, gone: Ints, patch: Patch, arm: ArmOutline, least_surprise: float, slack_m: float = _SLACK_M
+    ) -> Departure | None:
         """Tries every shift that is roughly one of the hand's."""
         scene = self._scene
         sources, targets = self._sources_and_targets(gone, patch, arm)
@@ -153,7 +164,9 @@ class Discovery:
             return None
         if arm.distances_m(targets.cells[match.targets]).min() > TOUCHING_M:
             return None
-        return Departure(facing_the_object(sides, match.shift_cells, patch), match.shift_cells, match.surprise)
+        return Departure(
+            facing_the_object(sides, match.shift_cells, patch), match.shift_cells, match.surprise
+        )
 
     def _shifts_with_hand(self, ballot: Ballot, arm: ArmOutline, slack_m: float) -> Floats:
         """1 for each shift that the hand has made since some recent moment."""

@@ -23,6 +23,7 @@ SIDE_CELLS = 1.8  # how far from an edge its sides' colours are read
 _PLAIN_STEP = 5.5  # fainter edges are grain and compression, which come and go with the light
 _ECHO_SHARE, _ECHO_REACH = 0.25, np.ones((11, 11), np.uint8)
 _FAINT_STEP = 16.0
+_SAME_SIDE = 9.0
 _SAME_STEP = 0.62  # of a step's size: how much it may change and still be the same edge
 
 
@@ -40,7 +41,9 @@ class Edges:
 
     def __getitem__(self, chosen: Mask | Ints) -> "Edges":
         rows = chosen.nonzero()[0] if chosen.dtype == bool else chosen  # `take` is several times faster
-        return Edges(*(part.take(rows, axis=0) for part in (self.cells, self.normals, self.inner, self.outer)))
+        return Edges(
+            *(part.take(rows, axis=0) for part in (self.cells, self.normals, self.inner, self.outer))
+        )
 
     @property
     def steps(self) -> Floats:
@@ -91,7 +94,9 @@ def is_shade_of(colours: Floats, lit: Floats, tolerance: float = 1.0) -> Mask:
     from_black, lit_from_black = colours - _BLACK, lit - _BLACK
     share = from_black[:, 0] / lit_from_black[:, 0]
     hue_error = lengths(from_black[:, 1:] - share[:, None] * lit_from_black[:, 1:])
-    return np.asarray((share < 0.98) & (share > _DEEPEST_SHADE) & (hue_error < tolerance * (2 + 12 * (1 - share))))
+    return np.asarray(
+        (share < 0.98) & (share > _DEEPEST_SHADE) & (hue_error < tolerance * (2 + 12 * (1 - share)))
+    )
 
 
 class Patch:
@@ -125,7 +130,8 @@ class Patch:
         """Outside the window, the nearest colour within it."""
         width = self._colours.shape[1]
         local = np.minimum(np.maximum(cells - self._origin, 0), self._last).astype(np.intp)
-        return self._flat_colours.take(local[:, 1] * width + local[:, 0], axis=0)
+        colours: Floats = self._flat_colours.take(local[:, 1] * width + local[:, 0], axis=0)
+        return colours
 
     def colours_beside(self, sides: Edges) -> Floats:
         """Where each side's own colour was read."""
@@ -144,7 +150,11 @@ class Patch:
         across = SIDE_CELLS * sides.normals
         inner, outer = self.colours_at(sides.cells + across), self.colours_at(sides.cells - across)
         misfit = lengths(inner - sides.inner)
-        return np.asarray(self.contains(sides.cells) & (misfit < 9) & (lengths(outer - inner) > np.maximum(misfit, 5)))
+        return np.asarray(
+            self.contains(sides.cells)
+            & (misfit < _SAME_SIDE)
+            & (lengths(outer - inner) > np.maximum(misfit, _PLAIN_STEP))
+        )
 
     @cached_property
     def edges(self) -> Edges:

@@ -45,5 +45,5 @@ def left_outline(scene: Scene, follower: Follower, image: Picture) -> Edges | No
 
 
 def extent_cells(outline: Edges) -> float:
-    corners = cv2.convexHull(outline.cells.astype(np.float32))[:, 0]
+    corners = np.asarray(cv2.convexHull(outline.cells.astype(np.float32)), np.float32)[:, 0]
     return float(np.sqrt(squared_distances(corners, corners).max()))

@@ -25,7 +25,7 @@ _STEP_M, _SEARCH_M, _FASTEST_M_S = 0.02, 0.05, 1.5
 _NEAR_HOME_M, _HELD_M = 0.06, 0.02
 _MOVING_CELLS = 1.5
 _SET_DOWN_S, _PASSING_HAND_S = 0.3, 0.6
-_SURPRISE_TO_KEEP, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 5.0, 9.0, 12.0
+_SURPRISE_TO_KEEP, _SURPRISE_TO_COUNT, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 5.0, 6.0, 9.0, 12.0
 _SAME_PLACE_CELLS, _LARGE_CELLS = 3, 14
 _SCALES = (0.6, 1.8)
 
@@ -55,14 +55,16 @@ class _Search:
 class Follower:
     """The object's look is kept twice: as it stood, which cannot drift, and as last seen, which can turn."""
 
-    def __init__(self, scene: Scene, departure: Departure, time_s: float, arm: ArmOutline, most_radius_m: float) -> None:
+    def __init__(
+        self, scene: Scene, departure: Departure, time_s: float, arm: ArmOutline, most_radius_m: float
+    ) -> None:
         self._scene = scene
         self.first = FirstLook(scene, departure.sides, most_radius_m)
         self._recent: Edges | None = None  # about the centre
-        self.cells = self.first.centre_cells + departure.shift_cells
+        self.cells: Floats = self.first.centre_cells + departure.shift_cells
         self.velocity_cells_s: Floats = np.zeros(2)
         self.angle_rad, self._scale = 0.0, 1.0
-        self.is_seen, self.at_home = departure.surprise > 0, False
+        self.is_seen, self.at_home = departure.was_seen, False
         self.surprise = departure.surprise  # of late, in matching it as it stood
         self.best_surprise = departure.surprise
         self.evidence = departure.surprise  # the sum of those
@@ -74,7 +76,6 @@ class Follower:
         self._first_apart_m = _HELD_M
         self._looked_s = self._moved_s = self._seen_s = time_s
         self._last_look: tuple[Patch, Floats] | None = None
-        self.how = ""
 
     @property
     def shift_cells(self) -> Floats:
@@ -85,16 +86,19 @@ class Follower:
         return self._from_grip_cells is not None
 
     @property
+    def radius_m(self) -> float:
+        return self.first.radius_cells / self._scene.cells_per_m
+
+    @property
     def _radius_cells(self) -> float:
         return self._scale * self.first.radius_cells + 2
 
     def step(
         self, time_s: float, image: Picture, arm: ArmOutline, elsewhere: Sequence[tuple[Floats, float]]
     ) -> None:
-        """`elsewhere` has other places to look if it is lost, each with the scale that it would have there."""
+        """`elsewhere` has other places to look if it is lost, each with the scale that it would have."""
         elapsed_s, self._looked_s = time_s - self._looked_s, time_s
         shift_cells, was_seen, evidence = self.shift_cells, self.is_seen, self.evidence
-        self.how = ""
         may_be_home = not was_seen or length(shift_cells) < _NEAR_HOME_M * self._scene.cells_per_m
         self.at_home = may_be_home and self.first.is_in_place(image)
         if self.at_home:
@@ -168,49 +172,51 @@ class Follower:
         within_cells = within_m * self._scene.cells_per_m + 2
         patch = self._scene.patch(image, expected_cells, within_cells + self._radius_cells + 2)
         targets = self._scene.new_sides(patch, arm, like=self.first.model)
-        return _Search(expected_cells, within_cells, patch, targets.nearest(expected_cells[-1], _MOST_TARGETS))
+        return _Search(
+            expected_cells, within_cells, patch, targets.nearest(expected_cells[-1], _MOST_TARGETS)
+        )
 
     def _find(self, image: Picture, arm: ArmOutline, search: _Search, least_surprise: float) -> bool:
         if len(search.targets) < _FEWEST_SIDES:
             return False
         model = self.first.model.moved(np.zeros(2), self.angle_rad, self._scale)
         match = by_first = search.match(model)
-        self.how = f"f{match.surprise:.0f}" if match else ""
         if self._recent is not None and (by_first is None or by_first.surprise < _PLAIN_SURPRISE):
             by_recent = search.match(self._recent)
             if by_recent is not None and (by_first is None or by_recent.surprise > 1.5 * by_first.surprise):
                 model, match = self._recent, by_recent
-                self.how += f"r{by_recent.surprise:.0f}"
         if match is None or match.surprise < least_surprise:
-            found = self._find_by_colour(search)
+            if not self._find_by_colour(search):
+                return False
         else:
-            self._move(model, match, search.targets)
-            self._weigh(match, by_first)
-            found = True
-        if found and match is by_first and match is not None and match.surprise >= least_surprise:
-            self.take_in(self.first.neighbours(self._looked_s, image, arm, self.cells, self.angle_rad, self._scale))
-        if found:
-            self._remember(search, arm)
-        return found
+            has_moved = self._move(model, match, search.targets) > _MOVING_CELLS
+            self._weigh(match, by_first, has_moved)
+            if match is by_first:
+                pose = self.cells, self.angle_rad, self._scale
+                self.take_in(self.first.neighbours(self._looked_s, image, arm, *pose))
+        self._remember(search, arm)
+        return True
 
-    def _move(self, model: Edges, match: Match, targets: Edges) -> None:
+    def _move(self, model: Edges, match: Match, targets: Edges) -> float:
+        """Gives the length of the step, in cells."""
         shift_cells, turn_rad, growth = refinement(
             model[match.sources], targets[match.targets].moved(-match.shift_cells)
         )
-        self._step_cells = length(match.shift_cells + shift_cells - self.cells)
+        step_cells = length(match.shift_cells + shift_cells - self.cells)
         self.cells = match.shift_cells + shift_cells
         self.angle_rad += turn_rad
         self._scale = float(np.clip(self._scale * (1 + growth), *_SCALES))
+        return step_cells
 
-    def _weigh(self, match: Match, by_first: Match | None) -> None:
-        """A thing that turns as it is lifted soon looks different, so being followed on the move counts too."""
+    def _weigh(self, match: Match, by_first: Match | None, has_moved: bool) -> None:
+        """A thing that turns as it is lifted soon looks different, so being followed counts too."""
         agrees = by_first is not None and length(by_first.shift_cells - match.shift_cells) < _SAME_PLACE_CELLS
-        if by_first is not None and agrees and by_first.surprise >= _SURPRISE_TO_KEEP + 1:
+        if by_first is not None and agrees and by_first.surprise >= _SURPRISE_TO_COUNT:
             self.surprise, self.best_surprise = by_first.surprise, max(by_first.surprise, self.best_surprise)
             self.evidence += by_first.surprise
             return
         self.surprise *= 0.8
-        if self._step_cells > _MOVING_CELLS:
+        if has_moved:
             self.evidence += min(match.surprise / 4, _SURPRISE_TO_KEEP)
 
     def _find_by_colour(self, search: _Search) -> bool:
@@ -228,11 +234,12 @@ class Follower:
             return False
         if spread_of_directions(outline.normals) < 1:
             return False
-        self.how += f"c{len(outline)}"
         centre_cells, _ = bounds(outline.cells)
         expected_cells = search.expected_cells[lengths(search.expected_cells - centre_cells).argmin()]
         # Of a large thing, the part that shows need not be the part that was followed.
-        is_part = self._radius_cells > _LARGE_CELLS and length(centre_cells - expected_cells) < self._radius_cells
+        is_part = (
+            self._radius_cells > _LARGE_CELLS and length(centre_cells - expected_cells) < self._radius_cells
+        )
         self.cells = expected_cells if is_part else centre_cells
         return True
 
@@ -246,7 +253,7 @@ class Follower:
         if self._recent is None or self._last_look is None:
             self._keep(own, search.patch)
         elif length(step_cells := self.cells - self._last_look[1]) > _MOVING_CELLS:
-            earlier = self._last_look[0]
+            earlier = self._last_look[0]  # only what has come along is the object's
             came_along = earlier.shows_sides(own.moved(-step_cells)) & ~earlier.shows_sides(own)
             self._keep(own[came_along] if came_along.sum() >= 2 * _FEWEST_SIDES else own, search.patch)
         if arm.is_seen:

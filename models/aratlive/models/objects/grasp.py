@@ -10,7 +10,7 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Picture
 from aratlive.models.motion.reconstruction import Pose
-from aratlive.models.objects.spotter import cut, whole_pixel_crop
+from aratlive.models.objects.crops import cut, whole_pixel_crop
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.vision.looks import in_picture

@@ -27,7 +27,9 @@ class Match:
     targets: Ints  # the one that each became
     votes: float  # the agreeing sources, each counted by its likeness
     surprise: float  # by how many standard deviations they outnumber what chance would give
-    votes_across: float  # in their weakest direction; a straight edge has none, and could be anywhere along it
+    votes_across: (
+        float  # in their weakest direction; a straight edge has none, and could be anywhere along it
+    )
 
 
 def _features(edges: Edges) -> Floats:
@@ -59,7 +61,9 @@ class Ballot:
 
     def __init__(self, sources: Edges, targets: Edges, low_cells: Floats, high_cells: Floats) -> None:
         self._sources = sources
-        self._target_area = max(float(np.prod(np.ptp(targets.cells, axis=0) + 8)), 400.0) if len(targets) else 1.0
+        self._target_area = (
+            max(float(np.prod(np.ptp(targets.cells, axis=0) + 8)), 400.0) if len(targets) else 1.0
+        )
         self.low = np.floor(low_cells).astype(int)
         width, height = (np.ceil(high_cells).astype(int) - self.low + 1).tolist()
         distances = squared_distances(_features(sources), _features(targets)).ravel()
@@ -74,7 +78,8 @@ class Ballot:
         self._weights = -np.log(self._chances.clip(0.003, 0.5))
         weights = self._likeness * self._weights.take(self._source)
         counts = np.bincount((y * width + x)[inside], weights, width * height)
-        self.votes: Floats = cv2.GaussianBlur(counts.reshape(height, width).astype(np.float32), (5, 5), 0.9)
+        spread = cv2.GaussianBlur(counts.reshape(height, width).astype(np.float32), (5, 5), 0.9)
+        self.votes: Floats = np.asarray(spread, np.float32)
 
     def winner(self, prior: Floats | float = 1.0) -> Match | None:
         """`prior` weighs each shift, and has the shape of `votes`."""

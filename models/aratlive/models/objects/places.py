@@ -54,13 +54,19 @@ class Places:
         scene = self._scene
         near = near[scene.apart[near]]
         cells = scene.edges.cells[near]
-        from_hand_cells = np.minimum(lengths(cells - arm.grip_cells), lengths(cells - arm.hand_cells[THUMB_TIP]))
+        from_hand_cells = np.minimum(
+            lengths(cells - arm.grip_cells), lengths(cells - arm.hand_cells[THUMB_TIP])
+        )
         self._touched[near[from_hand_cells < self._grasp_cells]] = True
         if pace is Pace.STOPPED:
             at_stop = near[from_hand_cells < self._grasp_cells + TOUCHING_M * scene.cells_per_m]
-            # Once an edge is gone and the hand has moved on, a later stop is not the one at which it was taken.
-            is_at_grasp = lengths(self._grips_cells[at_stop] - arm.grip_cells) < TOUCHING_M * scene.cells_per_m
-            self._grips_cells[at_stop[scene.in_place[at_stop] | ~self.at_stop[at_stop] | is_at_grasp]] = arm.grip_cells
+            # Once an edge is gone and the hand has moved on, a later stop is not where it was taken.
+            is_at_grasp = (
+                lengths(self._grips_cells[at_stop] - arm.grip_cells) < TOUCHING_M * scene.cells_per_m
+            )
+            self._grips_cells[at_stop[scene.in_place[at_stop] | ~self.at_stop[at_stop] | is_at_grasp]] = (
+                arm.grip_cells
+            )
             self.at_stop[at_stop] = True
 
     def narrow_to(self, point_px: Floats) -> None:
@@ -75,7 +81,10 @@ class Places:
         scene = self._scene
         if self._change is Place.EMPTIED:
             return self._change
-        if self._change is not None and length(self._change_cells - scene.to_cells(point_px)) < self._grasp_cells:
+        if (
+            self._change is not None
+            and length(self._change_cells - scene.to_cells(point_px)) < self._grasp_cells
+        ):
             return self._change
         touched = np.flatnonzero(self._touched)
         there = touched[lengths(scene.edges.cells[touched] - scene.to_cells(point_px)) < self._grasp_cells]
@@ -156,7 +165,9 @@ def has_vanished(edges: Edges, patch: Patch) -> Mask:
     """There is no step there now, and that is not because a shadow has fallen on its lighter side."""
     sides = edges.both_sides()
     colours = patch.colours_beside(sides)
-    is_kept = is_shade_of(colours, sides.inner, tolerance=2.0) | (lengths(colours - sides.inner) < CHANGED_COLOUR)
+    is_kept = is_shade_of(colours, sides.inner, tolerance=2.0) | (
+        lengths(colours - sides.inner) < CHANGED_COLOUR
+    )
     inner, outer = colours.reshape(2, -1, 3)
     is_flat = lengths(inner - outer) < 0.5 * edges.steps
     return np.asarray(is_flat & ~is_kept.reshape(2, -1).all(axis=0))

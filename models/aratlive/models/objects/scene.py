@@ -5,14 +5,16 @@ import math
 import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths
-from aratlive.models.objects.arm import ArmOutline
+from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths, unit
+from aratlive.models.landmarks import WRIST
+from aratlive.models.objects.arm import ArmOutline, is_like_skin
 from aratlive.models.objects.edges import Edges, Patch
 from aratlive.models.objects.matching import has_colour_of
 
 CHANGED_COLOUR = 5.0
 _TRAVEL_M, _LONG_TRAVEL_M = 0.02, 0.04
 _ARM_LENGTH_M, _ON_ARM_M, _SHADOW_REACH_M = 0.4, 0.012, 0.1
+_ACROSS_COSINE = 0.85
 _NEIGHBOURHOOD_M, _STILL_SHARE = 0.036, 0.8
 
 
@@ -37,10 +39,18 @@ class Scene:
         edges = self.edges[near]
         distances_m = arm.distances_m(edges.cells)
         has_skin = arm.is_skin(edges.both_sides(), self.first).reshape(2, -1).any(axis=0)
-        is_own = (has_skin & (distances_m < _ON_ARM_M)) | ((distances_m < 0) & ~arm.is_behind_wrist(edges.cells))
-        may_be_own = has_skin | (distances_m < _ON_ARM_M) | (edges.is_shading() & (distances_m < _SHADOW_REACH_M))
+        is_own = (has_skin & (distances_m < _ON_ARM_M)) | (
+            (distances_m < 0) & ~arm.is_behind_wrist(edges.cells)
+        )
+        may_be_own = (
+            has_skin | (distances_m < _ON_ARM_M) | (edges.is_shading() & (distances_m < _SHADOW_REACH_M))
+        )
         self._needed_travel_m[near[may_be_own]] = _LONG_TRAVEL_M
         self._needed_travel_m[near[is_own]] = math.inf
+        # The forearm's own edges run along it, so those across it may be of something in front.
+        along = unit(arm.elbow_cells - arm.hand_cells[WRIST])
+        is_across = arm.is_behind_wrist(edges.cells) & (np.abs(edges.normals @ along) > _ACROSS_COSINE)
+        self._needed_travel_m[near[is_across]] = _TRAVEL_M
         self.beside_first_hand[near[~may_be_own & (distances_m < _SHADOW_REACH_M)]] = True
 
     def is_ruled_out(self, indices: Ints) -> Mask:
@@ -64,7 +74,10 @@ class Scene:
         """Notes which of the first picture's edges within the patch are in place. Gives all within it."""
         within = self.within(patch)
         edges = self.edges[within]
-        self.in_place[within] = in_place = patch.shows(edges)
+        in_place = patch.shows(edges)
+        if not in_place.all() and (skin := arm.skin(patch)) is not None:
+            in_place[~in_place] = _has_hand_behind(edges[~in_place], patch, skin)
+        self.in_place[within] = in_place
         self.in_place_s[within[in_place]] = time_s
         travel_m = 1.0
         if self.first_arm is not None:
@@ -76,7 +89,9 @@ class Scene:
             self._needed_travel_m[left[arm.distances_m(self.edges.cells[left]) > _ON_ARM_M]] = math.inf
         if stood.any():
             # An edge that slides along itself also seems to stand still, but its neighbours do not.
-            is_still = in_place | (self._needed_travel_m[within] > _LONG_TRAVEL_M) & (travel_m > _LONG_TRAVEL_M)
+            is_still = in_place | (self._needed_travel_m[within] > _LONG_TRAVEL_M) & (
+                travel_m > _LONG_TRAVEL_M
+            )
             among_still = self._local_share(edges.cells - patch.low, is_still) > _STILL_SHARE
             self.apart[within[stood & among_still]] = True
         return within
@@ -97,6 +112,17 @@ class Scene:
         sides = sides[has_colour_of(sides, like)]
         sides = sides[has_other_colour(sides, self.first) & ~self.first.shows(sides)]
         return sides[~arm.is_skin(sides, patch)]
+
+
+def _has_hand_behind(edges: Edges, patch: Patch, skin: Floats) -> Mask:
+    """One side is as it was, and the other has become the hand, or has ceased to be."""
+    sides = edges.both_sides()
+    colours = patch.colours_beside(sides)
+    is_kept = (lengths(colours - sides.inner) < CHANGED_COLOUR) & ~is_like_skin(sides.inner, skin)
+    beyond = np.roll(colours, len(edges), axis=0)
+    is_edge = lengths(beyond - colours) > 2 * CHANGED_COLOUR
+    is_hand = is_like_skin(beyond, skin) | is_like_skin(sides.outer, skin)
+    return np.asarray((is_kept & is_edge & is_hand).reshape(2, -1).any(axis=0))
 
 
 def has_other_colour(sides: Edges, patch: Patch) -> Mask:

@@ -19,7 +19,7 @@ from aratlive.models.runtime.ort import open_session, run_named
 DEFAULT_BUNDLE = Path(__file__).parents[1] / "bundle"
 CARD_FILE, COMPOSITION_FILE = "card.json", "composition.json"
 FORMAT_VERSION = 1
-_ALWAYS = ("spotter", "grasp", "imputer", "segmenter", "skeleton")
+_ALWAYS = ("grasp", "imputer", "segmenter", "skeleton")
 
 
 class Card(BaseModel):

@@ -12,7 +12,7 @@ from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.kinematics import Kinematics
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.phases.segments import Segment, attempt_starts
-from aratlive.models.scoring.belief import Reading, sustained
+from aratlive.models.scoring.belief import Reading, poorly_seen, sustained
 from aratlive.models.scoring.object_progress import object_progress
 from aratlive.models.scoring.progress import Progress, gross_progress
 
@@ -95,7 +95,7 @@ class Attempt:
             return True  # a later attempt begins from rest
         if self.item.has_object and carry and lengths(motion[: carry.start + 1].palm_m).max() < _UNDER_WAY_M:
             return False  # the hand was at the object already
-        first_seen = int((motion.arm_seen if self.item.has_object else motion.body_seen).argmax())
+        first_seen = int(motion.arm_seen.argmax())
         early = motion[first_seen : first_seen + frames(0.1) + 1]
         began_at_once = self.active.start <= first_seen + 1
         return not (began_at_once and (first_seen > frames(0.3) or lengths(early.palm_m).max() > 0.04))
@@ -123,6 +123,8 @@ class Attempt:
     def trunk_was_judged(self) -> bool:
         """Measured well, or so plainly that a rough measure will do."""
         trunk = self.trunk(self.active)
+        if poorly_seen(self.motion[self.active].body_seen):
+            return False
         return trunk.sigma < _ROUGH_TRUNK_M or abs(trunk.value - TRUNK_TRAVEL_M) > 1.5 * trunk.sigma
 
     @property

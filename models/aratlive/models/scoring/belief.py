@@ -8,7 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arat.rules import SCORES
 from aratlive.models.arrays import Floats
+from aratlive.models.motion.record import RATE_HZ
 
+MIN_SEEN_SHARE, _MAX_BLIND_S = 0.7, 0.7
 UNIFORM = np.full(SCORES, 1 / SCORES)
 
 
@@ -29,6 +31,12 @@ def sustained(values: Floats, count: int) -> Floats:
     """At each frame, the lowest of the last `count` values, so that a brief glitch is no peak."""
     padded = np.concatenate([np.full(count - 1, values.min()), values])
     return np.asarray(sliding_window_view(padded, count).min(axis=1))
+
+
+def poorly_seen(seen: Floats) -> bool:
+    """For too little of the time, or with too long a gap."""
+    longest_gap_s = float(np.diff(np.flatnonzero(np.concatenate([[1], seen, [1]]))).max() - 1) / RATE_HZ
+    return bool(seen.mean() < MIN_SEEN_SHARE or longest_gap_s > _MAX_BLIND_S)
 
 
 def ladder(begun: float, finished: float, flawless: float) -> Floats:

@@ -26,6 +26,8 @@ MIN_CONFIDENCE, _MIN_CONFIDENCE_BELOW_3, _MIN_CONFIDENCE_OF_RULES = 0.75, 0.7, 0
 _PLAINLY_MEASURED, _MIN_CONFIDENCE_IF_PLAIN, _MIN_PHASE_CONFIDENCE = 0.9, 0.55, 0.55
 _MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.6, 0.15
 
+_ALWAYS_ASKED = (Topic.FINGER, Topic.OBJECT, Topic.TIME)  # no expert can see these
+
 # Given the attempt and the score that it would get, the reasons for which that score lacks evidence.
 EvidenceCheck = Callable[[Attempt, int], Iterable[Reason]]
 
@@ -70,7 +72,7 @@ def decide(
         questions = [replace(q, score_if_yes=min(q.score_if_yes, max(score, 2))) for q in questions]
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
     hidden = attempt.progress.hidden or attempt.item.object_is_unseeable
-    unanswered = any(hidden or verdict.by_site or q.topic in (Topic.FINGER, Topic.OBJECT) for q in questions)
+    unanswered = any(hidden or verdict.by_site or q.topic in _ALWAYS_ASKED for q in questions)
     least = _least_confidence(score, by_rules) if verdict.learned else _MIN_CONFIDENCE_OF_RULES
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))
@@ -130,11 +132,10 @@ def _doubts(
 ) -> Iterator[Reason]:
     failed = {gate.name for gate in gates if not (gate.passed or gate.advisory)}
     if ratio := size_ratio(attempt.item, attempt.motion):
-        text = f"The thing that was moved measures {ratio:.1f} times the size of this item's {attempt.item.object_kind}."
+        text = f"The thing that was moved is {ratio:.1f} times the size of this item's own object."
         yield Reason(ReasonCode.WRONG_OBJECT, text)
     if attempt.progress.hidden:
-        code = ReasonCode.OBJECT_NOT_SEEN if attempt.item.has_object else ReasonCode.HAND_NOT_SEEN
-        yield Reason(code, f"The {attempt.item.object_kind or 'hand'} could not be seen when it mattered.")
+        yield explanation.what_was_hidden(attempt)
     if (
         "protocol" in failed
         and by_rules.max() >= MIN_CONFIDENCE

@@ -5,8 +5,11 @@ from dataclasses import replace
 
 from aratlive.models.arat.items import Target
 from aratlive.models.arrays import Floats
+from aratlive.models.motion.object_modes import ObjectMode, object_modes
+from aratlive.models.motion.record import frames
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.faults import task_faults
+from aratlive.models.scoring.progress import lasting
 from aratlive.models.scoring.results import Opinion, Reason, ReasonCode
 
 
@@ -20,9 +23,10 @@ def findings(attempt: Attempt, score: int, by_rules: Floats | None = None) -> It
         yield Reason(ReasonCode.SITE_STANDARD, text)
         score = int(by_rules.argmax())
     if score == 0 and item.has_object and attempt.segments:
-        yield Reason(
-            ReasonCode.OBJECT_NOT_LIFTED, f"The hand moved, but the {item.object_kind} was not lifted."
-        )
+        text = f"The hand moved, but the {item.object_kind} was not lifted."
+        if ObjectMode.PUSHED in object_modes(attempt.motion):
+            text = f"The {item.object_kind} was pushed, but not lifted."
+        yield Reason(ReasonCode.OBJECT_NOT_LIFTED, text)
     elif score == 0:
         yield Reason(ReasonCode.NO_MOVEMENT, "The tested hand did not start the task.")
     elif score == 1:
@@ -48,12 +52,25 @@ def findings(attempt: Attempt, score: int, by_rules: Floats | None = None) -> It
         yield from (Reason(fault.code, fault.text) for fault in likely)
 
 
+def what_was_hidden(attempt: Attempt) -> Reason:
+    item = attempt.item
+    if item.has_object:
+        return Reason(
+            ReasonCode.OBJECT_NOT_SEEN, f"The {item.object_kind} could not be seen when it mattered."
+        )
+    if lasting(attempt.motion[attempt.active].hand_seen == 0, frames(0.2)).any():
+        return Reason(ReasonCode.HAND_NOT_SEEN, "The fingers could not be seen when it mattered.")
+    return Reason(
+        ReasonCode.UNCERTAIN, f"The views do not show how near the hand came to the {item.target.value}."
+    )
+
+
 def departures(attempt: Attempt) -> Iterator[Reason]:
     """What differs from the standard set-up without ruling out a score."""
     motion = attempt.motion
     if attempt.is_standing:
         yield Reason(ReasonCode.STANDING, "The patient appears to be standing; the protocol has them seated.")
-    if motion.body_seen.any() and motion.depth_known.mean() < 0.5:
+    if motion.arm_seen.any() and motion.depth_known.mean() < 0.5:
         yield Reason(
             ReasonCode.SINGLE_VIEW, "Measured from one view, so distances are estimates without depth."
         )

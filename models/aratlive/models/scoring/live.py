@@ -54,7 +54,7 @@ class LiveScorer:
         self.completed = False
 
     def step(self, motion: Motion, revised_frame: int | None = None) -> list[Event]:
-        """`motion` is the whole movement so far. What was given before has changed from `revised_frame` on."""
+        """`motion` is the whole movement so far. Its past has changed from `revised_frame` on."""
         known, self._motion = len(self._motion), motion
         if len(motion) == known and revised_frame is None:
             return []

@@ -8,7 +8,7 @@ from aratlive.models.arat import rules
 from aratlive.models.arat.items import Item, Target
 from aratlive.models.arrays import Floats, Mask, lengths
 from aratlive.models.motion.kinematics import Kinematics
-from aratlive.models.motion.object_events import off_the_table
+from aratlive.models.motion.object_events import NUDGED_M, off_the_table
 from aratlive.models.motion.record import Motion, frames
 from aratlive.models.scoring.belief import Reading, sustained
 from aratlive.models.scoring.progress import Progress, first, lasting, peak, recent_speed
@@ -18,7 +18,7 @@ _HELD_MARGIN_M = 0.08
 _CLEAR_M = 0.025  # how much further from the object than when holding it a hand is, once it has let go
 _LINGER_S, _UNWATCHED_S = 0.8, 0.7
 _LARGEST_GAP_M = 0.18
-_LOW_SHELF_M, _NUDGED_M = 0.08, 0.045
+_LOW_SHELF_M, _LEFT_BEHIND_M = 0.08, 0.15
 _TIPPED_DEG = 30.0
 _SHELF_ODDS = 10  # against something else, of any height up to the shelf's
 _DOWN_M = 0.025  # an object within this height of its start is standing, not held up
@@ -26,51 +26,22 @@ _DOWN_M = 0.025  # an object within this height of its start is standing, not he
 
 def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Progress:
     """`grasp_frame` is when the hand closed, by the segmenter; it matters when the object is not seen."""
-    seen, height_m, sigma_m = motion.object_seen > 0, motion.object_m[:, 2], motion.object_height_sigma_m
+    seen = motion.object_seen > 0
     moved = seen & (motion.object_at_home == 0)
-    if moved.any():  # nothing rises further than the hand that lifts it
-        lowest_grip_m = np.minimum.accumulate(motion.grip_m[max(int(moved.argmax()) - frames(0.5), 0) :, 2])
-        if motion.grip_m.any():
-            start = len(motion) - len(lowest_grip_m)
-            height_m = height_m.copy()
-            height_m[start:] = np.minimum(height_m[start:], motion.grip_m[start:, 2] - lowest_grip_m + 0.005)
-    # People test with whatever is to hand, so the object may be larger than the item's.
-    taken_gap_m = min(float(motion.object_gap_m[moved.argmax()]), _LARGEST_GAP_M)
-    held = seen & (motion.object_gap_m < max(item.object_size_m / 2, taken_gap_m - _CLEAR_M) + _HELD_MARGIN_M)
-    has_depth = motion.depth_known[moved].mean() > 0.5 if moved.any() else True
-    in_the_air = held if has_depth else held & off_the_table(motion)
-    lifted = peak(height_m, sigma_m, in_the_air).above(rules.LIFT_M) if in_the_air.any() else 0.0
-    slid_or_lifted = not has_depth and lengths(motion.object_m[moved]).max() > _NUDGED_M
-    if slid_or_lifted:  # one view cannot tell a low carry from a push
-        lifted = max(lifted, 0.5)
-    if moved.any():  # it may have risen along a line of sight, or in a hand that was not followed
-        rise = Reading(peak(height_m, sigma_m, seen).value, float(sigma_m[moved].max()))
-        lifted = max(lifted, 0.5 * rise.above(rules.LIFT_M))
-
-    # While it is hidden, the object may have gone wherever the hand went.
-    last_seen = np.maximum.accumulate(np.where(seen, np.arange(len(motion)), 0))
-    last_seen = last_seen if seen.any() else np.minimum(np.arange(len(motion)), grasp_frame or 0)
-    carried_m = motion.object_m[last_seen] + motion.palm_m - motion.palm_m[last_seen]
-    within_reach = ~seen & ((motion.object_gap_m[last_seen] < 0.2) | (lengths(carried_m) > 0.2) | ~seen.any())
-    hand_sigma_m = motion.palm_height_sigma_m + 0.008
-    maybe_lifted = peak(carried_m[:, 2], hand_sigma_m, within_reach).above(2 * rules.LIFT_M)
-    if not motion.depth_known.any() and seen.any():  # or low over the table, in any direction
-        hidden_travel_m = lengths(carried_m - motion.object_m[last_seen])
-        maybe_lifted = max(maybe_lifted, peak(hidden_travel_m, np.full(len(motion), 0.005), within_reach).above(_NUDGED_M))
-
-    by_object = _delivery(item, motion, motion.object_m, sigma_m, seen, motion.object_gap_m)
-    arrived, placed, arrival, finish, achieved = by_object
-    maybe_placed = 0.0
-    if finish is None and within_reach.any():
-        maybe_placed = 0.5 * _furthest(item, motion, carried_m, hand_sigma_m, within_reach)[0]
-    # With both out of sight, anything may have happened.
-    unwatched = lasting(~seen & (motion.arm_seen == 0) & np.logical_or.accumulate(moved), frames(_UNWATCHED_S))
-    if finish is None and unwatched.any():
-        maybe_lifted, maybe_placed = 1.0, 0.5
+    has_depth = not moved.any() or motion.depth_known[moved].mean() > 0.5
+    lifted = _seen_lifted(item, motion, moved, has_depth)
+    arrived, placed, arrival, finish, achieved = _delivery(
+        item, motion, motion.object_m, motion.object_height_sigma_m, seen, motion.object_gap_m
+    )
+    maybe_lifted, maybe_placed = _while_hidden(item, motion, moved, grasp_frame)
+    if finish is not None:
+        maybe_placed = 0.0
+    elif lifted > 0.5:
+        maybe_placed = max(maybe_placed, 0.5 * _hand_went_on(item, motion, moved) * (1 - arrived))
     if has_depth or lifted > 0.5:
         lifted = max(lifted, placed)
     return Progress(
-        begun=lifted + (1 - lifted) * 0.6 * maybe_lifted * within_reach.any(),
+        begun=lifted + (1 - lifted) * 0.6 * maybe_lifted,
         arrived=max(arrived, maybe_placed),
         finished=max(placed, maybe_placed),
         arrival_frame=arrival,
@@ -78,6 +49,59 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
         achieved=achieved,
         hidden=max(maybe_lifted * (1 - lifted), maybe_placed) > 0.1,
     )
+
+
+def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> float:
+    seen, sigma_m = motion.object_seen > 0, motion.object_height_sigma_m
+    if not moved.any():
+        return 0.0
+    taken = int(moved.argmax())
+    height_m = motion.object_m[:, 2].copy()
+    if motion.grip_m.any():  # nothing rises further than the hand that lifts it
+        start = max(taken - frames(0.5), 0)
+        grip_m = motion.grip_m[start:, 2]
+        height_m[start:] = np.minimum(height_m[start:], grip_m - np.minimum.accumulate(grip_m) + 0.005)
+    # People test with whatever is to hand, so the object may be larger than the item's.
+    reach_m = max(item.object_size_m / 2, min(float(motion.object_gap_m[taken]), _LARGEST_GAP_M) - _CLEAR_M)
+    held = seen & (motion.object_gap_m < reach_m + _HELD_MARGIN_M)
+    in_the_air = held if has_depth else held & off_the_table(motion)
+    lifted = peak(height_m, sigma_m, in_the_air).above(rules.LIFT_M) if in_the_air.any() else 0.0
+    if not has_depth and lengths(motion.object_m[moved]).max() > NUDGED_M:
+        lifted = max(lifted, 0.5)  # one view cannot tell a low carry from a push
+    # It may have risen along a line of sight, or in a hand that was not followed.
+    rise = Reading(peak(height_m, sigma_m, seen).value, float(sigma_m[moved].max()))
+    return max(lifted, 0.5 * rise.above(rules.LIFT_M))
+
+
+def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | None) -> tuple[float, float]:
+    """The chances that it was lifted and placed unseen: it may have gone wherever the hand went."""
+    seen, every = motion.object_seen > 0, np.arange(len(motion))
+    out_of_sight = ~seen & (motion.arm_seen == 0) & np.logical_or.accumulate(moved)
+    if lasting(out_of_sight, frames(_UNWATCHED_S)).any():
+        return 1.0, 0.5
+    last_seen = np.maximum.accumulate(every * seen) if seen.any() else np.minimum(every, grasp_frame or 0)
+    hand_travel_m = motion.palm_m - motion.palm_m[last_seen]
+    carried_m = motion.object_m[last_seen] + hand_travel_m
+    within_reach = ~seen & ((motion.object_gap_m[last_seen] < 0.2) | (lengths(carried_m) > 0.2) | ~seen.any())
+    if not within_reach.any():
+        return 0.0, 0.0
+    sigma_m = motion.palm_height_sigma_m + 0.008
+    maybe_lifted = peak(carried_m[:, 2], sigma_m, within_reach).above(2 * rules.LIFT_M)
+    if seen.any() and not motion.depth_known.any():  # or low over the table, in any direction
+        travel = peak(lengths(hand_travel_m), np.full(len(motion), 0.005), within_reach)
+        maybe_lifted = max(maybe_lifted, travel.above(NUDGED_M))
+    return maybe_lifted, 0.5 * _furthest(item, motion, carried_m, sigma_m, within_reach)[0]
+
+
+def _hand_went_on(item: Item, motion: Motion, moved: Mask) -> float:
+    """The chance that the hand alone reached the target. The track may have been left behind."""
+    if item.target is Target.GLASS:
+        return 0.0
+    taken = int(moved.argmax())
+    later = (np.arange(len(motion)) > taken) & (motion.hand_seen > 0)
+    path_m, sigma_m = motion.palm_m - motion.palm_m[taken], motion.palm_height_sigma_m + 0.008
+    left_behind = later & (lengths(path_m - motion.object_m) > _LEFT_BEHIND_M) & ~(motion.object_at_home > 0)
+    return _furthest(item, motion, path_m, sigma_m, left_behind)[0]
 
 
 def _furthest(
@@ -104,7 +128,11 @@ def _furthest(
         # One view may look along the way across, and sees only as much of the tilt as lies in its picture.
         across = raised & (across | (motion.object_tilt_deg > _TIPPED_DEG))
         poured = np.logical_or.accumulate(across)
-        return (0.8 if motion.object_tilt_deg.max() > _TIPPED_DEG else 0.5) * raised.any(), reached, down & poured
+        return (
+            (0.8 if motion.object_tilt_deg.max() > _TIPPED_DEG else 0.5) * raised.any(),
+            reached,
+            down & poured,
+        )
     poured = np.logical_or.accumulate(across)
     return reached.above(rules.POUR_INWARD_M) * tipped, reached, down & poured
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from aratlive.models.arat.items import Item
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.attempts import Attempt
-from aratlive.models.scoring.belief import sustained
+from aratlive.models.scoring.belief import MIN_SEEN_SHARE, poorly_seen, sustained
 from aratlive.models.scoring.results import Reason, ReasonCode
 
 _MIN_TRIAL_S = 1.0
 _MIN_WATCH_FOR_ZERO_S = 2.0
-_MAX_BLIND_S = 0.7
-_MIN_SEEN_SHARE = 0.7
+_LEAP_M = 0.45  # in two frames
 _LEFT_THE_SEAT_M = 0.5
 _OTHER_ARM_RISE_M = 0.15
 _TOUCH_MARGIN_M = 0.05
@@ -22,49 +22,62 @@ _OTHER_SIDEDNESS = 0.3
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
-def _longest_gap_s(seen: Floats) -> float:
-    return float(np.diff(np.flatnonzero(np.concatenate([[1], seen, [1]]))).max() - 1) / RATE_HZ
-
-
-def _poorly_seen(seen: Floats) -> bool:
-    return seen.mean() < _MIN_SEEN_SHARE or _longest_gap_s(seen) > _MAX_BLIND_S
-
-
 def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]:
     """A finished task needs only its own span in view. A failure needs the whole trial, since the
     patient may have succeeded while nobody was looking."""
-    finished = score >= 2 and attempt.finish_frame is not None
+    item, finished = attempt.item, score >= 2 and attempt.finish_frame is not None
     watched = attempt.motion[attempt.active] if finished else trial
     duration_s = len(trial) / RATE_HZ
-    # For an item with an object, the body says only whether the posture was normal, and that can be asked.
-    patient_seen = np.maximum(watched.body_seen, watched.arm_seen * attempt.item.has_object)
-    followed = _followed(watched, attempt) if attempt.item.has_object else watched.arm_seen
-    if _poorly_seen(np.maximum(patient_seen, followed * watched.hand_seen.any() * attempt.item.has_object)):
-        text = f"The patient was in view for {np.maximum(trial.body_seen, trial.arm_seen).mean():.0%} of the trial."
-        yield Reason(ReasonCode.PATIENT_NOT_SEEN, f"{text} Check the cameras and the lighting.")
-    elif watched.trunk_travel_m.max() > _LEFT_THE_SEAT_M and not _poorly_seen(watched.body_seen):
-        yield Reason(ReasonCode.PATIENT_NOT_SEEN, "The person in view did not stay in one place.")
-    elif _poorly_seen(followed) or not watched.hand_seen.any():
-        yield Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was out of sight for part of the trial.")
-    elif score == 0 and _at_work(watched).hand_seen.mean() < _MIN_SEEN_SHARE:
-        yield Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was not in plain view throughout.")
+    if reason := _out_of_sight(watched, item, score):
+        yield reason
     elif duration_s < (_MIN_WATCH_FOR_ZERO_S if score == 0 else _MIN_TRIAL_S):
         yield Reason(ReasonCode.TOO_SHORT, f"The trial lasted only {duration_s:.1f} s.")
+    elif finished and _has_leapt(attempt):
+        text = "The track of the tested hand leapt, so it may have passed to somebody else's."
+        yield Reason(ReasonCode.HAND_NOT_SEEN, text)
     else:
-        if score == 3 and not attempt.item.has_object and not attempt.start_was_seen:
-            yield Reason(
-                ReasonCode.START_NOT_SEEN, "The movement was under way when first seen, so it has no time."
-            )
-        # An object that the tested hand lifted shows which arm was meant.
-        arm_in_doubt = score < (1 if attempt.item.has_object else 2)
-        own_m = lengths(trial.palm_m).max() if attempt.item.has_object else trial.palm_m[:, 2].max()
-        if arm_in_doubt and sustained(trial.other_hand_rise_m, 5).max() > _OTHER_ARM_RISE_M + own_m:
-            yield Reason(ReasonCode.OTHER_ARM_MOVED, "The other arm did the moving. Check the tested side.")
-        elif _looks_like_other_hand(trial):
-            yield Reason(ReasonCode.OTHER_ARM_MOVED, "The hand in view looks like the other one. Check the tested side.")
-        if attempt.item.has_object and score == 0 and not _object_stayed(trial, attempt.item.object_size_m):
+        yield from _other_arm(trial, item, score)
+        if item.has_object and score == 0 and not _object_stayed(trial, item.object_size_m):
             text = "The object was not seen well enough to be sure that it stayed on the table."
             yield Reason(ReasonCode.OBJECT_NOT_SEEN, text)
+
+
+def _out_of_sight(watched: Motion, item: Item, score: int) -> Reason | None:
+    followed = _followed(watched)
+    # For an item with an object, the body says only whether the posture was normal, and that can be asked.
+    patient_seen = watched.body_seen
+    if item.has_object and watched.hand_seen.any():
+        patient_seen = np.maximum(patient_seen, followed)
+    if poorly_seen(patient_seen):
+        share = np.maximum(watched.body_seen, watched.hand_seen).mean()
+        text = f"The patient was in view for {share:.0%} of the time. Check the cameras and the lighting."
+        return Reason(ReasonCode.PATIENT_NOT_SEEN, text)
+    if watched.trunk_travel_m.max() > _LEFT_THE_SEAT_M and not poorly_seen(watched.body_seen):
+        return Reason(ReasonCode.PATIENT_NOT_SEEN, "The person in view did not stay in one place.")
+    if not watched.hand_seen.any():
+        return Reason(ReasonCode.HAND_NOT_SEEN, "The fingers of the tested hand were never in view.")
+    if poorly_seen(followed):
+        return Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was out of sight for part of the trial.")
+    if score == 0 and _at_work(watched).hand_seen.mean() < MIN_SEEN_SHARE:
+        return Reason(ReasonCode.HAND_NOT_SEEN, "The tested hand was not in plain view throughout.")
+    return None
+
+
+def _has_leapt(attempt: Attempt) -> bool:
+    motion = attempt.motion[attempt.active.start : attempt.active.stop + frames(0.3)]
+    was_followed = motion.arm_seen[:-2] * motion.depth_known[:-2] * motion.depth_known[2:]
+    return bool((lengths(motion.palm_m[2:] - motion.palm_m[:-2]) * was_followed > _LEAP_M).any())
+
+
+def _other_arm(trial: Motion, item: Item, score: int) -> Iterator[Reason]:
+    # An object that the tested hand lifted shows which arm was meant.
+    arm_in_doubt = score < (1 if item.has_object else 2)
+    own_m = lengths(trial.palm_m).max() if item.has_object else trial.palm_m[:, 2].max()
+    if arm_in_doubt and sustained(trial.other_hand_rise_m, 5).max() > _OTHER_ARM_RISE_M + own_m:
+        yield Reason(ReasonCode.OTHER_ARM_MOVED, "The other arm did the moving. Check the tested side.")
+    elif trial.other_sidedness[trial.hand_seen > 0].mean() > _OTHER_SIDEDNESS:
+        text = "The hand in view looks like the other one. Check the side, and for a mirrored view."
+        yield Reason(ReasonCode.OTHER_ARM_MOVED, text)
 
 
 def _at_work(motion: Motion) -> Motion:
@@ -83,7 +96,7 @@ def _went_back(motion: Motion) -> bool:
     return bool(travel_m[-1] < _BACK_SHARE * travel_m.max())
 
 
-def _followed(motion: Motion, attempt: Attempt) -> Floats:
+def _followed(motion: Motion) -> Floats:
     """The frames in which the task cannot have gone on unseen, or in which that becomes a question."""
     has_moved = np.maximum.accumulate(motion.object_seen * (1 - motion.object_at_home))
     followed = np.maximum(motion.arm_seen, has_moved)
@@ -93,10 +106,6 @@ def _followed(motion: Motion, attempt: Attempt) -> Floats:
     elif len(seen) and _went_back(motion):  # a hand may rest out of the picture, or under the table
         followed[: seen[0]] = followed[seen[-1] :] = 1
     return np.asarray(followed)
-
-
-def _looks_like_other_hand(trial: Motion) -> bool:
-    return bool(trial.other_sidedness[trial.hand_seen > 0].mean() > _OTHER_SIDEDNESS)
 
 
 def _greatest_rise_m(trial: Motion) -> float:
@@ -116,6 +125,13 @@ def _object_stayed(trial: Motion, size_m: float) -> bool:
     rise_m = _greatest_rise_m(trial)
     if not trial.depth_known.any() and np.median(trial.palm_height_sigma_m) > _HIGH_HAND_M:
         return False  # from above, an object lifted straight up seems to stay where it is
+    # A plain thing on a table of its own colour leaves no trace, so a hand that went on up needs more.
+    reached = int(np.where(trial.object_known > 0, trial.object_gap_m, np.inf).argmin())
+    went_higher_m = trial.palm_m[reached:, 2].max() - trial.palm_m[: reached + 1, 2].max()
+    if went_higher_m > _RAISED_HAND_M and not (
+        trial.depth_known.any() or trial.object_confirmed[reached:].any()
+    ):
+        return False
     low = trial.palm_m[:, 2] < _HIGH_HAND_M / 2 + size_m
     touched = (
         (trial.object_gap_m < size_m / 2 + _TOUCH_MARGIN_M) & low & (trial.object_known > 0)

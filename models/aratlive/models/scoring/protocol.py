@@ -55,7 +55,7 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
         answers[Topic.POSTURE] = _UNSEEN_POSTURE
     if item.has_object and not attempt.trunk_was_judged:
         answers[Topic.POSTURE] = _UNSEEN_POSTURE
-    if item.has_object and not attempt.start_was_seen and not attempt.is_surely_in_time:
+    if not attempt.start_was_seen and not attempt.is_surely_in_time:
         answers[Topic.TIME] = _UNSEEN_START
     return answers
 

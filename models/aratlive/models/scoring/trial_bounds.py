@@ -95,7 +95,9 @@ def _object_is_rising(trial: Motion) -> bool:
 def _object_is_on_its_way(trial: Motion) -> bool:
     """In the air, and about as far as it has been. The hand may meanwhile be nearer to where it began."""
     distances_m = lengths(trial.object_m)
-    is_up = trial.object_m[-1, 2] > rules.LIFT_M and trial.object_gap_m[-1] < _LEFT_M
+    is_up = (
+        trial.object_m[-1, 2] * trial.object_seen[-1] > 2 * rules.LIFT_M and trial.object_gap_m[-1] < _LEFT_M
+    )
     return bool(is_up and distances_m[-1] > (1 - _LONG_RETREAT_SHARE) * distances_m.max())
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from aratlive.models.arat.items import ITEMS, Finger, Phase, Side
 from aratlive.models.arrays import Floats, Pixels
 from aratlive.models.landmarks import FINGERTIPS
+from aratlive.models.objects.crops import CROP_PX, cut, whole_pixel_crop
 from aratlive.models.objects.grasp import GRASP_SIDE_M
-from aratlive.models.objects.spotter import CROP_PX, cut, whole_pixel_crop
 from aratlive.models.simulation.figure.patient import sample_patient
 from aratlive.models.simulation.figure.performance import perform
 from aratlive.models.simulation.object_crops import STORED_PX, as_filmed, varied_look

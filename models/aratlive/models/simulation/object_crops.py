@@ -1,4 +1,4 @@
-"""Rendered crops for training the object network.
+"""Rendered crops on which the grasp network's trunk first learns to find the kit's objects.
 
 Each moment is drawn with the object and without it. The difference says whether the object can
 really be seen, and the second picture teaches that a grasping hand may be empty.
@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from aratlive.models.arat.items import ITEMS, OBJECT_KINDS, Side
+from aratlive.models.arat.items import ITEMS, OBJECT_KINDS, Item, Side
 from aratlive.models.arrays import Floats, Pixels
-from aratlive.models.objects.spotter import CROP_PX, crop_side_m, cut, whole_pixel_crop
+from aratlive.models.objects.crops import CROP_PX, cut, whole_pixel_crop
 from aratlive.models.simulation.figure.patient import sample_patient
 from aratlive.models.simulation.figure.performance import perform
 from aratlive.models.simulation.rendering.look import Look, sample_look
@@ -33,6 +33,11 @@ class ObjectCrop:
     without: Pixels
     centre: Floats | None  # from 0 to 1; None if the object is hidden
     twin: Floats | None  # the second glass, which is as good an answer
+
+
+def crop_side_m(item: Item) -> float:
+    """Tight round a small object, so that it still covers a few pixels."""
+    return 0.28 if item.object_kind == "tube" else 0.15 + 2 * item.object_size_m
 
 
 def varied_look(seed: int, rng: np.random.Generator) -> Look:

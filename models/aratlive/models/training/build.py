@@ -61,7 +61,7 @@ class Recipe:
 
 
 def train_picture_networks() -> dict[str, bytes]:
-    """The object and grasp networks. They learn from renders, and take most of a full build's time."""
+    """The grasp network. It learns from renders, and takes most of a full build's time."""
     log.info("Rendering %d scenes of objects and %d of grasps.", _OBJECT_SCENES, _GRASP_SCENES)
     torch.manual_seed(0)
     crops = list(chain(*on_all_cores(object_crops, range(_OBJECT_SCENES))))
@@ -69,7 +69,7 @@ def train_picture_networks() -> dict[str, bytes]:
     torch.manual_seed(0)
     hands = list(chain(*on_all_cores(grasp_crops, range(_GRASP_SCENES))))
     grasp = fit_grasp(spotter, hands, _GRASP_STEPS, np.random.default_rng(0))
-    return {"spotter": export.export_crop_network(spotter, 6), "grasp": export.export_crop_network(grasp, 3)}
+    return {"grasp": export.export_crop_network(grasp, 3)}
 
 
 def simulate_groups(recipe: Recipe) -> list[Trials]:

@@ -15,7 +15,7 @@ from aratlive.models.training.build import Recipe, build_bundle, train_picture_n
     type=click.Path(file_okay=False, path_type=Path),
     help="A new folder for the bundle.",
 )
-@click.option("--keep-picture-networks", is_flag=True, help="Keep the shipped object and grasp networks.")
+@click.option("--keep-picture-networks", is_flag=True, help="Keep the shipped grasp network.")
 @click.option("--patients", type=click.IntRange(20), default=Recipe.patients, show_default=True)
 @click.option("--segmenter-steps", type=click.IntRange(20), default=Recipe.segmenter_steps, show_default=True)
 @click.option("--skeleton-steps", type=click.IntRange(20), default=Recipe.skeleton_steps, show_default=True)
@@ -24,7 +24,7 @@ def rebuild(out: Path, keep_picture_networks: bool, **recipe: int) -> None:
     """Train every learned model on virtual patients, from fixed seeds, and write a bundle."""
     require_room(out)
     if keep_picture_networks:
-        picture_networks = {name: Bundle.load().graphs[name] for name in ("spotter", "grasp")}
+        picture_networks = {"grasp": Bundle.load().graphs["grasp"]}
     else:
         picture_networks = train_picture_networks()
     bundle = build_bundle(Recipe(**recipe), picture_networks)

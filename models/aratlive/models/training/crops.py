@@ -5,7 +5,7 @@ import numpy as np
 from torch import nn
 
 from aratlive.models.arrays import Floats, Pixels
-from aratlive.models.objects.spotter import CROP_PX
+from aratlive.models.objects.crops import CROP_PX
 from aratlive.models.simulation.object_crops import STORED_PX
 
 

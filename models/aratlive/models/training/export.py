@@ -13,7 +13,7 @@ from aratlive.models.arrays import Floats
 from aratlive.models.experts.skeleton_clips import CHANNELS, CLIP_FRAMES, NODES, VIEWS
 from aratlive.models.landmarks import HAND_POINTS
 from aratlive.models.motion.imputer import WINDOW_FRAMES
-from aratlive.models.objects.spotter import CROP_PX
+from aratlive.models.objects.crops import CROP_PX
 from aratlive.models.phases.features import FEATURE_COUNT
 from aratlive.models.phases.stream import WindowLayout
 

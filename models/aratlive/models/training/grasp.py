@@ -1,4 +1,4 @@
-"""The grasp network: a classifier on top of a copy of the object network."""
+"""The grasp network: a classifier on a trunk that has first learned to find objects."""
 
 import copy
 from collections.abc import Sequence

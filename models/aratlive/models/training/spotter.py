@@ -1,4 +1,4 @@
-"""The object network: a small encoder and decoder that draws a heat map for each kind of object."""
+"""The grasp network's trunk, and its first lesson: to draw a heat map for each kind of object."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,12 @@ from torch.nn import functional
 
 from aratlive.models.arat.items import OBJECT_KINDS
 from aratlive.models.arrays import Floats, Pixels
-from aratlive.models.objects.spotter import CELLS
+from aratlive.models.objects.crops import CROP_PX
 from aratlive.models.simulation.object_crops import ObjectCrop
 from aratlive.models.training.crops import Jitter, convolution_block
 from aratlive.models.training.optimise import optimise
 
+CELLS = CROP_PX // 4
 _BATCH = 32
 _MAX_SHIFT_PX = 26
 _PEAK_SIGMA_CELLS = 0.8

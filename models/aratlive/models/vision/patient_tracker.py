@@ -40,9 +40,9 @@ class PatientTracker:
         setup = self._setup
         if self._only_view is not None:
             images = {view: image for view, image in images.items() if view == self._only_view}
-        if setup.item.has_object and self._only_view is not None:
-            bodies, hands = yield from self._led_by_hand(time_s, images, pose)
-        elif setup.item.has_object and pose is None and time_s >= _WAIT_FOR_BODY_S:
+        if (setup.item.has_object and self._only_view is not None) or (
+            setup.item.has_object and pose is None and time_s >= _WAIT_FOR_BODY_S
+        ):
             bodies, hands = yield from self._led_by_hand(time_s, images, pose)
         else:
             bodies, hands = yield from self._led_by_body(time_s, images, pose)

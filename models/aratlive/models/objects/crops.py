@@ -1,24 +1,12 @@
-"""Asks our object network where the kit's object is, given a crop now and the same crop at the start."""
-
-from dataclasses import dataclass
+"""Upright crops for our own small networks."""
 
 import cv2
 import numpy as np
 
-from aratlive.kernels.heatmaps import sigmoid
-from aratlive.models.arat.items import OBJECT_KINDS, Item
 from aratlive.models.arrays import Floats, Picture, Pixels
 from aratlive.models.vision.crops import Crop
 
-CROP_PX, CELL_PX = 80, 4
-CELLS = CROP_PX // CELL_PX
-_MIN_CONFIDENCE = 0.2
-_MAX_SPOTS = 2
-
-
-def crop_side_m(item: Item) -> float:
-    """Tight round a small object, so that it still covers a few pixels."""
-    return 0.28 if item.object_kind == "tube" else 0.15 + 2 * item.object_size_m
+CROP_PX = 80
 
 
 def cut(image: Picture, crop: Crop, size_px: int = CROP_PX) -> Pixels:
@@ -45,25 +33,3 @@ def cut(image: Picture, crop: Crop, size_px: int = CROP_PX) -> Pixels:
 def whole_pixel_crop(centre_px: Floats, side_px: float) -> Crop:
     side = int(np.clip(round(side_px), 8, 2048))
     return Crop(np.round(centre_px - side / 2) + side / 2, side, np.array([0.0, -1.0]))
-
-
-@dataclass(frozen=True)
-class Spot:
-    centre_px: Floats
-    confidence: float
-
-
-def decode_spots(item: Item, logits: Floats, crop: Crop) -> list[Spot]:
-    """`logits` is kinds x cells x cells. An object's belief is shared among the cells round its centre."""
-    heat = np.pad(sigmoid(logits[OBJECT_KINDS.index(item.object_kind)]), 1)
-    spots = []
-    for _ in range(_MAX_SPOTS):
-        row, column = divmod(int(heat[1:-1, 1:-1].argmax()), CELLS)
-        patch = heat[row : row + 3, column : column + 3]
-        if (peak := float(patch.max())) < _MIN_CONFIDENCE:
-            break
-        offset = np.array([patch.sum(axis=0), patch.sum(axis=1)]) @ [-1, 0, 1] / patch.sum()
-        centre = (np.array([column, row]) + 0.5 + 1.25 * offset) / CELLS
-        spots.append(Spot(crop.to_image(centre) - 0.5, peak))
-        heat[max(row - 2, 0) : row + 5, max(column - 2, 0) : column + 5] = 0
-    return spots
