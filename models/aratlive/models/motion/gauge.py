@@ -65,7 +65,7 @@ class MotionGauge:
         if pose.hands and not pose.depth_known:
             self._read_hand_shape(frame, pose)
         # One view loses a hand behind what it holds. The object then says where the hand is.
-        rides_on_object = not (pose.hands or pose.depth_known) and self._is_holding(frame, sighting)
+        rides_on_object = not pose.arm_seen and self._is_holding(frame, sighting)
         if not rides_on_object and (pose.arm_seen or self._rest_m is not None):
             self._measure_hand(frame, time_s, pose)
         if pose.body_is_new or not pose.bodies:

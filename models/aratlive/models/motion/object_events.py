@@ -1,6 +1,6 @@
 """When the object was lifted, put down and let go, from its own track."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ _LIFTED_FRAMES, _LET_GO_FRAMES = 2, 3
 _LONGEST_SLIDE_M, _LEAST_SLOPE = 0.08, 0.75
 _AT_REST_M, _REST_FRAMES, _LEAST_REST_FRAMES = 0.013, frames(0.4), frames(0.15)
 _LET_GO_M, _WITHDRAWN_M, _OPENED_M, _FALLEN_M = 0.025, 0.03, 0.015, 0.03
+_JOSTLED_M = 0.035
 _STOOD_FRAMES = frames(0.3)
 
 
@@ -54,15 +55,35 @@ def lift_frames(motion: Motion) -> Lift | None:
         return None
     path_m = motion.object_m
     top = int(np.where(lifted, path_m[:, 2], 0).argmax())
+    if not motion.depth_known[top] and path_m[top, 2] < LIFT_M + _GROUNDED_M:
+        return None  # within one view's error, as when a push rocks the thing
     lift_off = int(np.flatnonzero(path_m[:top, 2] < _GROUNDED_M).max(initial=-1)) + 1
     stays = lengths(path_m[_LEAST_REST_FRAMES:] - path_m[:-_LEAST_REST_FRAMES]) <= _AT_REST_M
+    earlier_rests: list[slice] = []
     for start in (top + np.flatnonzero(stays[top:])).tolist():
         away = np.flatnonzero(lengths(path_m[start:] - path_m[start + _LEAST_REST_FRAMES]) > _AT_REST_M)
         rest = slice(start, start + int(away[0]) if len(away) else len(motion))
         has_rested = rest.stop - start >= _REST_FRAMES or rest.stop == len(motion)
-        if has_rested and motion.object_seen[rest].any() and (lift := _landing(motion, lift_off, top, rest)):
-            return lift
+        if rest.stop - start < _LEAST_REST_FRAMES or not motion.object_seen[rest].any():
+            continue
+        lift = _landing(motion, lift_off, top, rest)
+        if lift is None or not (has_rested or lift.has_fallen):  # what falls may roll on
+            earlier_rests += [rest] if has_rested else []
+            continue
+        # Fingers that open can jostle the object, or its track, after it is down.
+        for earlier in () if lift.has_fallen else earlier_rests:
+            moves_m = lengths(path_m[earlier.start : rest.stop] - path_m[rest.stop - 1])
+            has_come_back = moves_m[0] < _JOSTLED_M and moves_m[0] + _AT_REST_M < moves_m.max() < 2 * _JOSTLED_M
+            if earlier.stop <= start and has_come_back:
+                return replace(lift, put_down=_settled(motion, earlier))
+        return lift
     return Lift(lift_off)
+
+
+def _settled(motion: Motion, rest: slice) -> int:
+    path_m = motion.object_m[rest]
+    misses_m = lengths(path_m - np.median(path_m, axis=0))
+    return int(rest.start + (misses_m <= max(_AT_REST_M / 2, misses_m.min())).argmax())
 
 
 def _landing(motion: Motion, lift_off: int, top: int, rest: slice) -> Lift | None:
@@ -78,8 +99,7 @@ def _landing(motion: Motion, lift_off: int, top: int, rest: slice) -> Lift | Non
     is_let_go = has_withdrawn | has_opened
     if is_let_go.sum() < _LET_GO_FRAMES and not has_fallen:
         return None
-    misses_m = lengths(during.object_m - np.median(during.object_m, axis=0))
-    put_down = rest.start + int((misses_m <= max(_AT_REST_M / 2, misses_m.min())).argmax())
+    put_down = _settled(motion, rest)
     let_go = put_down if has_fallen else max(put_down, rest.start + int(is_let_go.argmax()))
     return Lift(lift_off, put_down, let_go, has_fallen)
 
@@ -91,7 +111,7 @@ def lift_and_put_down_s(motion: Motion) -> tuple[float | None, float | None]:
         return None, None
     put_down_s = None if lift.put_down is None else lift.put_down / RATE_HZ
     # A thing that moves from the first frames may have been in the air already.
-    if lift.lift_off < _STOOD_FRAMES or motion.object_m[:_STOOD_FRAMES].any():
+    if lift.lift_off < _STOOD_FRAMES or lengths(motion.object_m[:_STOOD_FRAMES]).max() > _GROUNDED_M:
         return None, put_down_s
     was_watched = motion.object_seen[lift.lift_off - _STOOD_FRAMES : lift.lift_off].any()
     return lift.lift_off / RATE_HZ if was_watched else None, put_down_s

@@ -44,9 +44,11 @@ def _begin_again(past: Motion, now: Motion) -> None:
     at_home = np.arange(len(past)) <= reached
     if now.object_at_home:
         at_home |= past.object_at_home > 0
-        # The hand may have stopped earlier at something that it then took.
-        hidden = np.flatnonzero(past.object_known[:reached] > past.object_seen[:reached])
-        at_home[hidden[lengths(past.grip_m[hidden] - past.grip_m[hidden[:1]]) > _LANDING_M]] = False
+    # The hand may have stopped earlier at something that it then took. If it stopped at nothing, and has
+    # now stopped again, it has only gone on with its reach.
+    hidden = np.flatnonzero(past.object_known[:reached] > past.object_seen[:reached])
+    gone_m = lengths(past.grip_m[hidden] - past.grip_m[hidden[:1]])
+    at_home[hidden[gone_m > (_LANDING_M if now.object_at_home else _IN_HAND_M)]] = False
     past.object_known, past.object_confirmed = 1, now.object_confirmed
     past.object_seen = past.object_at_home = at_home
     past.object_home_m, past.object_m, past.object_gap_m = now.object_home_m, 0, gaps_m

@@ -17,7 +17,7 @@ from aratlive.models.landmarks import (
     WRIST,
 )
 from aratlive.models.motion.reconstruction import Pose
-from aratlive.models.objects.edges import Edges, Patch
+from aratlive.models.objects.edges import Edges, Patch, is_shade_of
 from aratlive.models.objects.matching import SAME_COLOUR, squared_distances
 from aratlive.models.trial_setup import TrialSetup
 
@@ -26,6 +26,7 @@ _FOREARM_M, _OTHER_LIMB_RADIUS_M, _SHOULDER_RADIUS_M = 0.3, 0.06, 0.1
 _FOREARM_SHARES = np.linspace(0.08, 1, 9)[:, None]
 _BONE_SHARES = np.linspace(0, 1.2, 5)[:, None, None]
 _BONE_STARTS, _BONE_ENDS = np.array(HAND_BONES).T
+_DEEPEST_SKIN_SHADE, _SHADED_SKIN_SLACK_M = 0.35, 0.01
 _SKIN_WEIGHTS = np.array([0.6, 1, 1], np.float32)
 _SKIN_SLACK_M = 0.015  # how far the landmarks may be from the skin that they stand for
 
@@ -33,6 +34,11 @@ _SKIN_SLACK_M = 0.015  # how far the landmarks may be from the skin that they st
 def is_like_skin(colours: Floats, skin: Floats) -> Mask:
     """A hand is shaded unevenly, so lightness counts for still less."""
     return np.asarray(lengths((colours - skin) * _SKIN_WEIGHTS) < 0.8 * SAME_COLOUR)
+
+
+def could_be_skin(colours: Floats, skin: Floats) -> Mask:
+    """In the light or in the shade."""
+    return is_like_skin(colours, skin) | is_shade_of(colours, skin[None], deepest=_DEEPEST_SKIN_SHADE)
 
 
 @dataclass(frozen=True)
@@ -116,14 +122,17 @@ class ArmOutline:
             squared_distances(centres, cells).min(axis=0) < (_SHOULDER_RADIUS_M * self.cells_per_m) ** 2
         )
 
-    def is_skin(self, sides: Edges, patch: Patch) -> Mask:
+    def is_skin(self, sides: Edges, patch: Patch, or_shaded: bool = False) -> Mask:
         """On either arm, and of the hand's colour."""
         skin = self.skin(patch)
         if skin is None:
             return np.zeros(len(sides), bool)
-        like = is_like_skin(sides.inner, skin)
+        is_lit = is_like_skin(sides.inner, skin)
+        like = could_be_skin(sides.inner, skin) if or_shaded else is_lit.copy()
         cells = sides.cells[like]
-        like[like] = (self.distances_m(cells) < _SKIN_SLACK_M) | self.is_near_other_limbs(cells)
+        # The underside of a hand is much darker, but so is many a wooden thing beside it.
+        slack_m = np.where(is_lit[like], _SKIN_SLACK_M, _SHADED_SKIN_SLACK_M)
+        like[like] = (self.distances_m(cells) < slack_m) | (is_lit[like] & self.is_near_other_limbs(cells))
         return np.asarray(like)
 
     def is_behind_wrist(self, cells: Floats) -> Mask:

@@ -7,7 +7,7 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths, unit
 from aratlive.models.landmarks import WRIST
-from aratlive.models.objects.arm import ArmOutline, is_like_skin
+from aratlive.models.objects.arm import ArmOutline, could_be_skin, is_like_skin
 from aratlive.models.objects.edges import Edges, Patch
 from aratlive.models.objects.matching import has_colour_of
 
@@ -38,7 +38,7 @@ class Scene:
         near = np.flatnonzero(lengths(self.edges.cells - arm.grip_cells) < _ARM_LENGTH_M * self.cells_per_m)
         edges = self.edges[near]
         distances_m = arm.distances_m(edges.cells)
-        has_skin = arm.is_skin(edges.both_sides(), self.first).reshape(2, -1).any(axis=0)
+        has_skin = arm.is_skin(edges.both_sides(), self.first, or_shaded=True).reshape(2, -1).any(axis=0)
         is_own = (has_skin & (distances_m < _ON_ARM_M)) | (
             (distances_m < 0) & ~arm.is_behind_wrist(edges.cells)
         )
@@ -51,7 +51,10 @@ class Scene:
         along = unit(arm.elbow_cells - arm.hand_cells[WRIST])
         is_across = arm.is_behind_wrist(edges.cells) & (np.abs(edges.normals @ along) > _ACROSS_COSINE)
         self._needed_travel_m[near[is_across]] = _TRAVEL_M
-        self.beside_first_hand[near[~may_be_own & (distances_m < _SHADOW_REACH_M)]] = True
+        is_beside = ~may_be_own & (distances_m < _SHADOW_REACH_M) & ~arm.is_behind_wrist(edges.cells)
+        if (skin := arm.skin(self.first)) is not None:
+            is_beside &= ~could_be_skin(edges.inner, skin) & ~could_be_skin(edges.outer, skin)
+        self.beside_first_hand[near[is_beside]] = True
 
     def is_ruled_out(self, indices: Ints) -> Mask:
         return np.asarray(np.isinf(self._needed_travel_m[indices]))

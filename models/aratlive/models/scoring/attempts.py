@@ -125,6 +125,10 @@ class Attempt:
         trunk = self.trunk(self.active)
         if poorly_seen(self.motion[self.active].body_seen):
             return False
+        # In one view, a body track that is still settling looks like a lean before the hand has moved.
+        waiting = self.motion[: self.active.start + 1]
+        if not waiting.body_depth_known.any() and waiting.trunk_travel_m.max() > TRUNK_TRAVEL_M * 0.6:
+            return False
         return trunk.sigma < _ROUGH_TRUNK_M or abs(trunk.value - TRUNK_TRAVEL_M) > 1.5 * trunk.sigma
 
     @property

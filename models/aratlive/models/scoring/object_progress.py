@@ -98,7 +98,7 @@ def _hand_went_on(item: Item, motion: Motion, moved: Mask) -> float:
     if item.target is Target.GLASS:
         return 0.0
     taken = int(moved.argmax())
-    later = (np.arange(len(motion)) > taken) & (motion.hand_seen > 0)
+    later = (np.arange(len(motion)) > taken) & (motion.arm_seen > 0)
     path_m, sigma_m = motion.palm_m - motion.palm_m[taken], motion.palm_height_sigma_m + 0.008
     left_behind = later & (lengths(path_m - motion.object_m) > _LEFT_BEHIND_M) & ~(motion.object_at_home > 0)
     return _furthest(item, motion, path_m, sigma_m, left_behind)[0]

@@ -6,6 +6,7 @@ import numpy as np
 
 from aratlive.models.arat.items import Item
 from aratlive.models.arrays import Floats, lengths
+from aratlive.models.motion.object_events import NUDGED_M
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import MIN_SEEN_SHARE, poorly_seen, sustained
@@ -13,12 +14,13 @@ from aratlive.models.scoring.results import Reason, ReasonCode
 
 _MIN_TRIAL_S = 1.0
 _MIN_WATCH_FOR_ZERO_S = 2.0
-_LEAP_M = 0.45  # in two frames
+_LEAP_M, _LEAP_FRAMES = 0.15, 3  # faster than a seated trunk moves
 _LEFT_THE_SEAT_M = 0.5
 _OTHER_ARM_RISE_M = 0.15
 _TOUCH_MARGIN_M = 0.05
 _MIN_REACH_M, _BACK_SHARE = 0.05, 0.6
 _OTHER_SIDEDNESS = 0.3
+_AT_OBJECT_M = 0.02
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
@@ -33,8 +35,8 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
     elif duration_s < (_MIN_WATCH_FOR_ZERO_S if score == 0 else _MIN_TRIAL_S):
         yield Reason(ReasonCode.TOO_SHORT, f"The trial lasted only {duration_s:.1f} s.")
     elif finished and _has_leapt(attempt):
-        text = "The track of the tested hand leapt, so it may have passed to somebody else's."
-        yield Reason(ReasonCode.HAND_NOT_SEEN, text)
+        text = "The track of the patient leapt, so it may have passed to somebody else."
+        yield Reason(ReasonCode.PATIENT_NOT_SEEN, text)
     else:
         yield from _other_arm(trial, item, score)
         if item.has_object and score == 0 and not _object_stayed(trial, item.object_size_m):
@@ -65,8 +67,9 @@ def _out_of_sight(watched: Motion, item: Item, score: int) -> Reason | None:
 
 def _has_leapt(attempt: Attempt) -> bool:
     motion = attempt.motion[attempt.active.start : attempt.active.stop + frames(0.3)]
-    was_followed = motion.arm_seen[:-2] * motion.depth_known[:-2] * motion.depth_known[2:]
-    return bool((lengths(motion.palm_m[2:] - motion.palm_m[:-2]) * was_followed > _LEAP_M).any())
+    was_followed = motion.body_seen[:-_LEAP_FRAMES] * motion.body_seen[_LEAP_FRAMES:]
+    steps_m = motion.trunk_travel_m[_LEAP_FRAMES:] - motion.trunk_travel_m[:-_LEAP_FRAMES]
+    return bool((steps_m * was_followed > _LEAP_M).any())
 
 
 def _other_arm(trial: Motion, item: Item, score: int) -> Iterator[Reason]:
@@ -118,8 +121,21 @@ def hand_rose(trial: Motion) -> bool:
     return min(travel_m, _greatest_rise_m(trial)) >= _RAISED_HAND_M
 
 
+def _came_back_to_it(trial: Motion) -> bool:
+    """The hand left the object's place and returned, as it does to put back something that it took."""
+    at_it = np.flatnonzero((trial.object_known * trial.hand_seen > 0) & (trial.object_gap_m < _AT_OBJECT_M))
+    if not len(at_it):
+        return False
+    between = trial[at_it[0] : at_it[-1] + 1]
+    nearest = int(between.object_gap_m.argmin())
+    has_left = lengths(between.grip_m - between.grip_m[nearest]) > NUDGED_M
+    return bool((has_left & (between.object_gap_m > _AT_OBJECT_M)).sum() > frames(0.3))
+
+
 def _object_stayed(trial: Motion, size_m: float) -> bool:
     """The thing that stayed put may not be the object, so the higher the hand went, the more is asked."""
+    if not trial.depth_known.any() and _came_back_to_it(trial):
+        return False
     if not hand_rose(trial):
         return True
     rise_m = _greatest_rise_m(trial)

@@ -90,6 +90,8 @@ class LoneHandTracker:
         track = self._track
         if track is None or track.is_lost or not (track.is_settled or is_in_doubt):
             return False
+        if track.has_body and self._is_at_other_wrist(track.hand, body):
+            return False  # it is the hand's track that has slipped
         return not self._is_at_tested_wrist(track.hand, body, track.px_per_m)
 
     def _follow(self, time_s: float, image: Picture, body: Body | None, track: _Track) -> Steps[None]:
@@ -98,7 +100,8 @@ class LoneHandTracker:
             track.is_lost = True
             return
         self._extend(track, time_s, found, body)
-        mistaken = body is not None and track.likeness < 0.5 and self._is_at_other_wrist(track.hand, body)
+        may_have_slipped = track.has_body or track.likeness < 0.5
+        mistaken = body is not None and may_have_slipped and self._is_at_other_wrist(track.hand, body)
         track.strikes = track.strikes + 1 if mistaken else 0
         if track.strikes >= _MAX_STRIKES:
             self._track = None
