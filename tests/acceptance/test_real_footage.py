@@ -10,6 +10,7 @@ from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.models.geometry.camera import Camera
 from aratlive.v1 import assessment_pb2 as pb
+from benchmarks.real_footage.catalogue import whole_attempts
 from tests.support import Scripted, reason_codes, score_of, shared_video
 
 
@@ -78,6 +79,24 @@ def test_lift_off_and_put_down_of_real_objects(client, video, events_s):
         getattr(assessment, name) for name in ("lift_off_s", "put_down_s") if assessment.HasField(name)
     ]
     assert found_s == pytest.approx(events_s, abs=0.3)
+    (carry,) = [phase for phase in assessment.phases if phase.phase == pb.PHASE_MTR]
+    assert [carry.start_s, carry.end_s][: len(events_s)] == pytest.approx(events_s, abs=0.3)
+    assert min(phase.end_s - phase.start_s for phase in assessment.phases if phase.occurrence) > 1.5 / 30
+
+
+def whole_attempt(client, name):
+    shared_video("objects")
+    (case,) = [case for case in whole_attempts() if case.label == name]
+    return list(client.assess(case.open_source(), case.item, case.side))[-1].assessment
+
+
+@pytest.mark.parametrize(("name", "score"), [("dexycb_6-there-and-back", 1), ("dexycb_6-touch-only", 0)])
+def test_a_real_object_is_scored(client, name, score):
+    assert score_of(whole_attempt(client, name).task) == score
+
+
+def test_a_thing_taken_and_put_back_unseen_is_not_a_0(client):
+    assert score_of(whole_attempt(client, "seedo_2-there-and-back").task) in (1, None)
 
 
 def qualisys_cameras(path):

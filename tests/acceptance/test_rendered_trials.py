@@ -52,7 +52,7 @@ def test_task_score_and_its_reason(rendered_events, name, reason):
 def test_phase_boundaries(rendered_events, name):
     found = {phase_name(p): [p.start_s, p.end_s] for p in rendered_events(name)[-1].assessment.phases}
     errors_s = [np.subtract(found[phase], span) for phase, span in truth_of(name)["phases_s"].items()]
-    assert np.median(np.abs(errors_s)) < 0.2
+    assert np.median(np.abs(errors_s)) < 0.1
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,13 @@ def test_covering_the_cameras_midway_defers(client):
 
     assessment = assess(client, edited("normal", cover))
     assert (assessment.status, score_of(assessment.task)) == (pb.STATUS_DEFERRED, None)
-    assert "PATIENT_NOT_SEEN" in reason_codes(assessment)
+    assert "TOO_DARK" in reason_codes(assessment)
+
+
+def test_a_block_named_as_a_larger_one_becomes_a_question(client):
+    assessment = list(client.assess(Recording(RENDERED["normal"]), "block-10cm", "right"))[-1].assessment
+    assert (assessment.status, score_of(assessment.task)) == (pb.STATUS_DEFERRED, None)
+    assert pb.TOPIC_OBJECT in {question.topic for question in assessment.questions}
 
 
 def test_a_patient_in_plain_view_who_does_not_move_scores_0(client):

@@ -45,6 +45,18 @@ def test_streaming_holds_for_other_windows_when_attention_is_spread_wide(layout)
     check_streaming(network, layout, [1] * 50 + [7, 30, 2])
 
 
+@pytest.mark.parametrize("changed_frame", [0, 37, 190])
+def test_a_revised_past_gives_the_labels_that_it_would_have_had(bundle, changed_frame):
+    network, layout = bundle.segment, bundle.card.layout
+    features, revised = np.random.default_rng(0).normal(size=(2, 200, FEATURE_COUNT)).astype(np.float32)
+    revised[:changed_frame] = features[:changed_frame]
+    stream = StreamingSegmenter(network, layout)
+    logits = stream.push(features).logits
+    update = stream.replace(revised, changed_frame)
+    logits = np.concatenate([logits[: update.first_frame], update.logits])
+    np.testing.assert_allclose(logits, run_offline(network, layout, revised), atol=1e-4)
+
+
 def test_features_depend_on_the_past_alone():
     motion, item = Motion(np.random.default_rng(0).random(Motion.blank(80).values.shape)), find_item("ball")
     np.testing.assert_array_equal(frame_features(item, motion)[:33], frame_features(item, motion[:33]))

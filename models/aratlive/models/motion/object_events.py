@@ -73,7 +73,9 @@ def lift_frames(motion: Motion) -> Lift | None:
         # Fingers that open can jostle the object, or its track, after it is down.
         for earlier in () if lift.has_fallen else earlier_rests:
             moves_m = lengths(path_m[earlier.start : rest.stop] - path_m[rest.stop - 1])
-            has_come_back = moves_m[0] < _JOSTLED_M and moves_m[0] + _AT_REST_M < moves_m.max() < 2 * _JOSTLED_M
+            has_come_back = (
+                moves_m[0] < _JOSTLED_M and moves_m[0] + _AT_REST_M < moves_m.max() < 2 * _JOSTLED_M
+            )
             if earlier.stop <= start and has_come_back:
                 return replace(lift, put_down=_settled(motion, earlier))
         return lift

@@ -122,13 +122,13 @@ class ArmOutline:
             squared_distances(centres, cells).min(axis=0) < (_SHOULDER_RADIUS_M * self.cells_per_m) ** 2
         )
 
-    def is_skin(self, sides: Edges, patch: Patch, or_shaded: bool = False) -> Mask:
+    def is_skin(self, sides: Edges, patch: Patch) -> Mask:
         """On either arm, and of the hand's colour."""
         skin = self.skin(patch)
         if skin is None:
             return np.zeros(len(sides), bool)
         is_lit = is_like_skin(sides.inner, skin)
-        like = could_be_skin(sides.inner, skin) if or_shaded else is_lit.copy()
+        like = could_be_skin(sides.inner, skin)
         cells = sides.cells[like]
         # The underside of a hand is much darker, but so is many a wooden thing beside it.
         slack_m = np.where(is_lit[like], _SKIN_SLACK_M, _SHADED_SKIN_SLACK_M)

@@ -89,14 +89,14 @@ class Edges:
         return Edges(scale * self.cells @ turn + shift_cells, self.normals @ turn, self.inner, self.outer)
 
 
-def is_shade_of(colours: Floats, lit: Floats, tolerance: float = 1.0, deepest: float = _DEEPEST_SHADE) -> Mask:
+def is_shade_of(
+    colours: Floats, lit: Floats, tolerance: float = 1.0, deepest: float = _DEEPEST_SHADE
+) -> Mask:
     """Whether each could be the other with less light on it, which moves a colour straight towards black."""
     from_black, lit_from_black = colours - _BLACK, lit - _BLACK
     share = from_black[:, 0] / lit_from_black[:, 0]
     hue_error = lengths(from_black[:, 1:] - share[:, None] * lit_from_black[:, 1:])
-    return np.asarray(
-        (share < 0.98) & (share > deepest) & (hue_error < tolerance * (2 + 12 * (1 - share)))
-    )
+    return np.asarray((share < 0.98) & (share > deepest) & (hue_error < tolerance * (2 + 12 * (1 - share))))
 
 
 class Patch:

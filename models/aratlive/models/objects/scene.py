@@ -38,7 +38,7 @@ class Scene:
         near = np.flatnonzero(lengths(self.edges.cells - arm.grip_cells) < _ARM_LENGTH_M * self.cells_per_m)
         edges = self.edges[near]
         distances_m = arm.distances_m(edges.cells)
-        has_skin = arm.is_skin(edges.both_sides(), self.first, or_shaded=True).reshape(2, -1).any(axis=0)
+        has_skin = arm.is_skin(edges.both_sides(), self.first).reshape(2, -1).any(axis=0)
         is_own = (has_skin & (distances_m < _ON_ARM_M)) | (
             (distances_m < 0) & ~arm.is_behind_wrist(edges.cells)
         )

@@ -15,6 +15,7 @@ from aratlive.models.phases.metrics import runs
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
 _USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0
 _JUST_LIFTED_M = 0.1
+_ON_ITS_WAY_M_S, _SPEED_FRAMES = 0.07, 3
 _MAX_FRAME_COST = 3.0  # frames are far from independent, so none may settle the matter alone
 _BACK_AT_REST_M = 0.06
 _MIN_REST_S = 0.4
@@ -32,12 +33,29 @@ def _change_costs(phases: tuple[Phase, ...]) -> Floats:
 
 
 def with_object_evidence(logits: Floats, motion: Motion) -> Floats:
-    """For the movement's newest frames. An object seen rising from its place is being carried."""
+    """For the movement's newest frames. An object seen rising from its place is being carried.
+
+    The network sees the end of a reach or a carry coming, and calls it early. Neither is over while the
+    hand is still on its way.
+    """
     first = len(motion) - len(logits)
     height_m, earlier_m = motion[first:].object_m[:, 2], motion[:first].object_m[:, 2].max(initial=LIFT_M)
     highest = (height_m > LIFT_M) & (height_m >= np.maximum(np.maximum.accumulate(height_m), earlier_m))
     lifting = (motion[first:].object_seen > 0) & highest & (height_m < _JUST_LIFTED_M)
-    return np.where(lifting[:, None] & (np.arange(len(Phase)) != Phase.MTR), -np.inf, logits)
+    ruled_out = lifting[:, None] & (np.arange(len(Phase)) != Phase.MTR)
+    now = motion[first:]
+    before = Motion(motion.values[(np.arange(first, len(motion)) - _SPEED_FRAMES).clip(0)])
+    least_step_m = _ON_ITS_WAY_M_S * _SPEED_FRAMES / RATE_HZ
+    is_moving = (lengths(now.palm_m - before.palm_m) > least_step_m) & (now.object_seen > 0)
+    is_nearing = (now.object_at_home > 0) & (now.object_gap_m < before.object_gap_m)
+    is_carrying = (lengths(now.object_m - before.object_m) > least_step_m) & (height_m > LIFT_M)
+    is_carrying &= now.object_gap_m < before.object_gap_m + least_step_m
+    logits = logits.copy()
+    for is_on_its_way, phase, early in ((is_nearing, Phase.IP, Phase.T), (is_carrying, Phase.MTR, Phase.PR)):
+        rows = is_moving & is_on_its_way
+        logits[rows, phase] = np.maximum(logits[rows, phase], logits[rows, early])
+        logits[rows, early] -= _MAX_FRAME_COST
+    return np.where(ruled_out, -np.inf, logits)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from aratlive.models.arat.items import Item
+from aratlive.models.arat.rules import LIFT_M
 from aratlive.models.arrays import Floats, lengths
-from aratlive.models.motion.object_events import NUDGED_M
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.attempts import Attempt
 from aratlive.models.scoring.belief import MIN_SEEN_SHARE, poorly_seen, sustained
@@ -20,7 +20,7 @@ _OTHER_ARM_RISE_M = 0.15
 _TOUCH_MARGIN_M = 0.05
 _MIN_REACH_M, _BACK_SHARE = 0.05, 0.6
 _OTHER_SIDEDNESS = 0.3
-_AT_OBJECT_M = 0.02
+_SAME_PLACE_M, _STOP_FRAMES = 0.01, frames(0.3)
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
@@ -122,14 +122,15 @@ def hand_rose(trial: Motion) -> bool:
 
 
 def _came_back_to_it(trial: Motion) -> bool:
-    """The hand left the object's place and returned, as it does to put back something that it took."""
-    at_it = np.flatnonzero((trial.object_known * trial.hand_seen > 0) & (trial.object_gap_m < _AT_OBJECT_M))
-    if not len(at_it):
+    """The hand stopped at the object, left, and stopped there again, as it does to put something back."""
+    later = trial[_STOP_FRAMES:]
+    has_stopped = lengths(later.grip_m - trial.grip_m[:-_STOP_FRAMES]) < _SAME_PLACE_M
+    has_stopped &= (later.object_known * later.hand_seen > 0) & (later.object_gap_m < _TOUCH_MARGIN_M)
+    if not has_stopped.any():
         return False
-    between = trial[at_it[0] : at_it[-1] + 1]
-    nearest = int(between.object_gap_m.argmin())
-    has_left = lengths(between.grip_m - between.grip_m[nearest]) > NUDGED_M
-    return bool((has_left & (between.object_gap_m > _AT_OBJECT_M)).sum() > frames(0.3))
+    away_m = lengths(later.grip_m - later.grip_m[has_stopped.argmax()])
+    visits = np.flatnonzero(has_stopped & (away_m < 2 * _SAME_PLACE_M))
+    return bool((away_m[visits[0] : visits[-1]] > LIFT_M + _SAME_PLACE_M / 2).sum() > _STOP_FRAMES)
 
 
 def _object_stayed(trial: Motion, size_m: float) -> bool:
