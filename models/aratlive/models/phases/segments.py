@@ -14,6 +14,7 @@ from aratlive.models.phases.metrics import runs
 
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
 _USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0
+_TOO_EARLY_COST = 8.0
 _JUST_LIFTED_M = 0.1
 _ON_ITS_WAY_M_S, _SPEED_FRAMES = 0.07, 3
 _MAX_FRAME_COST = 3.0  # frames are far from independent, so none may settle the matter alone
@@ -46,15 +47,14 @@ def with_object_evidence(logits: Floats, motion: Motion) -> Floats:
     now = motion[first:]
     before = Motion(motion.values[(np.arange(first, len(motion)) - _SPEED_FRAMES).clip(0)])
     least_step_m = _ON_ITS_WAY_M_S * _SPEED_FRAMES / RATE_HZ
-    is_moving = (lengths(now.palm_m - before.palm_m) > least_step_m) & (now.object_seen > 0)
+    step_m = now.palm_m - before.palm_m
+    is_moving = (lengths(step_m) > least_step_m) & (now.object_seen > 0)
     is_nearing = (now.object_at_home > 0) & (now.object_gap_m < before.object_gap_m)
     is_carrying = (lengths(now.object_m - before.object_m) > least_step_m) & (height_m > LIFT_M)
-    is_carrying &= now.object_gap_m < before.object_gap_m + least_step_m
+    is_carrying &= lengths(now.object_m - before.object_m - step_m) < lengths(step_m) / 2 + least_step_m / 2
     logits = logits.copy()
-    for is_on_its_way, phase, early in ((is_nearing, Phase.IP, Phase.T), (is_carrying, Phase.MTR, Phase.PR)):
-        rows = is_moving & is_on_its_way
-        logits[rows, phase] = np.maximum(logits[rows, phase], logits[rows, early])
-        logits[rows, early] -= _MAX_FRAME_COST
+    logits[is_moving & is_nearing, Phase.T] -= _TOO_EARLY_COST
+    logits[is_moving & is_carrying, Phase.PR] -= _TOO_EARLY_COST
     return np.where(ruled_out, -np.inf, logits)
 
 
