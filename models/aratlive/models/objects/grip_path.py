@@ -48,7 +48,9 @@ class GripPath:
             self.has_stirred = self._has_set_out = False
             self.start_m = grip_m if time_s < _SETTLING_S else None
         travel_m = math.inf if self.start_m is None else length(grip_m - self.start_m)
-        self.is_at_start = time_s < _SETTLING_S and travel_m < _STIRRED_M / 2 and not self.has_stirred
+        # One view misses a hand that sets out towards it, so there only the first moments are the start.
+        can_tell = pose.depth_known or time_s < _SETTLING_S
+        self.is_at_start = can_tell and travel_m < _STIRRED_M / 2 and not self.has_stirred
         self.has_stirred |= travel_m > _STIRRED_M
         self._has_set_out |= travel_m > _SET_OUT_M
         earlier = [entry for entry in self._recent if entry[0] <= time_s - _SPEED_SPAN_S]
