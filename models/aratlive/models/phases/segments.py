@@ -16,7 +16,7 @@ from aratlive.models.phases.metrics import runs
 _USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0
 _TOO_EARLY_COST = 8.0
 _JUST_LIFTED_M = 0.1
-_ON_ITS_WAY_M_S, _SLOWED_SHARE, _SPEED_FRAMES = 0.07, 0.2, 3
+_ON_ITS_WAY_M_S, _SLOWED_SHARE, _SPEED_FRAMES = 0.05, 0.2, 3
 _MAX_FRAME_COST = 3.0  # frames are far from independent, so none may settle the matter alone
 _BACK_AT_REST_M = 0.06
 _MIN_REST_S = 0.4
