@@ -15,7 +15,7 @@ _LONGEST_SLIDE_M, _LEAST_SLOPE = 0.08, 0.75
 _AT_REST_M, _REST_FRAMES, _LEAST_REST_FRAMES = 0.013, frames(0.4), frames(0.15)
 _LET_GO_M, _WITHDRAWN_M, _OPENED_M, _FALLEN_M = 0.025, 0.03, 0.015, 0.03
 _JOSTLED_M = 0.035
-_STOOD_FRAMES = frames(0.3)
+_STOOD_FRAMES = _LONE_SIGHT_FRAMES = frames(0.3)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ def lift_frames(motion: Motion) -> Lift | None:
         away = np.flatnonzero(lengths(path_m[start:] - path_m[start + _LEAST_REST_FRAMES]) > _AT_REST_M)
         rest = slice(start, start + int(away[0]) if len(away) else len(motion))
         has_rested = rest.stop - start >= _REST_FRAMES or rest.stop == len(motion)
-        if rest.stop - start < _LEAST_REST_FRAMES or not motion.object_seen[rest].any():
+        # A lone view has no other to contradict a false match, so it must see the thing there for longer.
+        least_frames = 1 if motion.depth_known[start] else min(_LONE_SIGHT_FRAMES, 0.6 * (rest.stop - start))
+        if rest.stop - start < _LEAST_REST_FRAMES or motion.object_seen[rest].sum() < least_frames:
             continue
         lift = _landing(motion, lift_off, top, rest)
         if lift is None or not (has_rested or lift.has_fallen):  # what falls may roll on

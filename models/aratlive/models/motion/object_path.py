@@ -6,12 +6,14 @@ place and is now in another, and the hand went from the one to the other, then i
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, length, lengths
+from aratlive.models.arrays import Floats, Ints, length, lengths
 from aratlive.models.motion.record import Motion, frames
 
-_ANOTHER_HOME_M = 0.02
+_ANOTHER_HOME_M, _ANOTHER_STOP_M, _SAME_JOURNEY_M = 0.02, 0.01, 0.08
 _SHORT_LAPSE_FRAMES, _MOST_STARTS = 3, frames(5.0)
 _IN_HAND_M = 0.03  # beyond the gap at which it was taken
+_LONGEST_HOLD_M = 0.18
+_TURNING_SHARE = 0.25  # of its journey: what a thing gains on the hand by turning in it
 _LANDING_M = 0.09  # how far from the hand's path it may be found, having fallen or rolled
 _AT_HOME_SIGMA_M = 0.01
 _AS_GOOD_M, _SAME_MOMENT_M = 0.012, 0.004
@@ -22,7 +24,7 @@ def revise_object_path(past: Motion, now: Motion) -> int | None:
     """Rewrites `past` in the light of the newest frame. Gives the first frame that changed."""
     if not len(past) or not now.object_known:
         return None
-    is_new = not past.object_known[-1] or length(now.object_home_m - past.object_home_m[-1]) > _ANOTHER_HOME_M
+    is_new = not past.object_known[-1] or _is_another_thing(past, now)
     if is_new:
         is_under_way = now.object_seen and not now.object_at_home
         if not is_under_way and lengths(past.object_m).max() > _ANOTHER_HOME_M:
@@ -37,10 +39,23 @@ def revise_object_path(past: Motion, now: Motion) -> int | None:
     return int(seen[-1]) + 1 if is_bridged else None
 
 
+def _is_another_thing(past: Motion, now: Motion) -> bool:
+    moved_m = length(now.object_home_m - past.object_home_m[-1])
+    if now.object_at_home and not past.object_m.any():  # it is only where the hand has stopped
+        return moved_m > _ANOTHER_STOP_M
+    # Another part of a large thing has another home, but has made the same journey.
+    journey_m = past.object_m[-1]
+    is_same_journey = length(now.object_m - journey_m) < _SAME_JOURNEY_M < lengths(past.object_m).max()
+    return moved_m > (_LONGEST_HOLD_M if is_same_journey and not now.depth_known else _ANOTHER_HOME_M)
+
+
 def _begin_again(past: Motion, now: Motion) -> None:
     """It stood at home until the hand was first at its nearest."""
     gaps_m = lengths(past.grip_m - now.object_home_m)
-    reached = int((gaps_m < gaps_m.min() + _IN_HAND_M / 2).argmax())
+    seen_gaps_m = np.where(past.arm_seen > 0, gaps_m, gaps_m.max())
+    reached = int((seen_gaps_m < seen_gaps_m.min() + _IN_HAND_M / 2).argmax())
+    if len(holds := _same_holds(past, now)):
+        reached = min(reached, int(holds[-1]))
     at_home = np.arange(len(past)) <= reached
     if now.object_at_home:
         at_home |= past.object_at_home > 0
@@ -55,9 +70,23 @@ def _begin_again(past: Motion, now: Motion) -> None:
     past.object_height_sigma_m = min(float(now.object_height_sigma_m), _AT_HOME_SIGMA_M)
 
 
+def _same_holds(past: Motion, now: Motion) -> Ints:
+    """The frames in which the hand was placed to the resting object as it is to the moving one now.
+
+    A lone view may follow a part of a large thing that the hand comes nearest to only as it lifts it.
+    """
+    misses_m = lengths(past.grip_m + now.object_m - now.grip_m)
+    is_held = not now.depth_known and not now.object_at_home and now.object_gap_m < _LONGEST_HOLD_M
+    most_m = min(misses_m.min() + _SAME_MOMENT_M, _IN_HAND_M + _TURNING_SHARE * length(now.object_m))
+    return np.flatnonzero((misses_m < most_m) & is_held)
+
+
 def _bridge(lapse: Motion, now: Motion) -> bool:
     """`lapse` begins with the last frame in which it was seen. False if the hand does not explain it."""
-    grip_m, every = np.vstack([lapse.grip_m, now.grip_m]), np.arange(len(lapse))
+    every = np.arange(len(lapse))
+    # In one view, the wrist that stands in for a lost hand may be far from it.
+    last_placed = np.maximum.accumulate(every * np.maximum(lapse.hand_seen, lapse.depth_known).astype(int))
+    grip_m = np.vstack([lapse.grip_m[last_placed], now.grip_m])
     from_m, to_m = lapse.object_m[0] + now.object_home_m, now.object_m + now.object_home_m
     was_at_home = bool(lapse.object_at_home[0])
     if now.object_at_home and was_at_home:
@@ -67,14 +96,17 @@ def _bridge(lapse: Motion, now: Motion) -> bool:
             return False
         lapse.object_seen = lapse.object_at_home = 1
         return True
-    taken, let_go = _carried_span(grip_m, from_m, to_m, was_at_home)
+    holds = _same_holds(lapse, now) if was_at_home else ()
+    taken, let_go = (
+        (int(holds[-1]), len(lapse)) if len(holds) else _carried_span(grip_m, from_m, to_m, was_at_home)
+    )
     blind_frames = (lapse.arm_seen[taken:let_go] == 0).sum()
     miss_m = length(from_m + grip_m[let_go] - grip_m[taken] - to_m)
     if blind_frames > _LONGEST_BLIND_FRAMES or miss_m > _LANDING_M:
         return False
     path_m = from_m + grip_m[every.clip(taken, let_go)] - grip_m[taken]
     path_m[let_go + 1 :] = to_m
-    lapse.object_m, lapse.object_gap_m = path_m - now.object_home_m, lengths(path_m - lapse.grip_m)
+    lapse.object_m, lapse.object_gap_m = path_m - now.object_home_m, lengths(path_m - grip_m[:-1])
     lapse.object_height_sigma_m = np.maximum(lapse.object_height_sigma_m, now.object_height_sigma_m)
     # A hand that went away and came back before then may have had it already.
     is_explained = (every >= taken) | (lapse.object_gap_m < lapse.object_gap_m[0] + _IN_HAND_M)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,11 +60,11 @@ class Pose:
     is_placed_by_hand: bool  # the distance from the camera comes from the hand's apparent size
     placements: int  # rises when the hand shows that the patient's distance was misjudged
 
-    @property
+    @cached_property
     def palm_m(self) -> Floats:
         return np.asarray(self.hand.position_m[PALM].mean(axis=0))
 
-    @property
+    @cached_property
     def grip_m(self) -> Floats:
         """Between the thumb and the fingers, where an object is held."""
         return np.asarray(self.hand.position_m[[THUMB_TIP, THUMB_TIP, INDEX_TIP, MIDDLE_TIP]].mean(axis=0))

@@ -45,11 +45,15 @@ class Discovery:
     """One view's state. It looks within `reach_m` of the grip."""
 
     def __init__(self, scene: Scene, places: Places, reach_m: float) -> None:
-        self._scene, self._reach_cells = scene, reach_m * scene.cells_per_m
+        self._scene, self._reach_m = scene, reach_m
         self.places = places
         self._path: deque[tuple[float, Floats]] = deque()
         self._slow_s = -math.inf
         self._stop_cells: Floats | None = None  # of the grip, at its latest stop
+
+    @property
+    def _reach_cells(self) -> float:
+        return self._reach_m * self._scene.cells_per_m
 
     def step(self, time_s: float, image: Picture, arm: ArmOutline, pace: Pace) -> Departure | None:
         seen = None if self.places.is_narrowed else self._watch_hand(time_s, image, arm, pace)

@@ -34,8 +34,7 @@ class Places:
     """One view's state."""
 
     def __init__(self, scene: Scene, extent_m: float) -> None:
-        self._scene = scene
-        self._grasp_cells = (0.4 * extent_m + TOUCHING_M) * scene.cells_per_m
+        self._scene, self._grasp_m = scene, 0.4 * extent_m + TOUCHING_M
         count = len(scene.edges)
         self._touched = np.zeros(count, bool)
         self.at_stop = np.zeros(count, bool)
@@ -46,6 +45,10 @@ class Places:
         self._change: Place | None = None
         self._change_cells: Floats = np.zeros(2)
         self.is_narrowed = False
+
+    @property
+    def _grasp_cells(self) -> float:
+        return self._grasp_m * self._scene.cells_per_m
 
     def note_hand(self, arm: ArmOutline, pace: Pace, patch: Patch, near: Ints) -> None:
         self._skin = arm.skin(patch)

@@ -20,7 +20,8 @@ _NEIGHBOURHOOD_M, _STILL_SHARE = 0.036, 0.8
 
 class Scene:
     def __init__(self, image: Picture, cell_px: int, px_per_m: float) -> None:
-        self.cell_px, self.cells_per_m = cell_px, px_per_m / cell_px
+        self.cell_px = cell_px
+        self.cells_per_m = px_per_m / cell_px  # a lone view revises this as the hand nears the object
         self.first = Patch(image, cell_px, np.zeros(2), np.array(image.shape[1::-1], float))
         self.edges = self.first.edges
         self._rows = np.ascontiguousarray(self.edges.cells[:, 1])

@@ -18,7 +18,6 @@ from aratlive.models.objects.view import ObjectView
 from aratlive.models.trial_setup import TrialSetup
 
 _LOOK_PERIOD_S = 0.05  # every second frame at 30 frames/s
-_RESCALE = 1.6  # a view is prepared again if the hand's size shows its scale to be this far out
 _LONGEST_HOLD_M = 0.12
 _FALLEN_PLACES = 3
 
@@ -88,7 +87,7 @@ class ObjectTracker:
         for index in images if self._is_rig else pose.hands.keys() & images.keys():
             camera, known = self._setup.cameras[index], self._views.get(index)
             px_per_m = camera.px_per_m(pose.palm_m) if self._is_rig else statistics.median(self._hand_scales)
-            if known is not None and (known.is_found or 1 / _RESCALE < px_per_m / known.px_per_m < _RESCALE):
+            if known is not None and (known.is_found or self._is_rig or known.rescale(px_per_m)):
                 continue
             self._views[index] = view = ObjectView(self._setup, index, self._first_images[index], px_per_m)
             if self._start_pose is not None:
@@ -111,7 +110,7 @@ class ObjectTracker:
             {index: consensus.home_px(index) for index in self._views},
             {index: consensus.now_px(index, ahead_s) for index in consensus.seeing},
             at_home=bool(followers) and all(follower.at_home for follower in followers),
-            confirmed=len(consensus.agreeing) > 1,
+            confirmed=len(consensus.agreeing) > 1 or consensus.is_certain,
             size_m=self._size_m(),
             tilt_deg=max((abs(math.degrees(follower.angle_rad)) for follower in followers), default=None),
         )

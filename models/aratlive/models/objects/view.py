@@ -26,8 +26,10 @@ _FOUND_EVIDENCE, _PLAIN_SURPRISE, _FOUND_M = 26.0, 11.0, 0.01
 _PROVEN_EVIDENCE, _PROVEN_M = 60.0, 0.05
 _ON_ITS_WAY_M, _CARRIED_M, _CARRIED_LOOKS = 0.035, 0.08, 4
 _GUESS_LIFETIME_S, _IMPLIED_S = 0.4, 0.2
+_RISEN_M, _RISING_S = 0.05, 0.4
 _SAME_SHARE, _BETTER_RATIO = 0.4, 1.3
 _OUTLINE_TRIES = 3
+_MOST_RESCALE = 2.0
 
 
 class ObjectView:
@@ -35,7 +37,7 @@ class ObjectView:
 
     def __init__(self, setup: TrialSetup, view: int, first_image: Picture, px_per_m: float) -> None:
         self._setup, self._view, self._camera = setup, view, setup.cameras[view]
-        self.px_per_m = px_per_m
+        self._first_px_per_m = px_per_m
         extent_m = setup.item.object_extent_m
         if setup.item.object_size_m < _SMALL_M:
             cells_per_m, reach_m, self._most_radius_m = _FINE_CELLS_PER_M, _FINE_REACH_M, extent_m + 0.01
@@ -53,6 +55,17 @@ class ObjectView:
         self._emptied_s = 0.0
         self.extent_px: float | None = None  # the greatest, of the outline that it left behind
         self._outline_tries = 0
+
+    @property
+    def px_per_m(self) -> float:
+        return self.scene.cells_per_m * self.scene.cell_px
+
+    def rescale(self, px_per_m: float) -> bool:
+        """False if its cells are too fine or too coarse for that scale."""
+        if not 1 / _MOST_RESCALE < px_per_m / self._first_px_per_m < _MOST_RESCALE:
+            return False
+        self.scene.cells_per_m = px_per_m / self.scene.cell_px
+        return True
 
     @property
     def is_found(self) -> bool:
@@ -74,14 +87,19 @@ class ObjectView:
     def shows(self, time_s: float, is_one_of_several: bool) -> bool:
         """A place that is empty just after the hand has left it shows, for a moment, a thing in the hand.
 
-        A lone view may not say so, since the thing could be lying behind the arm.
+        In a lone view the thing could be lying behind the arm, unless it is large and the hand has risen.
         """
         follower = self.follower
         if follower is None:
             return False
-        is_just_empty = self.place_was_empty and time_s - self._emptied_s < _IMPLIED_S
-        is_implied = is_just_empty and follower.is_held and follower.farthest_m < 2 * _FOUND_M
-        return follower.is_seen or (is_implied and is_one_of_several)
+        if follower.is_seen or not (self.place_was_empty and follower.is_held):
+            return follower.is_seen
+        empty_s = time_s - self._emptied_s
+        if is_one_of_several:
+            return empty_s < _IMPLIED_S and follower.farthest_m < 2 * _FOUND_M
+        across_m, down_m = follower.shift_cells / self.scene.cells_per_m
+        has_risen = -down_m > max(_RISEN_M, abs(across_m))
+        return has_risen and empty_s < _RISING_S and self._setup.item.object_size_m >= _SMALL_M
 
     def project(self, point_m: Floats) -> Floats:
         return np.asarray(self._camera.project(point_m[None])[0])

@@ -14,9 +14,6 @@ from aratlive.models.phases.metrics import runs
 
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
 _USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0
-_TOO_EARLY_COST = 8.0
-_JUST_LIFTED_M = 0.1
-_ON_ITS_WAY_M_S, _SLOWED_SHARE, _SPEED_FRAMES = 0.05, 0.2, 3
 _MAX_FRAME_COST = 3.0  # frames are far from independent, so none may settle the matter alone
 _BACK_AT_REST_M = 0.06
 _MIN_REST_S = 0.4
@@ -31,39 +28,6 @@ def _change_costs(phases: tuple[Phase, ...]) -> Floats:
     costs[:, [phase for phase in Phase if phase not in (Phase.REST, *phases)]] = np.inf
     np.fill_diagonal(costs, 0)
     return costs
-
-
-def with_object_evidence(logits: Floats, motion: Motion) -> Floats:
-    """For the movement's newest frames. An object seen rising from its place is being carried.
-
-    The network sees the end of a reach or a carry coming, and calls it early. Neither is over while the
-    hand is still on its way.
-    """
-    first = len(motion) - len(logits)
-    height_m, earlier_m = motion[first:].object_m[:, 2], motion[:first].object_m[:, 2].max(initial=LIFT_M)
-    highest = (height_m > LIFT_M) & (height_m >= np.maximum(np.maximum.accumulate(height_m), earlier_m))
-    lifting = (motion[first:].object_seen > 0) & highest & (height_m < _JUST_LIFTED_M)
-    ruled_out = lifting[:, None] & (np.arange(len(Phase)) != Phase.MTR)
-    now = motion[first:]
-    before = Motion(motion.values[(np.arange(first, len(motion)) - _SPEED_FRAMES).clip(0)])
-    least_step_m = _ON_ITS_WAY_M_S * _SPEED_FRAMES / RATE_HZ
-    step_m = now.palm_m - before.palm_m
-    is_moving = (lengths(step_m) > least_step_m) & (now.object_seen > 0)
-    is_moving &= lengths(step_m) > _SLOWED_SHARE * _longest_recent_steps_m(motion, first)
-    is_nearing = (now.object_at_home > 0) & (now.object_gap_m < before.object_gap_m)
-    is_carrying = (lengths(now.object_m - before.object_m) > least_step_m) & (height_m > LIFT_M)
-    is_carrying &= lengths(now.object_m - before.object_m - step_m) < lengths(step_m) / 2 + least_step_m / 2
-    logits = logits.copy()
-    logits[is_moving & is_nearing, Phase.T] -= _TOO_EARLY_COST
-    logits[is_moving & is_carrying, Phase.PR] -= _TOO_EARLY_COST
-    return np.where(ruled_out, -np.inf, logits)
-
-
-def _longest_recent_steps_m(motion: Motion, first: int) -> Floats:
-    """For each frame from `first` on, the hand's longest step within the second before."""
-    ends = np.arange(first, len(motion))[:, None] - np.arange(0, RATE_HZ, _SPEED_FRAMES)
-    steps_m = motion.palm_m[ends.clip(0)] - motion.palm_m[(ends - _SPEED_FRAMES).clip(0)]
-    return np.asarray(lengths(steps_m).max(axis=1))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from aratlive.models.experts.appearance import Reel
 from aratlive.models.experts.panel import Panel, Verdict
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.phases.features import FeatureStream
-from aratlive.models.phases.segments import PhaseDecoder, Segment, with_object_evidence
+from aratlive.models.phases.object_evidence import with_object_evidence
+from aratlive.models.phases.segments import PhaseDecoder, Segment
 from aratlive.models.phases.stream import SegmenterNetwork, StreamingSegmenter
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.scoring import protocol
@@ -66,7 +67,7 @@ class LiveScorer:
                 update = self._segmenter.replace(self._features.push(motion), revised_frame)
                 self._settled = {segment for segment in self._settled if segment.stop < revised_frame}
             self.segments = self._decoder.update(
-                update.first_frame, with_object_evidence(update.logits, motion)
+                update.first_frame, with_object_evidence(self._item, update.logits, motion)
             )
         with self._stopwatch.timing("scoring"):
             events = [event for segment in self.segments for event in self._news(segment)]

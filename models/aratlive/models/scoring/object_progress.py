@@ -10,13 +10,14 @@ from aratlive.models.arrays import Floats, Mask, lengths
 from aratlive.models.motion.kinematics import Kinematics
 from aratlive.models.motion.object_events import NUDGED_M, off_the_table
 from aratlive.models.motion.record import Motion, frames
+from aratlive.models.phases.metrics import runs
 from aratlive.models.scoring.belief import Reading, sustained
 from aratlive.models.scoring.progress import Progress, first, lasting, peak, recent_speed
 
 _STILL_M_S = 0.08
 _HELD_MARGIN_M = 0.08
 _CLEAR_M = 0.025  # how much further from the object than when holding it a hand is, once it has let go
-_LINGER_S, _UNWATCHED_S = 0.8, 0.7
+_LINGER_S, _UNWATCHED_S, _DOWN_AND_UP_S = 0.8, 0.7, 1.5
 _LARGEST_GAP_M = 0.18
 _LOW_SHELF_M, _LEFT_BEHIND_M = 0.08, 0.15
 _TIPPED_DEG = 30.0
@@ -66,8 +67,11 @@ def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> fl
     held = seen & (motion.object_gap_m < reach_m + _HELD_MARGIN_M)
     in_the_air = held if has_depth else held & off_the_table(motion)
     lifted = peak(height_m, sigma_m, in_the_air).above(rules.LIFT_M) if in_the_air.any() else 0.0
-    if not has_depth and lengths(motion.object_m[moved]).max() > NUDGED_M:
-        lifted = max(lifted, 0.5)  # one view cannot tell a low carry from a push
+    # One view cannot tell a low carry from a push, nor a nudge from a track that the object left behind.
+    if not has_depth:
+        hand_travel_m = lengths(motion.grip_m[moved] - motion.grip_m[taken])
+        if max(lengths(motion.object_m[moved]).max(), hand_travel_m.max()) > NUDGED_M:
+            lifted = max(lifted, 0.5)
     # It may have risen along a line of sight, or in a hand that was not followed.
     rise = Reading(peak(height_m, sigma_m, seen).value, float(sigma_m[moved].max()))
     return max(lifted, 0.5 * rise.above(rules.LIFT_M))
@@ -76,8 +80,7 @@ def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> fl
 def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | None) -> tuple[float, float]:
     """The chances that it was lifted and placed unseen: it may have gone wherever the hand went."""
     seen, every = motion.object_seen > 0, np.arange(len(motion))
-    out_of_sight = ~seen & (motion.arm_seen == 0) & np.logical_or.accumulate(moved)
-    if lasting(out_of_sight, frames(_UNWATCHED_S)).any():
+    if _went_unwatched(motion, moved):
         return 1.0, 0.5
     last_seen = np.maximum.accumulate(every * seen) if seen.any() else np.minimum(every, grasp_frame or 0)
     hand_travel_m = motion.palm_m - motion.palm_m[last_seen]
@@ -91,6 +94,18 @@ def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | No
         travel = peak(lengths(hand_travel_m), np.full(len(motion), 0.005), within_reach)
         maybe_lifted = max(maybe_lifted, travel.above(NUDGED_M))
     return maybe_lifted, 0.5 * _furthest(item, motion, carried_m, sigma_m, within_reach)[0]
+
+
+def _went_unwatched(motion: Motion, moved: Mask) -> bool:
+    """Both it and the hand were out of sight for long enough to put it down, and take it up if they did."""
+    seen = motion.object_seen > 0
+    out_of_sight = ~seen & (motion.arm_seen == 0) & np.logical_or.accumulate(moved)
+    in_the_hand = moved & (motion.object_m[:, 2] > rules.LIFT_M) & (motion.object_gap_m < _LARGEST_GAP_M)
+    for _, start, stop in runs(out_of_sight.astype(int)):
+        came_back_held = in_the_hand[stop : stop + frames(_UNWATCHED_S)].any()
+        if stop - start >= frames(_DOWN_AND_UP_S if came_back_held else _UNWATCHED_S):
+            return True
+    return False
 
 
 def _hand_went_on(item: Item, motion: Motion, moved: Mask) -> float:

@@ -18,7 +18,7 @@ _LEAP_M, _LEAP_FRAMES = 0.15, 3  # faster than a seated trunk moves
 _LEFT_THE_SEAT_M = 0.5
 _OTHER_ARM_RISE_M = 0.15
 _TOUCH_MARGIN_M = 0.05
-_MIN_REACH_M, _BACK_SHARE = 0.05, 0.6
+_MIN_REACH_M, _BESIDE_M, _BACK_SHARE = 0.05, 0.15, 0.6
 _OTHER_SIDEDNESS = 0.3
 _SAME_PLACE_M, _STOP_FRAMES = 0.01, frames(0.3)
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
@@ -94,9 +94,10 @@ def _at_work(motion: Motion) -> Motion:
 def _went_back(motion: Motion) -> bool:
     path_m = motion.palm_m[motion.hand_seen > 0]
     travel_m = lengths(path_m - path_m[0])
-    if travel_m.max() <= _MIN_REACH_M:  # it came into view only at the object, which is plainly still there
-        return bool(motion.object_confirmed[-1] and motion.object_at_home[-1])
-    return bool(travel_m[-1] < _BACK_SHARE * travel_m.max())
+    # It came into view only beside the object, which is plainly still there.
+    if travel_m.max() <= _BESIDE_M and motion.object_confirmed[-1] and motion.object_at_home[-1]:
+        return True
+    return bool(travel_m.max() > _MIN_REACH_M and travel_m[-1] < _BACK_SHARE * travel_m.max())
 
 
 def _followed(motion: Motion) -> Floats:

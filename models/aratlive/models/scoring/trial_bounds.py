@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arat import rules
 from aratlive.models.arat.items import Item, Target
-from aratlive.models.arrays import Floats, length, lengths
+from aratlive.models.arrays import Floats, Ints, length, lengths
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.attempts import Attempt
@@ -19,7 +19,7 @@ _STUCK_S, _PROGRESS_M = 1.8, 0.03
 _SET_OUT_M, _SETTING_OUT_M, _LATEST_S = 0.05, 0.025, 0.3
 _LONG_RETREAT_SHARE, _BRISK_RETREAT_SHARE = 0.2, 0.08  # of the furthest that the hand went
 _AWAY_M, _AWAY_FRAMES = 0.08, 5
-_LEFT_M = 0.15
+_LEFT_M, _GONE_S = 0.15, 0.5
 _LATE_S, _LONG_EFFORT_S = 10.0, 10.0
 _LIVE_OVERRUN_S = 3.0  # a live client stops soon after it is told that time has run out
 _OVERTIME_LOOKS = 2
@@ -44,7 +44,7 @@ def began_at_target(attempt: Attempt, score: int) -> Iterator[Reason]:
 
 def still_going_forward(trial: Motion, item: Item) -> bool:
     """Whether the hand, when last seen, had set out and had neither turned back nor come to a long stop."""
-    seen = np.flatnonzero(trial.arm_seen > 0)
+    seen = _steadily_seen(trial)
     if len(seen) < _AWAY_FRAMES or len(trial) - seen[-1] > frames(_STUCK_S):
         return False
     path_m = _without_glitches(trial.palm_m[seen])
@@ -64,7 +64,16 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
         return True
     if _has_turned_back(distances_m, latest_gain_m):
         return False
-    return not _has_just_put_the_object_back(trial) and not _has_left_the_object(trial[: seen[-1] + 1])
+    return not _has_just_put_the_object_back(trial) and not _has_left_the_object(trial, int(seen[-1]))
+
+
+def _steadily_seen(trial: Motion) -> Ints:
+    """In one view, the wrist that stands in for a lost hand wanders, so only a long step of it counts."""
+    seen, with_fingers = np.flatnonzero(trial.arm_seen), np.flatnonzero(trial.hand_seen)
+    if trial.depth_known.any() or not len(with_fingers) or not trial.object_known.any():
+        return seen
+    since_m = lengths(trial.palm_m[with_fingers[-1] :] - trial.palm_m[with_fingers[-1]])
+    return seen if since_m.max() > _LEFT_M else seen[seen <= with_fingers[-1]]
 
 
 def _without_glitches(path_m: Floats) -> Floats:
@@ -111,12 +120,16 @@ def _has_just_put_the_object_back(trial: Motion) -> bool:
     return bool((near_home & (latest.object_seen > 0) & (latest.object_m[:, 2] < rules.LIFT_M)).all())
 
 
-def _has_left_the_object(trial: Motion) -> bool:
-    """The hand came to it, and has gone back the way that it came, or up without it."""
+def _has_left_the_object(trial: Motion, last_seen: int) -> bool:
+    """The hand came to it, and has gone back the way that it came, or up or out of sight without it."""
+    has_vanished = len(trial) - last_seen > frames(_GONE_S) and trial.object_confirmed[-1] > 0
+    trial = trial[: last_seen + 1]
     if not (trial.object_at_home[-1] and trial.grip_m.any()):
         return False
     gaps_m = lengths(trial.grip_m - trial.object_home_m[-1])
     reached = int(gaps_m.argmin())
+    if has_vanished and gaps_m[-1] > gaps_m[reached] + _AWAY_M:
+        return True
     if gaps_m[-1] < max(_LEFT_M, gaps_m[reached:].max() - _PROGRESS_M):
         return False
     came_from_m, gone_to_m = trial.grip_m[[int(gaps_m[: reached + 1].argmax()), -1]] - trial.grip_m[reached]

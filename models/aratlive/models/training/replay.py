@@ -8,7 +8,8 @@ from aratlive.models.experts.evidence import Evidence
 from aratlive.models.experts.gathering import Gatherer
 from aratlive.models.motion.record import Motion
 from aratlive.models.phases.features import frame_features
-from aratlive.models.phases.segments import PhaseDecoder, with_object_evidence
+from aratlive.models.phases.object_evidence import with_object_evidence
+from aratlive.models.phases.segments import PhaseDecoder
 from aratlive.models.phases.stream import run_offline
 from aratlive.models.runtime.bundle import Networks
 from aratlive.models.scoring.attempts import Attempt, split_attempts
@@ -20,7 +21,7 @@ from aratlive.models.scoring.questions import open_questions
 def replayed_attempt(networks: Networks, item: Item, time_limit_s: float, motion: Motion) -> Attempt:
     """With the segmenter's own spans, mistakes included."""
     logits = run_offline(networks.segment, networks.layout, frame_features(item, motion))
-    segments = PhaseDecoder(item.phases).update(0, with_object_evidence(logits, motion))
+    segments = PhaseDecoder(item.phases).update(0, with_object_evidence(item, logits, motion))
     return best_attempt(split_attempts(item, time_limit_s, motion, segments))
 
 

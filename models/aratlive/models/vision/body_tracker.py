@@ -1,6 +1,7 @@
 """Locks on to the patient's body, in up to three views, and keeps bystanders from taking the track."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,6 +30,14 @@ _WAIT_WITH_TWO_VIEWS_S = 1.5
 _COMPARED_POINTS = [NOSE, *SHOULDERS, 13, 14, 15, 16]
 
 Found = tuple[Body, Crop]
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    view: int
+    body: Body
+    crop: Crop
+    merit: float
 
 
 def _distinct(people: list[Found]) -> list[Found]:
@@ -157,32 +166,46 @@ class BodyTracker:
 
     def _choose(self, people: Mapping[int, list[Found]]) -> dict[int, Found]:
         """The person who is most like a patient, summed over the views that agree on them."""
-        groups = [self._group(view, person, people) for view, found in people.items() for person in found]
+        candidates = [
+            _Candidate(view, body, crop, self._merit(view, body))
+            for view, found in people.items()
+            for body, crop in found
+        ]
+        groups = []
+        for candidate in candidates:
+            groups.append(self._group(candidate, candidates))
+            if set(groups[-1]) == set(candidates):
+                break  # as a rule there is one person, on whom all the views agree
         if not groups:
             return {}
         best = max(groups, key=self._claim)
         self.disagreements += len(best) < min(self._wanted_views, sum(map(bool, people.values())), 2)
-        return best
+        return {member.view: (member.body, member.crop) for member in best}
 
-    def _claim(self, group: Mapping[int, Found]) -> float:
-        followed = not self._crops.keys().isdisjoint(group)
-        return sum(self._merit(view, body) for view, (body, _) in group.items()) + _FOLLOWED_MERIT * followed
+    def _claim(self, group: Sequence[_Candidate]) -> float:
+        followed = any(member.view in self._crops for member in group)
+        return sum(member.merit for member in group) + _FOLLOWED_MERIT * followed
 
-    def _group(self, view: int, person: Found, people: Mapping[int, list[Found]]) -> dict[int, Found]:
-        matches = {}
-        for other, found in people.items():
-            for body, crop in found if other != view and self._wanted_views > 1 else []:
-                # From above or behind, the network can take left for right.
-                options = (body, body.with_sides_swapped())
-                gaps_m = [self._gap_m(view, person[0], other, option) for option in options]
-                if min(gaps_m) < _MAX_RAY_GAP_M and other not in matches:
-                    swapped = gaps_m[1] < gaps_m[0] / 2
-                    if not swapped or self._merit(other, body) < self._merit(view, person[0]):
-                        matches[other] = (options[swapped], crop)
-        ranked = sorted(
-            ({view: person} | matches).items(), key=lambda entry: -self._merit(entry[0], entry[1][0])
-        )
-        return dict(ranked[: self._wanted_views])
+    def _group(self, person: _Candidate, candidates: Sequence[_Candidate]) -> list[_Candidate]:
+        """That person in each view that shows them, the best first."""
+        members = {person.view: person}
+        for other in candidates if self._wanted_views > 1 else ():
+            if other.view in members:
+                continue
+            # From above or behind, the network can take left for right.
+            swapped = other.body.with_sides_swapped()
+            gap_m, swapped_gap_m = (
+                self._gap_m(person.view, person.body, other.view, body) for body in (other.body, swapped)
+            )
+            if min(gap_m, swapped_gap_m) >= _MAX_RAY_GAP_M:
+                continue
+            if swapped_gap_m >= gap_m / 2:
+                members[other.view] = other
+            elif other.merit < person.merit:
+                members[other.view] = _Candidate(
+                    other.view, swapped, other.crop, self._merit(other.view, swapped)
+                )
+        return sorted(members.values(), key=lambda member: -member.merit)[: self._wanted_views]
 
     def _merit(self, view: int, body: Body) -> float:
         """A patient is seated, large and central, and a good view has their tested arm on its near side."""

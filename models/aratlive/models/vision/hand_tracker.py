@@ -97,9 +97,8 @@ class HandTracker:
     def _pair_merit(self, hands_px: Mapping[int, Floats], a: int, b: int, pose: Pose) -> float:
         """Both should show much of the hand, and not along the same line, as opposite views do."""
         sights = [unit(pose.palm_m - self._setup.cameras[view].position_m) for view in (a, b)]
-        return float(
-            (_area_px2(hands_px[a]) * _area_px2(hands_px[b])) ** 0.25 * length(np.cross(sights[0], sights[1]))
-        )
+        sine = math.sqrt(max(1 - (sights[0] @ sights[1]) ** 2, 0))
+        return float((_area_px2(hands_px[a]) * _area_px2(hands_px[b])) ** 0.25 * sine)
 
     def _may_show_hand(self, view: int, image: Picture, pose: Pose) -> bool:
         palm_px = self._setup.cameras[view].project(pose.palm_m[None])
@@ -171,10 +170,11 @@ class HandTracker:
         if len(hands) < 2:
             return hands
         pairs = [pair for pair in itertools.combinations(hands, 2) if self._agree(hands, *pair)]
-        if pairs:
+        if len(pairs) > 1:
             hands_px = {view: hand.points_px for view, hand in hands.items()}
-            best = max(pairs, key=lambda pair: self._pair_merit(hands_px, pair[0], pair[1], pose))
-            return {view: hands[view] for view in sorted(best)}
+            pairs.sort(key=lambda pair: -self._pair_merit(hands_px, pair[0], pair[1], pose))
+        if pairs:
+            return {view: hands[view] for view in sorted(pairs[0])}
         self.disagreements += 1
         view = min(hands, key=lambda v: self._wrist_offset_m(v, hands[v].points_px, self._setup.arm, pose))
         return {view: hands[view]}

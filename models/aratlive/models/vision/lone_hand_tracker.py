@@ -167,7 +167,7 @@ class LoneHandTracker:
             hand = found[0]
             likeness = side_likeness(hand, self._setup.side)
             merit = self._merit(hand, likeness, self._has_arrived(hand, image), body)
-            if track is not None and self._continues(track, time_s, hand):
+            if track is not None and self._continues(track, time_s, hand, image):
                 if not track.is_lost:
                     continue
                 merit += 1.5 if track.is_settled else 0.5
@@ -178,7 +178,7 @@ class LoneHandTracker:
         if best is None:
             return False
         hand, crop = best
-        if track is None or not self._continues(track, time_s, hand):
+        if track is None or not self._continues(track, time_s, hand, image):
             likeness, arrived = side_likeness(hand, self._setup.side), self._has_arrived(hand, image)
             track = _Track(hand, crop, time_s, hand_px_per_m(hand), likeness, _palm_px(hand), arrived)
         self._extend(track, time_s, best, body)
@@ -194,14 +194,17 @@ class LoneHandTracker:
             merit -= 1.5
         return merit
 
-    def _continues(self, track: _Track, time_s: float, hand: Hand) -> bool:
+    def _continues(self, track: _Track, time_s: float, hand: Hand, image: Picture) -> bool:
         jump_m = length(_palm_px(hand) - _palm_px(track.hand)) / track.px_per_m
         if not 1 / _MAX_RESIZE < hand_px_per_m(hand) / track.px_per_m < _MAX_RESIZE:
             return False
-        if not track.is_settled:
+        if jump_m < _MOVED_M * 2 or not track.is_settled:
             return jump_m < _MOVED_M * 2
         within_reach = jump_m < _MOVED_M * 2 + _MAX_SPEED_M_S * (time_s - track.seen_s)
-        return within_reach and (jump_m < _MOVED_M * 2 or side_likeness(hand, self._setup.side) > -0.5)
+        # A hand that has lain there since the first picture is the other one, unless ours began there.
+        is_back = length(_palm_px(hand) - track.first_px) < _MOVED_M * 2 * track.px_per_m
+        could_be_ours = is_back or self._has_arrived(hand, image)
+        return within_reach and could_be_ours and side_likeness(hand, self._setup.side) > -0.5
 
     def _has_arrived(self, hand: Hand, image: Picture) -> bool:
         """Whether the picture has changed where this hand is."""
