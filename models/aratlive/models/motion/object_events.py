@@ -16,6 +16,7 @@ _AT_REST_M, _REST_FRAMES, _LEAST_REST_FRAMES = 0.013, frames(0.4), frames(0.15)
 _LET_GO_M, _WITHDRAWN_M, _OPENED_M, _FALLEN_M = 0.025, 0.03, 0.015, 0.03
 _JOSTLED_M = 0.035
 _STOOD_FRAMES = _LONE_SIGHT_FRAMES = frames(0.3)
+_WATCHED_FRAMES = frames(0.4)
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,7 @@ def lift_frames(motion: Motion) -> Lift | None:
         away = np.flatnonzero(lengths(path_m[start:] - path_m[start + _LEAST_REST_FRAMES]) > _AT_REST_M)
         rest = slice(start, start + int(away[0]) if len(away) else len(motion))
         has_rested = rest.stop - start >= _REST_FRAMES or rest.stop == len(motion)
-        # A lone view has no other to contradict a false match, so it must see the thing there for longer.
-        least_frames = 1 if motion.depth_known[start] else min(_LONE_SIGHT_FRAMES, 0.6 * (rest.stop - start))
-        if rest.stop - start < _LEAST_REST_FRAMES or motion.object_seen[rest].sum() < least_frames:
+        if rest.stop - start < _LEAST_REST_FRAMES or not _was_seen_there(motion, rest):
             continue
         lift = _landing(motion, lift_off, top, rest)
         if lift is None or not (has_rested or lift.has_fallen):  # what falls may roll on
@@ -84,22 +83,43 @@ def lift_frames(motion: Motion) -> Lift | None:
     return Lift(lift_off)
 
 
+def _was_seen_there(motion: Motion, rest: slice) -> bool:
+    """A lone view has no other to contradict a false match, so it must see the thing land, or stay."""
+    seen_frames, before = motion.object_seen[rest].sum(), _lead_up(motion, rest)
+    if motion.depth_known[rest.start] or (_has_fallen(before) and before.object_seen.all()):
+        return bool(seen_frames > 0)
+    return bool(seen_frames >= min(_LONE_SIGHT_FRAMES, 0.6 * (rest.stop - rest.start)))
+
+
+def _lead_up(motion: Motion, rest: slice) -> Motion:
+    return motion[max(rest.start - frames(0.5), 0) : rest.start + 1]
+
+
+def _has_fallen(before: Motion) -> bool:
+    """It went down, and the hand did not. One end of a thing that is tipped only fails to rise."""
+    fall_m = before.object_m[0, 2] - before.object_m[-1, 2]
+    hand_fall_m = max(before.grip_m[0, 2] - before.grip_m[-1, 2], 0)
+    return bool(fall_m - hand_fall_m > _FALLEN_M and before.hand_seen.all())
+
+
 def _settled(motion: Motion, rest: slice) -> int:
+    """The first frame in which it was seen where it then stayed."""
     path_m = motion.object_m[rest]
-    misses_m = lengths(path_m - np.median(path_m, axis=0))
+    misses_m = np.where(motion.object_seen[rest] > 0, lengths(path_m - np.median(path_m, axis=0)), np.inf)
     return int(rest.start + (misses_m <= max(_AT_REST_M / 2, misses_m.min())).argmax())
 
 
 def _landing(motion: Motion, lift_off: int, top: int, rest: slice) -> Lift | None:
     """None if the hand was not seen to let go during this rest."""
-    before, during = motion[max(rest.start - frames(0.5), 0) : rest.start + 1], motion[rest]
-    has_withdrawn = lengths(during.grip_m - during.grip_m[0]) > _WITHDRAWN_M
-    has_withdrawn &= during.object_gap_m > np.median(before.object_gap_m) + _LET_GO_M
+    before, during = _lead_up(motion, rest), motion[rest]
+    # A hand that was lost on the way is taken to have held it as it did at first.
+    held = before if before.arm_seen.any() else motion[lift_off : lift_off + 1]
+    has_withdrawn = (lengths(during.grip_m - during.grip_m[0]) > _WITHDRAWN_M) & (during.arm_seen > 0)
+    has_withdrawn &= during.object_gap_m > np.median(held.object_gap_m) + _LET_GO_M
     # A hand may also open and stay, once it has brought the thing down on to something.
     has_opened = during.aperture_m * during.hand_seen > np.median(before.aperture_m) + _OPENED_M
     has_opened &= motion.object_m[top, 2] - during.object_m[0, 2] > LIFT_M
-    above_grip_m = before.object_m[:, 2] - before.grip_m[:, 2]
-    has_fallen = bool(above_grip_m[0] - above_grip_m[-1] > _FALLEN_M and before.hand_seen.all())
+    has_fallen = _has_fallen(before)
     is_let_go = has_withdrawn | has_opened
     if is_let_go.sum() < _LET_GO_FRAMES and not has_fallen:
         return None
@@ -113,9 +133,14 @@ def lift_and_put_down_s(motion: Motion) -> tuple[float | None, float | None]:
     lift = lift_frames(motion)
     if lift is None:
         return None, None
-    put_down_s = None if lift.put_down is None else lift.put_down / RATE_HZ
+    put_down_s = None if lift.put_down is None else _time_if_watched_s(motion, lift.put_down)
     # A thing that moves from the first frames may have been in the air already.
     if lift.lift_off < _STOOD_FRAMES or lengths(motion.object_m[:_STOOD_FRAMES]).max() > _GROUNDED_M:
         return None, put_down_s
-    was_watched = motion.object_seen[lift.lift_off - _STOOD_FRAMES : lift.lift_off].any()
-    return lift.lift_off / RATE_HZ if was_watched else None, put_down_s
+    return _time_if_watched_s(motion, lift.lift_off), put_down_s
+
+
+def _time_if_watched_s(motion: Motion, frame: int) -> float | None:
+    """If the object was out of sight until then, the event may have been much earlier."""
+    was_watched = motion.object_seen[max(frame - _WATCHED_FRAMES, 0) : frame].any()
+    return frame / RATE_HZ if was_watched else None

@@ -40,12 +40,14 @@ def revise_object_path(past: Motion, now: Motion) -> int | None:
 
 
 def _is_another_thing(past: Motion, now: Motion) -> bool:
-    moved_m = length(now.object_home_m - past.object_home_m[-1])
+    # The stage may have changed its mind while nothing was seen.
+    last = len(past) - 1 - int(past.object_seen[::-1].argmax()) if now.object_seen else -1
+    moved_m = length(now.object_home_m - past.object_home_m[last])
     if now.object_at_home and not past.object_m.any():  # it is only where the hand has stopped
         return moved_m > _ANOTHER_STOP_M
     # Another part of a large thing has another home, but has made the same journey.
-    journey_m = past.object_m[-1]
-    is_same_journey = length(now.object_m - journey_m) < _SAME_JOURNEY_M < lengths(past.object_m).max()
+    is_in_step = not past.object_seen[-1] or length(now.object_m - past.object_m[-1]) < _SAME_JOURNEY_M
+    is_same_journey = is_in_step and lengths(past.object_m).max() > _SAME_JOURNEY_M
     return moved_m > (_LONGEST_HOLD_M if is_same_journey and not now.depth_known else _ANOTHER_HOME_M)
 
 

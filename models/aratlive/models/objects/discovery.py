@@ -20,7 +20,7 @@ from aratlive.models.objects.places import FEWEST_EDGES, TOUCHING_M, Places
 from aratlive.models.objects.scene import Scene
 
 _SWING_M = 0.04  # of a thing that turns in a still hand
-_MEMORY_S, _RECENTLY_S = 1.2, 0.8
+_MEMORY_S, _RECENTLY_S, _JUST_NOW_S = 1.2, 0.8, 0.4
 _MOST_SOURCES, _MOST_TARGETS = 160, 450
 _LEAST_SHIFT_CELLS, _LEAST_ACROSS = 2, 2.0
 _SLACK_M, _SLACK_SHARE = 0.015, 0.35  # between the object's shift and the hand's
@@ -81,8 +81,12 @@ class Discovery:
             return from_stop
         if (scene.in_place_s[gone] > time_s - _RECENTLY_S / 3).sum() < FEWEST_EDGES:
             return from_stop
+        least_surprise = max(_USUAL, from_stop.surprise if from_stop else 0)
+        # A small thing is outvoted by all that the hand has covered, so what has just gone is tried alone.
+        just_gone = gone[scene.in_place_s[gone] > time_s - _JUST_NOW_S]
         return (
-            self._seen_leaving(gone, patch, arm, max(_USUAL, from_stop.surprise if from_stop else 0))
+            self._seen_leaving(gone, patch, arm, least_surprise)
+            or self._seen_leaving(just_gone, patch, arm, least_surprise)
             or from_stop
         )
 

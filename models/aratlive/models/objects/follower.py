@@ -24,6 +24,7 @@ _MOST_SIDES, _MOST_TARGETS, _FEWEST_SIDES = 100, 700, 4
 _STEP_M, _SEARCH_M, _FASTEST_M_S = 0.02, 0.05, 1.5
 _NEAR_HOME_M, _HELD_M = 0.06, 0.02
 _MOVING_CELLS = 1.5
+_STILL_M_S, _LEAP_M, _LEAST_ACROSS_SHARE = 0.1, 0.025, 0.2
 _SET_DOWN_S, _PASSING_HAND_S = 0.3, 0.6
 _SURPRISE_TO_KEEP, _SURPRISE_TO_COUNT, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 5.0, 6.0, 9.0, 12.0
 _SAME_PLACE_CELLS, _LARGE_CELLS = 3, 14
@@ -188,7 +189,7 @@ class Follower:
         if match is None or match.surprise < least_surprise:
             if not self._find_by_colour(search):
                 return False
-        else:
+        elif not self._has_slipped(model, match):
             has_moved = self._move(model, match, search.targets) > _MOVING_CELLS
             self._weigh(match, by_first, has_moved)
             if match is by_first:
@@ -196,6 +197,15 @@ class Follower:
                 self.take_in(self.first.neighbours(self._looked_s, image, arm, *pose))
         self._remember(search, arm)
         return True
+
+    def _has_slipped(self, model: Edges, match: Match) -> bool:
+        """A straight edge matches anywhere along itself, so it cannot show that a still thing has leapt."""
+        was_still = self.is_seen and length(self.velocity_cells_s) < _STILL_M_S * self._scene.cells_per_m
+        step_cells = match.shift_cells - self.cells
+        if not was_still or length(step_cells) < _LEAP_M * self._scene.cells_per_m:
+            return False
+        across = model.normals[match.sources] @ unit(step_cells)
+        return bool((across**2).mean() < _LEAST_ACROSS_SHARE)
 
     def _move(self, model: Edges, match: Match, targets: Edges) -> float:
         """Gives the length of the step, in cells."""

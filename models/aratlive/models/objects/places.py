@@ -14,7 +14,7 @@ from aratlive.models.objects.scene import CHANGED_COLOUR, Scene, has_other_colou
 
 FEWEST_EDGES = 5
 TOUCHING_M = 0.025
-_CLEAR_OF_ARM_M = 0.012
+_CLEAR_OF_ARM_M, _CLEAR_OF_SLEEVE_M = 0.012, 0.04
 _EMPTY_LOOKS = 2
 _STRAY_SHARE = 0.25
 _ECHO_CELLS, _ECHO_SHARE = 9, 0.45
@@ -129,7 +129,8 @@ class Places:
         colours = patch.colours_at(edges.cells)
         is_bare = lengths(colours - self._last_colours[missing]) < CHANGED_COLOUR
         self._last_colours[missing] = colours
-        is_bare &= arm.distances_m(edges.cells) > _CLEAR_OF_ARM_M
+        clear_m = np.where(arm.is_behind_wrist(edges.cells), _CLEAR_OF_SLEEVE_M, _CLEAR_OF_ARM_M)
+        is_bare &= arm.distances_m(edges.cells) > clear_m
         if is_bare.any():
             is_bare &= has_vanished(edges, patch) & ~self._shows_skin(edges, patch)
             is_bare &= ~arm.is_near_other_limbs(edges.cells) & ~arm.is_on_shoulders_or_head(edges.cells)

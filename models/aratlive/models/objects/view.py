@@ -23,13 +23,14 @@ _FINE_CELLS_PER_M, _FINE_REACH_M = 420, 0.09
 _COARSE_CELLS_PER_M, _COARSE_REACH_M, _LARGEST_RADIUS_M = 260, 0.15, 0.2
 # Evidence is the surprise of a thing's matches, summed over the looks.
 _FOUND_EVIDENCE, _PLAIN_SURPRISE, _FOUND_M = 26.0, 11.0, 0.01
+_STEADY_EVIDENCE = 40.0
 _PROVEN_EVIDENCE, _PROVEN_M = 60.0, 0.05
 _ON_ITS_WAY_M, _CARRIED_M, _CARRIED_LOOKS = 0.035, 0.08, 4
 _GUESS_LIFETIME_S, _IMPLIED_S = 0.4, 0.2
 _RISEN_M, _RISING_S = 0.05, 0.4
 _SAME_SHARE, _BETTER_RATIO = 0.4, 1.3
 _OUTLINE_TRIES = 3
-_MOST_RESCALE = 2.0
+_RESCALES = (0.85, 2.0)  # cells that are too coarse lose a small thing, and fine ones only cost time
 
 
 class ObjectView:
@@ -51,8 +52,11 @@ class ObjectView:
         self.places = Places(self.scene, extent_m)
         self._discovery = Discovery(self.scene, self.places, reach_m)
         self.follower: Follower | None = None
+        self._displaced: Follower | None = None  # one whose place was empty, in case the newer guess fails
         self.place_was_empty = False
         self._emptied_s = 0.0
+        self._departed_sides = 0  # how many the follower began with, before it dropped any
+        self._hand_is_seen = False
         self.extent_px: float | None = None  # the greatest, of the outline that it left behind
         self._outline_tries = 0
 
@@ -62,7 +66,7 @@ class ObjectView:
 
     def rescale(self, px_per_m: float) -> bool:
         """False if its cells are too fine or too coarse for that scale."""
-        if not 1 / _MOST_RESCALE < px_per_m / self._first_px_per_m < _MOST_RESCALE:
+        if not _RESCALES[0] < px_per_m / self._first_px_per_m < _RESCALES[1]:
             return False
         self.scene.cells_per_m = px_per_m / self.scene.cell_px
         return True
@@ -73,7 +77,9 @@ class ObjectView:
         if follower is None:
             return False
         is_plain = follower.evidence > _FOUND_EVIDENCE and follower.best_surprise > _PLAIN_SURPRISE
-        return self.place_was_empty or (is_plain and follower.farthest_m > _FOUND_M)
+        # A small thing has too few edges for any one match to be plain, but can be followed a long way.
+        has_kept_up = follower.evidence > _STEADY_EVIDENCE and follower.farthest_m > _ON_ITS_WAY_M
+        return self.place_was_empty or has_kept_up or (is_plain and follower.farthest_m > _FOUND_M)
 
     @property
     def is_proven(self) -> bool:
@@ -98,7 +104,7 @@ class ObjectView:
         if is_one_of_several:
             return empty_s < _IMPLIED_S and follower.farthest_m < 2 * _FOUND_M
         across_m, down_m = follower.shift_cells / self.scene.cells_per_m
-        has_risen = -down_m > max(_RISEN_M, abs(across_m))
+        has_risen = self._hand_is_seen and -down_m > max(_RISEN_M, abs(across_m))
         return has_risen and empty_s < _RISING_S and self._setup.item.object_size_m >= _SMALL_M
 
     def project(self, point_m: Floats) -> Floats:
@@ -117,7 +123,7 @@ class ObjectView:
         self, time_s: float, image: Picture, arm: ArmOutline, home_m: Floats, places_m: Sequence[Floats]
     ) -> None:
         """`places_m` are where to look for it if it is lost."""
-        follower, camera = self.follower, self._camera
+        follower, camera, self._hand_is_seen = self.follower, self._camera, arm.is_seen
         if follower is None:
             return
         elsewhere = []
@@ -132,7 +138,8 @@ class ObjectView:
         if self.is_found and self.extent_px is None and self._outline_tries < _OUTLINE_TRIES:
             self._complete(follower, image, arm)
         if self._was_mistaken(follower, time_s):
-            self.follower = None
+            self.follower, self._displaced = self._displaced, None
+            self.place_was_empty = self.follower is not None
 
     def _complete(self, follower: Follower, image: Picture, arm: ArmOutline) -> None:
         if not is_clear_of_its_place(self.scene, follower, arm):
@@ -163,15 +170,17 @@ class ObjectView:
             self.place_was_empty, self._emptied_s = True, time_s
         if before is not None and not self._is_better(departure, before, is_same):
             return
+        if before is not None and self.place_was_empty:
+            self._displaced = before if departure.was_seen and not is_same else None
         self.place_was_empty = not departure.was_seen or (is_same and self.place_was_empty)
         self.follower = Follower(self.scene, departure, time_s, arm, self._most_radius_m)
-        self._emptied_s = time_s
+        self._emptied_s, self._departed_sides = time_s, len(departure.sides)
         if before is not None and is_same:
             self.follower.evidence += min(before.evidence, _FOUND_EVIDENCE)
 
     def _is_better(self, departure: Departure, follower: Follower, is_same: bool) -> bool:
         if is_same and not departure.was_seen:
-            return not follower.is_seen and len(departure.sides) >= _BETTER_RATIO * len(follower.first.sides)
+            return not follower.is_seen and len(departure.sides) >= _BETTER_RATIO * self._departed_sides
         if follower.is_seen and not follower.at_home:
             if departure.was_seen:
                 return not is_same and departure.surprise > _BETTER_RATIO * follower.surprise
@@ -180,7 +189,7 @@ class ObjectView:
             return True
         if departure.was_seen:
             return departure.surprise > _FOUND_EVIDENCE / 2
-        return len(departure.sides) > len(follower.first.sides)
+        return len(departure.sides) > self._departed_sides
 
 
 def _shared(departure: Departure, follower: Follower) -> float:

@@ -92,10 +92,11 @@ def _at_work(motion: Motion) -> Motion:
 
 
 def _went_back(motion: Motion) -> bool:
-    path_m = motion.palm_m[motion.hand_seen > 0]
+    path_m, gaps_m = motion.palm_m[motion.hand_seen > 0], motion.object_gap_m[motion.hand_seen > 0]
     travel_m = lengths(path_m - path_m[0])
-    # It came into view only beside the object, which is plainly still there.
-    if travel_m.max() <= _BESIDE_M and motion.object_confirmed[-1] and motion.object_at_home[-1]:
+    # With the object plainly still there, a hand may go another way, or have been seen only beside it.
+    is_still_there = motion.object_confirmed[-1] and motion.object_at_home[-1]
+    if is_still_there and (travel_m.max() <= _BESIDE_M or gaps_m[-1] > gaps_m.min() + _BESIDE_M):
         return True
     return bool(travel_m.max() > _MIN_REACH_M and travel_m[-1] < _BACK_SHARE * travel_m.max())
 
