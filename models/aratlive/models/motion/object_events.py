@@ -86,7 +86,9 @@ def lift_frames(motion: Motion) -> Lift | None:
 def _was_seen_there(motion: Motion, rest: slice) -> bool:
     """A lone view has no other to contradict a false match, so it must see the thing land, or stay."""
     seen_frames, before = motion.object_seen[rest].sum(), _lead_up(motion, rest)
-    if motion.depth_known[rest.start] or (_has_fallen(before) and before.object_seen.all()):
+    # What seems to land below the table that it came from is more likely something else.
+    has_landed = _has_fallen(before) and before.object_seen.all() and before.object_m[-1, 2] > -LIFT_M
+    if motion.depth_known[rest.start] or has_landed:
         return bool(seen_frames > 0)
     return bool(seen_frames >= min(_LONE_SIGHT_FRAMES, 0.6 * (rest.stop - rest.start)))
 

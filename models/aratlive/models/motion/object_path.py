@@ -48,7 +48,11 @@ def _is_another_thing(past: Motion, now: Motion) -> bool:
     # Another part of a large thing has another home, but has made the same journey.
     is_in_step = not past.object_seen[-1] or length(now.object_m - past.object_m[-1]) < _SAME_JOURNEY_M
     is_same_journey = is_in_step and lengths(past.object_m).max() > _SAME_JOURNEY_M
-    return moved_m > (_LONGEST_HOLD_M if is_same_journey and not now.depth_known else _ANOTHER_HOME_M)
+    if not now.depth_known:
+        return moved_m > (_LONGEST_HOLD_M if is_same_journey else _ANOTHER_HOME_M)
+    # A home that only one of several views has seen is uncertain along that view's line of sight.
+    has_gone_on = length(now.object_m - past.object_m[-1]) < _IN_HAND_M < lengths(past.object_m).max()
+    return moved_m > (_LANDING_M if has_gone_on else _ANOTHER_HOME_M)
 
 
 def _begin_again(past: Motion, now: Motion) -> None:
@@ -57,7 +61,7 @@ def _begin_again(past: Motion, now: Motion) -> None:
     seen_gaps_m = np.where(past.arm_seen > 0, gaps_m, gaps_m.max())
     reached = int((seen_gaps_m < seen_gaps_m.min() + _IN_HAND_M / 2).argmax())
     if len(holds := _same_holds(past, now)):
-        reached = min(reached, int(holds[-1]))
+        reached = int(holds[-1])
     at_home = np.arange(len(past)) <= reached
     if now.object_at_home:
         at_home |= past.object_at_home > 0

@@ -34,12 +34,16 @@ class ObjectLocator:
         self._home: ObjectPosition | None = None
         self._home_px: Mapping[int, Floats] = {}
         self._last: ObjectPosition | None = None
+        self._grip_m: Floats | None = (
+            None  # at the last step, if the object has been seen since two views placed it
+        )
 
     def step(self, sighting: ObjectSighting, pose: Pose) -> ObjectPosition:
         if self._last is None or self._home is None or self._differs(sighting.home_px):
             self._home_px = sighting.home_px
             self._last = self._rehoused(self._locate(sighting.home_px, pose.grip_m), pose)
         assert self._home is not None
+        grip_before_m, self._grip_m = self._grip_m, None
         if sighting.at_home:
             self._last = self._home
         elif sighting.now_px:
@@ -47,9 +51,12 @@ class ObjectLocator:
             camera, last_m = self._setup.cameras[view], self._last.position_m
             still = distance_to_ray(last_m, camera.position_m, camera.rays(now_px[None])[0]) < _STILL_M
             left_behind = still and length(last_m - pose.grip_m) > self._setup.item.object_size_m
-            now = self._locate(
-                sighting.now_px, pose.grip_m if pose.depth_known and not left_behind else last_m
-            )
+            anchor_m = last_m
+            if pose.depth_known and not left_behind:
+                # From one sighting to the next it moves with the hand, but need not be between the fingers.
+                anchor_m = pose.grip_m if grip_before_m is None else last_m + pose.grip_m - grip_before_m
+            now = self._locate(sighting.now_px, anchor_m)
+            self._grip_m = pose.grip_m if now.fixed[0] or grip_before_m is not None else None
             depth_known = bool(now.fixed[0]) or (self._last.depth_known if left_behind else pose.depth_known)
             self._last = ObjectPosition(
                 now.position_m[0], now.position_m[0] - self._home.position_m, depth_known

@@ -11,7 +11,7 @@ from aratlive.models.geometry.triangulation import Sight, meeting_point
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.follower import Follower
 from aratlive.models.objects.places import Place
-from aratlive.models.objects.view import ObjectView
+from aratlive.models.objects.view import SMALL_M, ObjectView
 
 _AGREEMENT_M, _AT_HAND_M, _CARRIED_M = 0.02, 0.05, 0.04
 _STILL_M, _ASTRAY_M = 0.012, 0.13
@@ -96,12 +96,15 @@ class Consensus:
         if len(self._views) == 1 or sum(view.is_proven for view in views) > 1:
             return True
         places = [self._views[index].place_at(home_m) for index in looking if index not in group]
-        if Place.OCCUPIED in places:
+        # A small thing stands in a lid or on a peg, which stays behind.
+        is_plain = views[0].is_proven and self.follower(group[0]).evidence > _UNSUPPORTED_EVIDENCE
+        has_left_its_holder = self._size_m < SMALL_M and is_plain and views[0].place_was_empty
+        if Place.OCCUPIED in places and not has_left_its_holder:
             return False
         if len(group) > 1:
             return True
         if len(places) > 1 and set(places) == {Place.UNCHANGED}:
-            return views[0].is_proven and self.follower(group[0]).evidence > _UNSUPPORTED_EVIDENCE
+            return is_plain
         return views[0].is_proven or views[0].place_was_empty
 
     def _admit_views(self) -> None:

@@ -25,7 +25,7 @@ _STEP_M, _SEARCH_M, _FASTEST_M_S = 0.02, 0.05, 1.5
 _NEAR_HOME_M, _HELD_M = 0.06, 0.02
 _MOVING_CELLS = 1.5
 _STILL_M_S, _LEAP_M, _LEAST_ACROSS_SHARE = 0.1, 0.025, 0.2
-_SET_DOWN_S, _PASSING_HAND_S = 0.3, 0.6
+_SET_DOWN_S, _PASSING_HAND_S, _LONG_LAPSE_S = 0.3, 0.6, 0.8
 _SURPRISE_TO_KEEP, _SURPRISE_TO_COUNT, _SURPRISE_TO_REGAIN, _PLAIN_SURPRISE = 5.0, 6.0, 9.0, 12.0
 _SAME_PLACE_CELLS, _LARGE_CELLS = 3, 14
 _SCALES = (0.6, 1.8)
@@ -156,7 +156,9 @@ class Follower:
             return False
         if not self.is_seen:
             self.cells = expected[0]
-        least = _SURPRISE_TO_KEEP if self.is_seen or arm.is_seen else _SURPRISE_TO_REGAIN
+        # After a long lapse the hand may be empty, and would sooner or later pass for a faint match.
+        is_in_hand = arm.is_seen and self._looked_s - self._seen_s < _LONG_LAPSE_S
+        least = _SURPRISE_TO_KEEP if self.is_seen or is_in_hand else _SURPRISE_TO_REGAIN
         return self._find(image, arm, self._search(image, arm, np.array(expected), within_m), least)
 
     def _regain(self, image: Picture, arm: ArmOutline, near_cells: Floats, scale: float) -> bool:

@@ -89,7 +89,10 @@ class GripPath:
             if length(grip_m - self.stop_m) < _SAME_LEVEL_M / 2:
                 self._stopped_s += elapsed_s
                 return
-            if rise_m > _SAME_LEVEL_M / 2 or (further_m < 0 and rise_m > -_SAME_LEVEL_M / 2):
+            # In one view, a reach away from the camera rises too.
+            was_a_hitch = self._stopped_s < _DWELL_S and length(self.stop_m - origin_m) < _SHORTEST_REACH_M
+            most_rise_m = max(_SAME_LEVEL_M, further_m if was_a_hitch else 0) / 2
+            if rise_m > most_rise_m or (further_m < 0 and rise_m > -_SAME_LEVEL_M / 2):
                 return
             if further_m < -_SAME_LEVEL_M:
                 return

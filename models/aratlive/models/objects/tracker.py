@@ -14,7 +14,7 @@ from aratlive.models.objects.consensus import Consensus
 from aratlive.models.objects.grip_path import GripPath, Pace
 from aratlive.models.objects.places import Place
 from aratlive.models.objects.sighting import ObjectSighting
-from aratlive.models.objects.view import ObjectView
+from aratlive.models.objects.view import SMALL_M, ObjectView
 from aratlive.models.trial_setup import TrialSetup
 
 _LOOK_PERIOD_S = 0.05  # every second frame at 30 frames/s
@@ -98,9 +98,12 @@ class ObjectTracker:
         home_m, last_m, up = self._consensus.home_m, self._consensus.last_m, pose.axes.up
         if home_m is None or last_m is None:
             return []
-        if any(self._consensus.follower(index).is_seen for index in self._consensus.agreeing):
-            return [last_m]
         lying_m = [last_m, *(from_m - up * ((from_m - home_m) @ up) for from_m in (last_m, pose.grip_m))]
+        seeing = sum(self._consensus.follower(index).is_seen for index in self._consensus.agreeing)
+        if seeing == 1 and self._looks % 2:  # a view from above does not show a fall
+            return lying_m[1:2]
+        if seeing:
+            return [last_m]
         return [pose.grip_m + self._from_grip_m, lying_m[self._looks % _FALLEN_PLACES]]
 
     def _found(self, ahead_s: float) -> ObjectSighting:
@@ -138,7 +141,9 @@ class ObjectTracker:
         occupied = places.count(Place.OCCUPIED)
         unchanged = occupied + places.count(Place.UNCHANGED)
         # A flat or small thing may show in one view alone, so it takes more views to outweigh a change.
-        changes = 2 * places.count(Place.DOUBTFUL) + 3 * places.count(Place.EMPTIED)
+        changes = places.count(Place.DOUBTFUL) + 2 * places.count(Place.EMPTIED)
+        if self._setup.item.object_size_m < SMALL_M or not self._is_rig:
+            changes += places.count(Place.DOUBTFUL) + places.count(Place.EMPTIED)
         is_in_sight = occupied > 0 or 2 * unchanged >= max(len(places), 1)
         is_creeping_on = changes == 0 and stop_m is not self._last_stop_m  # and has come to nothing yet
         at_home = (is_in_sight and occupied >= changes) or is_creeping_on

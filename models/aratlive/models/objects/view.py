@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Picture
+from aratlive.models.arrays import Floats, Picture, lengths
 from aratlive.models.geometry.triangulation import Sight
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.arm import ArmOutline
@@ -18,7 +18,7 @@ from aratlive.models.objects.scene import Scene
 from aratlive.models.trial_setup import TrialSetup
 
 # A small object needs fine cells, and is found close to the fingers. A larger one may be any size.
-_SMALL_M = 0.045
+SMALL_M, _IN_FINGERS_M = 0.045, 0.035
 _FINE_CELLS_PER_M, _FINE_REACH_M = 420, 0.09
 _COARSE_CELLS_PER_M, _COARSE_REACH_M, _LARGEST_RADIUS_M = 260, 0.15, 0.2
 # Evidence is the surprise of a thing's matches, summed over the looks.
@@ -40,7 +40,7 @@ class ObjectView:
         self._setup, self._view, self._camera = setup, view, setup.cameras[view]
         self._first_px_per_m = px_per_m
         extent_m = setup.item.object_extent_m
-        if setup.item.object_size_m < _SMALL_M:
+        if setup.item.object_size_m < SMALL_M:
             cells_per_m, reach_m, self._most_radius_m = _FINE_CELLS_PER_M, _FINE_REACH_M, extent_m + 0.01
         else:
             cells_per_m, reach_m, self._most_radius_m = (
@@ -105,7 +105,7 @@ class ObjectView:
             return empty_s < _IMPLIED_S and follower.farthest_m < 2 * _FOUND_M
         across_m, down_m = follower.shift_cells / self.scene.cells_per_m
         has_risen = self._hand_is_seen and -down_m > max(_RISEN_M, abs(across_m))
-        return has_risen and empty_s < _RISING_S and self._setup.item.object_size_m >= _SMALL_M
+        return has_risen and empty_s < _RISING_S and self._setup.item.object_size_m >= SMALL_M
 
     def project(self, point_m: Floats) -> Floats:
         return np.asarray(self._camera.project(point_m[None])[0])
@@ -164,6 +164,8 @@ class ObjectView:
         departure = self._discovery.step(time_s, image, arm, pace)
         if departure is None:
             return
+        if departure.was_seen and self._is_out_of_grasp(departure, arm):
+            return
         before = self.follower
         is_same = before is not None and _shared(departure, before) > _SAME_SHARE
         if is_same and not departure.was_seen and not self.place_was_empty:
@@ -172,11 +174,19 @@ class ObjectView:
             return
         if before is not None and self.place_was_empty:
             self._displaced = before if departure.was_seen and not is_same else None
+        else:
+            self._emptied_s = time_s
         self.place_was_empty = not departure.was_seen or (is_same and self.place_was_empty)
         self.follower = Follower(self.scene, departure, time_s, arm, self._most_radius_m)
-        self._emptied_s, self._departed_sides = time_s, len(departure.sides)
+        self._departed_sides = len(departure.sides)
         if before is not None and is_same:
             self.follower.evidence += min(before.evidence, _FOUND_EVIDENCE)
+
+    def _is_out_of_grasp(self, departure: Departure, arm: ArmOutline) -> bool:
+        """A small thing is held in the fingertips. The wrist can match the other hand's first place."""
+        item, now_cells = self._setup.item, departure.sides.cells + departure.shift_cells
+        from_grip_m = np.median(lengths(now_cells - arm.grip_cells)) / self.scene.cells_per_m
+        return bool(item.object_size_m < SMALL_M and from_grip_m > item.object_extent_m / 2 + _IN_FINGERS_M)
 
     def _is_better(self, departure: Departure, follower: Follower, is_same: bool) -> bool:
         if is_same and not departure.was_seen:

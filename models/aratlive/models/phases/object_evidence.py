@@ -1,15 +1,18 @@
 """What the object's own track says of the phase, laid over the segmenter's logits."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arat.items import Item, Phase, Target
 from aratlive.models.arat.rules import LIFT_M, PEG_ADVANCE_M
 from aratlive.models.arrays import Floats, Mask, lengths
-from aratlive.models.motion.record import RATE_HZ, Motion
+from aratlive.models.motion.record import RATE_HZ, Motion, frames
 
 _UNLIKELY_COST = 8.0  # in nats
 _JUST_LIFTED_M = 0.1
-_ON_ITS_WAY_M_S, _SLOWED_SHARE, _SPEED_FRAMES = 0.05, 0.2, 3
+_ONWARD_M, _ONWARD_FRAMES = 0.06, frames(0.5)
+_AT_OBJECT_M, _STAYING_FRAMES = 0.06, frames(0.4)
+_ON_ITS_WAY_M_S, _SLOWED_SHARE, _SPEED_FRAMES = 0.05, 0.35, 3
 _LEAST_STEP_M = _ON_ITS_WAY_M_S * _SPEED_FRAMES / RATE_HZ
 
 
@@ -21,13 +24,34 @@ def with_object_evidence(item: Item, logits: Floats, motion: Motion) -> Floats:
         return logits
     is_reaching, is_carrying = _still_on_its_way(motion, first)
     # A glass is set down where it stood. Anything else that is put back there has not been placed.
-    is_put_back = (now.object_seen > 0) & (lengths(now.object_m) < PEG_ADVANCE_M / 2)
+    is_placed = (now.object_seen > 0) | ((now.object_known > 0) & (now.object_gap_m < 2 * _AT_OBJECT_M))
+    is_put_back = is_placed & (lengths(now.object_m) < PEG_ADVANCE_M / 2)
     is_put_back &= item.target is not Target.GLASS
     logits = logits.copy()
     logits[is_reaching, Phase.T] -= _UNLIKELY_COST
-    logits[is_carrying | is_put_back, Phase.PR] -= _UNLIKELY_COST
+    logits[_is_a_failed_try(now), Phase.MTR] -= _UNLIKELY_COST
+    logits[is_carrying | _has_further_to_go(now) | is_put_back, Phase.PR] -= _UNLIKELY_COST
     ruled_out = _is_rising(motion, first)[:, None] & (np.arange(len(Phase)) != Phase.MTR)
     return np.where(ruled_out, -np.inf, logits)
+
+
+def _is_a_failed_try(motion: Motion) -> Mask:
+    """The hand is at the object, which is seen to stay in its place for some time yet."""
+    is_at_it = (motion.object_at_home > 0) & (motion.object_gap_m < _AT_OBJECT_M)
+    ahead = np.pad(is_at_it, (0, _STAYING_FRAMES - 1))
+    return np.asarray(sliding_window_view(ahead, _STAYING_FRAMES).all(axis=1))
+
+
+def _has_further_to_go(motion: Motion) -> Mask:
+    """A carry slows at the top of its arc, and the hand is then seen to take the object on from there."""
+    later = (np.arange(len(motion)) + _ONWARD_FRAMES).clip(max=len(motion) - 1)
+    object_step_m, palm_step_m = (
+        motion.object_m[later] - motion.object_m,
+        motion.palm_m[later] - motion.palm_m,
+    )
+    goes_along = lengths(object_step_m - palm_step_m) < lengths(object_step_m) / 3
+    is_seen = motion.object_seen * motion.object_seen[later] > 0
+    return np.asarray(is_seen & goes_along & (lengths(object_step_m) > _ONWARD_M))
 
 
 def _is_rising(motion: Motion, first: int) -> Mask:

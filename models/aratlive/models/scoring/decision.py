@@ -23,7 +23,7 @@ from aratlive.models.uncertainty.conformal import plausible
 # A learned probability is that of one rater's score, and raters slip, so it is held to less than the rules'.
 # A 3 needs more, since it rests on seeing no fault, and a skip rule multiplies it.
 MIN_CONFIDENCE, _MIN_CONFIDENCE_BELOW_3, _MIN_CONFIDENCE_OF_RULES = 0.75, 0.7, 0.8
-_PLAINLY_MEASURED, _MIN_CONFIDENCE_IF_PLAIN, _MIN_PHASE_CONFIDENCE = 0.9, 0.55, 0.55
+_PLAINLY_MEASURED, _MIN_CONFIDENCE_IF_PLAIN, _MIN_PHASE_CONFIDENCE = 0.9, 0.5, 0.55
 _MIN_PROTOCOL_SUPPORT, _MIN_PHASE_SUPPORT = 0.6, 0.15
 
 _ALWAYS_ASKED = (Topic.FINGER, Topic.OBJECT, Topic.TIME)  # no expert can see these

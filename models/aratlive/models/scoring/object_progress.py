@@ -127,6 +127,9 @@ def _furthest(
         reached = peak(path_m[:, 2], sigma_m, where)
         return reached.above(rules.SHELF_RISE_M), reached, path_m[:, 2] > rules.SHELF_RISE_M - 3 * sigma_m
     down = path_m[:, 2] < _DOWN_M + 2 * sigma_m
+    # A view from above does not show its height, but what the hand has left cannot be in the air.
+    is_left = motion.object_gap_m > np.minimum.accumulate(motion.object_gap_m) + _HELD_MARGIN_M
+    down |= is_left & (motion.object_seen > 0) & (recent_speed(motion.object_m, 4) < _STILL_M_S)
     level_sigma_m = np.where(motion.depth_known > 0, 0.012, 0.1)
     if item.target is not Target.GLASS:
         # Far enough in another direction may mean that the patient's own forward was misjudged.

@@ -21,6 +21,7 @@ _TOUCH_MARGIN_M = 0.05
 _MIN_REACH_M, _BESIDE_M, _BACK_SHARE = 0.05, 0.15, 0.6
 _OTHER_SIDEDNESS = 0.3
 _SAME_PLACE_M, _STOP_FRAMES = 0.01, frames(0.3)
+_IN_A_LID, _ON_ITS_WAY_M = ("marble", "washer"), 0.15
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
@@ -39,7 +40,7 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
         yield Reason(ReasonCode.PATIENT_NOT_SEEN, text)
     else:
         yield from _other_arm(trial, item, score)
-        if item.has_object and score == 0 and not _object_stayed(trial, item.object_size_m):
+        if item.has_object and score == 0 and not _object_stayed(trial, item):
             text = "The object was not seen well enough to be sure that it stayed on the table."
             yield Reason(ReasonCode.OBJECT_NOT_SEEN, text)
 
@@ -135,8 +136,9 @@ def _came_back_to_it(trial: Motion) -> bool:
     return bool((away_m[visits[0] : visits[-1]] > LIFT_M + _SAME_PLACE_M / 2).sum() > _STOP_FRAMES)
 
 
-def _object_stayed(trial: Motion, size_m: float) -> bool:
+def _object_stayed(trial: Motion, item: Item) -> bool:
     """The thing that stayed put may not be the object, so the higher the hand went, the more is asked."""
+    size_m = item.object_size_m
     if not trial.depth_known.any() and _came_back_to_it(trial):
         return False
     if not hand_rose(trial):
@@ -147,6 +149,9 @@ def _object_stayed(trial: Motion, size_m: float) -> bool:
     # A plain thing on a table of its own colour leaves no trace, so a hand that went on up needs more.
     reached = int(np.where(trial.object_known > 0, trial.object_gap_m, np.inf).argmin())
     went_higher_m = trial.palm_m[reached:, 2].max() - trial.palm_m[: reached + 1, 2].max()
+    went_on_m = trial.palm_m[reached:] - trial.palm_m[reached]
+    if item.object_kind in _IN_A_LID and went_on_m[:, [0, 2]].max() > _ON_ITS_WAY_M:
+        return False  # the lid stays either way, and may be all that was seen
     if went_higher_m > _RAISED_HAND_M and not (
         trial.depth_known.any() or trial.object_confirmed[reached:].any()
     ):

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from aratlive.models.arat import rules
 from aratlive.models.arat.items import Item, Target
 from aratlive.models.arrays import Floats, Ints, length, lengths
+from aratlive.models.motion.object_events import lift_frames
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.scoring.attempts import Attempt
@@ -52,6 +53,8 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
     latest_gain_m = distances_m[-1] - distances_m[seen >= seen[-1] - frames(_LATEST_S)][0]
     if distances_m[-1] < _SET_OUT_M:
         return bool(distances_m.max() < _SET_OUT_M and latest_gain_m > _SETTING_OUT_M)
+    if _has_let_go_for_good(trial, seen, latest_gain_m):
+        return False
     if _object_is_rising(trial):
         return True
     recent_m = path_m[seen >= len(trial) - frames(_STUCK_S)]
@@ -68,12 +71,16 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
 
 
 def _steadily_seen(trial: Motion) -> Ints:
-    """In one view, the wrist that stands in for a lost hand wanders, so only a long step of it counts."""
+    """In one view, the wrist that stands in for a lost hand wanders, so only a long step of it counts, and
+    none that keeps far from an object which is plainly there."""
     seen, with_fingers = np.flatnonzero(trial.arm_seen), np.flatnonzero(trial.hand_seen)
     if trial.depth_known.any() or not len(with_fingers) or not trial.object_known.any():
         return seen
     since_m = lengths(trial.palm_m[with_fingers[-1] :] - trial.palm_m[with_fingers[-1]])
-    return seen if since_m.max() > _LEFT_M else seen[seen <= with_fingers[-1]]
+    stays_away = (
+        trial.object_gap_m[with_fingers[-1] :].min() > _LEFT_M + _AWAY_M and trial.object_confirmed[-1]
+    )
+    return seen if since_m.max() > _LEFT_M and not stays_away else seen[seen <= with_fingers[-1]]
 
 
 def _without_glitches(path_m: Floats) -> Floats:
@@ -93,6 +100,16 @@ def _has_turned_back(distances_m: Floats, latest_gain_m: float) -> bool:
     retreat_m = outing_m[farthest] - outing_m[-1]
     share = _BRISK_RETREAT_SHARE if latest_gain_m < -_PROGRESS_M else _LONG_RETREAT_SHARE
     return bool(retreat_m > max(share * outing_m[farthest], _PROGRESS_M))
+
+
+def _has_let_go_for_good(trial: Motion, seen: Ints, latest_gain_m: float) -> bool:
+    """And the hand is going back, or is far from the object, or has gone out of sight."""
+    lift = lift_frames(trial)
+    if lift is None or lift.let_go is None or seen[-1] < lift.let_go:
+        return False
+    gaps_m = trial.object_gap_m[seen[seen >= lift.let_go]]
+    is_far = gaps_m[-1] > max(_LEFT_M, gaps_m.max() - _PROGRESS_M)
+    return bool(is_far or latest_gain_m < -_PROGRESS_M or len(trial) - seen[-1] > frames(_GONE_S))
 
 
 def _object_is_rising(trial: Motion) -> bool:

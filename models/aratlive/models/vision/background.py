@@ -25,8 +25,14 @@ _CHANGED_LEVELS, _CHANGED_SHARE = 10, 0.3
 # patient has been left out, more than an object has.
 _PERSON_SPREAD, _OBJECT_SPREAD = 0.17, 0.09
 _MAX_ZOOM = 1.3
+_FAINT_LEVELS, _STAYED_RATIO = 1.0, 1.5
 _RETRY_S = 0.2
 _MAX_CORNERS, _CORNER_SPACING, _WINDOW, _PYRAMID_LEVELS = 48, 10, (15, 15), 3
+
+
+def _detail(levels: Pixels) -> Floats:
+    """What a change of exposure leaves nearly alone."""
+    return np.asarray(levels - cv2.blur(levels.astype(np.float32), _WINDOW))
 
 
 class BackgroundTracker:
@@ -93,7 +99,8 @@ class BackgroundTracker:
             better = support > 2 * roughly_unmoved or edges.support(alignment, self._exact) > max(
                 2 * exactly_unmoved, _ENOUGH_SUPPORT
             )
-            if better and support > best_support and self._is_a_camera(matrix, alignment.within(_ROUGH)):
+            agreeing = alignment.within(_ROUGH)
+            if better and support > best_support and self._is_a_camera(matrix, agreeing, levels):
                 best, best_support = matrix, support
             if roughly_unmoved >= _AMPLE_SUPPORT or (best is not None and best_support >= self._good_support):
                 break
@@ -108,10 +115,24 @@ class BackgroundTracker:
         changed = cv2.absdiff(self._first, levels)[self._background > 0] > _CHANGED_LEVELS
         return bool(changed.mean() > _CHANGED_SHARE)
 
-    def _is_a_camera(self, matrix: Floats, agreeing: Mask) -> bool:
-        spread = math.sqrt(self._edges.centres[agreeing].var(axis=0).sum())
-        zoom = CameraMotion(matrix).scale
-        return spread > self._least_spread * max(self._first.shape) and 1 / _MAX_ZOOM < zoom < _MAX_ZOOM
+    def _is_a_camera(self, matrix: Floats, agreeing: Mask, levels: Pixels) -> bool:
+        centres = self._edges.centres[agreeing]
+        is_widespread = math.sqrt(centres.var(axis=0).sum()) > self._least_spread * max(self._first.shape)
+        if not (is_widespread and 1 / _MAX_ZOOM < CameraMotion(matrix).scale < _MAX_ZOOM):
+            return False
+        return self._matrix is not UNMOVED or not self._has_the_rest_stayed(matrix, centres, levels)
+
+    def _has_the_rest_stayed(self, matrix: Floats, moved_centres: Floats, levels: Pixels) -> bool:
+        """On a bare floor, all the strong edges may be the patient's. The faint ones round them then tell."""
+        first, unmoved = _detail(self._first), _detail(levels)
+        size, flags = levels.shape[1::-1], cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+        moved = cv2.warpAffine(unmoved, matrix, size, flags=flags, borderValue=(math.nan,))
+        elsewhere = np.ones_like(levels)
+        outline = cv2.convexHull(moved_centres.astype(np.int32))
+        cv2.fillConvexPoly(elsewhere, outline, 0)
+        cv2.polylines(elsewhere, [outline], True, 0, _CORNER_SPACING)
+        gains = (np.abs(first - unmoved) - np.abs(first - moved))[elsewhere > 0]
+        return bool((gains < -_FAINT_LEVELS).sum() > _STAYED_RATIO * (gains > _FAINT_LEVELS).sum())
 
     def _guesses(self, levels: Pixels) -> Iterator[Floats]:
         """The cheapest first: where it was, where its corners went, and for a hard knock its spectrum."""

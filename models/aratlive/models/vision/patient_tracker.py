@@ -14,7 +14,8 @@ from aratlive.models.vision.hand_tracker import HandTracker
 from aratlive.models.vision.lone_hand_tracker import LoneHandTracker
 
 _BODY_PERIOD_S = 0.09  # every third frame at 30 frames/s: the trunk moves slowly
-# While the hand moves under 10 cm a second, both networks run half as often.
+_POSTURE_PERIOD_S = 0.12  # every fourth, where the hand and the object tell all but the posture
+# While the hand moves under 10 cm a second, both networks run about half as often.
 _SLOW_BODY_PERIOD_S, _SLOW_HAND_PERIOD_S = 0.19, 0.05
 _SLOW_FRAMES, _SLOW_M, _BASELINE_S = 4, 0.01, 0.35
 _WAIT_FOR_BODY_S = 0.2  # among several views, one usually shows the body, and it then says which is best
@@ -58,11 +59,17 @@ class PatientTracker:
         if not (slow and time_s - self._hand_s < _SLOW_HAND_PERIOD_S):
             self._hand_s, tasks["hand"] = time_s, self._hand.step(time_s, images, pose)
         # While the hand is lost, the body's wrist stands in for it.
-        due = time_s - self._body_s >= (_SLOW_BODY_PERIOD_S if slow else _BODY_PERIOD_S)
+        due = time_s - self._body_s >= self._body_period_s(time_s, slow, pose)
         if due or self._body.view_count < 2 or pose is None or not pose.hands:
             self._body_s, tasks["body"] = time_s, self._body.step(time_s, images, pose)
         found = dict(zip(tasks, (yield from together(list(tasks.values()))), strict=True))
         return found.get("body", {}), found.get("hand", pose.hands if pose else {})
+
+    def _body_period_s(self, time_s: float, slow: bool, pose: Pose | None) -> float:
+        if slow:
+            return _SLOW_BODY_PERIOD_S
+        is_hand_placed = pose is not None and len(pose.hands) > 1 and time_s > _BASELINE_S
+        return _POSTURE_PERIOD_S if is_hand_placed and self._setup.item.has_object else _BODY_PERIOD_S
 
     def _led_by_hand(
         self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
