@@ -84,6 +84,28 @@ def test_lift_off_and_put_down_of_real_objects(client, video, events_s):
     assert min(phase.end_s - phase.start_s for phase in assessment.phases if phase.occurrence) > 1.5 / 30
 
 
+@pytest.mark.parametrize(
+    ("video", "item", "put_down_s"),
+    [
+        pytest.param("objects/bottles_1.mp4", "block-5cm", 6.25, id="out of the picture and back"),
+        pytest.param("objects/demodiff_1.mp4", "block-5cm", 7.3, id="dropped on a plate"),
+        pytest.param("objects/corsmal_2.mp4", "block-5cm", None, id="shaken in the air"),
+        pytest.param("corsmal-seated-pour-NONCOMMERCIAL/pour_c3.mp4", "pour", 4.5, id="tipped first"),
+    ],
+)
+def test_a_put_down_is_given_only_where_it_happened(client, video, item, put_down_s):
+    assessment = assess(client, video, item)
+    found_s = assessment.put_down_s if assessment.HasField("put_down_s") else None
+    assert found_s == pytest.approx(put_down_s, abs=0.5)
+
+
+def test_a_small_cube_carried_towards_the_camera_is_followed_and_asked_about(client):
+    assessment = assess(client, "objects/seedo_2.mp4", "block-5cm")
+    assert [question.topic for question in assessment.questions] == [pb.TOPIC_BEGUN]
+    assert reason_codes(assessment).isdisjoint({"OBJECT_NOT_SEEN", "ENDED_EARLY"})
+    assert not assessment.HasField("lift_off_s")
+
+
 def whole_attempt(client, name):
     shared_video("objects")
     (case,) = [case for case in whole_attempts() if case.label == name]

@@ -12,8 +12,6 @@ from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.v1 import assessment_pb2 as pb
 from tests.support import RENDERED, Scripted, reason_codes, score_of, truth_of
 
-BLACK = encode_jpeg(np.zeros((480, 640, 3), np.uint8), "RGB")
-
 
 def phase_name(phase):
     return pb.Phase.Name(phase.phase).removeprefix("PHASE_")
@@ -84,16 +82,20 @@ def test_completed_is_sent_once_and_only_for_a_finished_task(rendered_events):
     assert not any(event.HasField("completed") for event in rendered_events("lift-only"))
 
 
-def test_covering_the_cameras_midway_defers(client):
+@pytest.mark.parametrize(("levels", "reason"), [((0, 1), "TOO_DARK"), ((150, 180), "PATIENT_NOT_SEEN")])
+def test_covering_the_cameras_midway_defers(client, levels, reason):
+    rng = np.random.default_rng(0)
+
     def cover(frame_sets):
         for frame_set in frame_sets[70:110]:
+            jpeg = encode_jpeg(rng.integers(*levels, (480, 640, 3), np.uint8), "RGB")
             for frame in frame_set.frames:
-                frame.jpeg = BLACK
+                frame.jpeg = jpeg
         return frame_sets[:110]
 
     assessment = assess(client, edited("normal", cover))
     assert (assessment.status, score_of(assessment.task)) == (pb.STATUS_DEFERRED, None)
-    assert "TOO_DARK" in reason_codes(assessment)
+    assert reason in reason_codes(assessment)
 
 
 def test_a_block_named_as_a_larger_one_becomes_a_question(client):

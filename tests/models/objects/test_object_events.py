@@ -48,6 +48,31 @@ def test_a_thing_that_is_still_held_is_not_put_down():
     assert lift_and_put_down_s(handled(TO_SHELF, lets_go=False)) == (pytest.approx(1.5, abs=0.1), None)
 
 
+def test_a_hand_that_is_not_seen_does_not_let_go():
+    motion = handled(TO_SHELF)
+    motion.arm_seen[70:] = motion.hand_seen[70:] = 0
+    assert lift_and_put_down_s(motion)[1] is None
+
+
+@pytest.mark.parametrize(
+    ("object_drop_m", "put_down_s"), [(0.1, 2.4), (0.0, None)], ids=["falls", "is tipped"]
+)
+def test_a_fall_is_the_object_s_own(object_drop_m, put_down_s):
+    """In both, the hand ends 10 cm higher above the object than it was."""
+    motion = handled({1.5: (0, 0, 0), 1.8: (0, 0, 0.2), 2.2: (0.1, 0, 0.2)}, lets_go=False)
+    change = path_m({2.2: (0, 0, 0), 2.4: (0, 0, 1)})
+    motion.object_m -= object_drop_m * change
+    motion.grip_m += (0.1 - object_drop_m) * change
+    assert lift_and_put_down_s(motion)[1] == pytest.approx(put_down_s, abs=0.1)
+
+
+def test_a_put_down_that_happened_out_of_sight_has_no_time():
+    motion = handled(TO_SHELF)
+    motion.object_seen[62:100] = 0
+    assert lift_and_put_down_s(motion) == (pytest.approx(1.5, abs=0.1), None)
+    assert modes(motion)[-3:] == ["UNKNOWN", "PUT_DOWN", "LET_GO"]
+
+
 def test_a_push_is_no_lift():
     motion = handled({1.5: (0, 0, 0), 2.5: (0.2, 0, 0)})
     assert lift_and_put_down_s(motion) == (None, None)

@@ -48,6 +48,19 @@ def test_an_object_that_was_put_back_ends_the_try():
     assert not still_going_forward(motion, BLOCK)
 
 
+@pytest.mark.parametrize(("comes_back", "under_way"), [(False, False), (True, True)])
+def test_a_hand_that_has_let_go_may_leave_any_way_but_may_also_try_again(comes_back, under_way):
+    motion = rising([0, 1, 1.5, 2, 4], [0, 0, 0.1, 0, 0])
+    clock_s = np.arange(len(motion)) / 30
+    motion.object_known = motion.object_seen = 1
+    motion.object_m, motion.object_home_m = motion.palm_m, (0.2, 0, 0)
+    motion.palm_m[:, 0] = np.interp(clock_s, [0, 1, 2.5, 3.3, 4], [0, 0.2, 0.2, 0, 0.15 if comes_back else 0])
+    motion.palm_m[:, 1] = np.interp(clock_s, [3.3, 4], [0, 0 if comes_back else 0.2])
+    motion.grip_m = motion.palm_m
+    motion.object_gap_m = np.linalg.norm(motion.grip_m - motion.object_home_m - motion.object_m, axis=1)
+    assert still_going_forward(motion, BLOCK) is under_way
+
+
 @pytest.mark.parametrize(
     ("times_s", "heights_m", "end_s", "moves_later", "late"),
     [

@@ -109,6 +109,20 @@ def test_a_large_patient_who_leans_is_not_a_moved_camera():
     assert usable_pictures({0: images[-1]}, states[-1])[0] is images[-1]
 
 
+@pytest.mark.parametrize("camera_moves", [False, True])
+def test_over_a_bare_floor_its_faint_grain_tells_a_lean_from_a_knock(camera_moves):
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 45, ROOM.shape[:2]), (0, 0), 4)
+    floor = np.repeat((120 + grain).astype(np.uint8)[..., None], 3, axis=2)
+
+    def seated(x_px):
+        image = floor.copy()
+        image[50:430, 110 + x_px : 510 + x_px] = ROOM[50:430, 110:510]
+        return image
+
+    later = filmed(turned(0, 12, 0), seated(0)) if camera_moves else seated(12)
+    assert (states_of([seated(0), later])[-1][0].motion is not None) == camera_moves
+
+
 def test_a_camera_that_turns_away_is_dropped():
     assert faults_of([ROOM, draw_room(2)])[-1] is PictureFault.BACKGROUND_LOST
     panning = [filmed(turned(0, x_px, 0)) for x_px in range(0, 200, 20)]

@@ -1,0 +1,43 @@
+"""What the object's track rules out of the segmenter's phases."""
+
+import numpy as np
+import pytest
+
+from aratlive.models.arat.items import Phase, find_item
+from aratlive.models.motion.record import RATE_HZ, Motion
+from aratlive.models.phases.object_evidence import with_object_evidence
+
+
+def carried(times_s, places_m):
+    """The hand holds the object throughout, and the two pass through these places."""
+    clock_s = np.arange(round(RATE_HZ * times_s[-1])) / RATE_HZ
+    motion = Motion.blank(len(clock_s))
+    motion.object_known = motion.object_seen = 1
+    path_m = np.transpose([np.interp(clock_s, times_s, axis) for axis in zip(*places_m, strict=True)])
+    motion.palm_m = motion.object_m = path_m
+    motion.object_at_home = ~path_m.any(axis=1)
+    return motion
+
+
+def is_likely(phase, motion, time_s, item="block-5cm"):
+    logits = with_object_evidence(find_item(item), np.zeros((len(motion), len(Phase))), motion)
+    return logits[round(RATE_HZ * time_s), phase] == 0
+
+
+def test_a_try_that_leaves_the_object_in_place_is_no_carry_but_the_start_of_a_lift_may_be():
+    motion = carried([0, 2, 3], [(0, 0, 0), (0, 0, 0), (0, 0, 0.3)])
+    assert not is_likely(Phase.MTR, motion, 1.0)
+    assert is_likely(Phase.MTR, motion, 1.9)
+
+
+def test_a_pause_at_the_top_of_an_arc_is_no_placing():
+    top_m, shelf_m = (0, 0, 0.45), (0.2, 0, 0.37)
+    motion = carried([0, 1, 1.3, 1.8, 3], [(0, 0, 0), top_m, top_m, shelf_m, shelf_m])
+    assert not is_likely(Phase.PR, motion, 1.25)
+    assert is_likely(Phase.PR, motion, 2.2)
+
+
+@pytest.mark.parametrize(("item", "is_placed"), [("block-5cm", False), ("pour", True)])
+def test_only_a_glass_is_placed_where_it_stood(item, is_placed):
+    motion = carried([0, 1, 2, 3], [(0, 0, 0), (0, 0, 0.2), (0.01, 0, 0), (0.01, 0, 0)])
+    assert is_likely(Phase.PR, motion, 2.6, item) == is_placed
