@@ -98,7 +98,7 @@ class Consensus:
         places = [self._views[index].place_at(home_m) for index in looking if index not in group]
         # A small thing stands in a lid or on a peg, which stays behind.
         is_plain = views[0].is_proven and self.follower(group[0]).evidence > _UNSUPPORTED_EVIDENCE
-        has_left_its_holder = self._size_m < SMALL_M and is_plain and views[0].place_was_empty
+        has_left_its_holder = self._size_m < SMALL_M and is_plain
         if Place.OCCUPIED in places and not has_left_its_holder:
             return False
         if len(group) > 1:

@@ -73,6 +73,8 @@ def decide(
         questions = [q for q in questions if q.score_if_no < q.score_if_yes]
     hidden = attempt.progress.hidden or attempt.item.object_is_unseeable
     unanswered = any(hidden or verdict.by_site or q.topic in _ALWAYS_ASKED for q in questions)
+    # The experts read the same track, so they cannot settle whether it shows a lift or a push.
+    unanswered |= attempt.item.has_object and any(q.topic is Topic.BEGUN for q in questions)
     least = _least_confidence(score, by_rules) if verdict.learned else _MIN_CONFIDENCE_OF_RULES
     supported = _support(by_rules, score, verdict.by_site) >= _MIN_PROTOCOL_SUPPORT and not unanswered
     conflicts = list(contradictions(subscale, replace(verdict.fused, task=verdict.final.task)))

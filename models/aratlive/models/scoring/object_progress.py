@@ -19,7 +19,8 @@ _HELD_MARGIN_M = 0.08
 _CLEAR_M = 0.025  # how much further from the object than when holding it a hand is, once it has let go
 _LINGER_S, _UNWATCHED_S, _DOWN_AND_UP_S = 0.8, 0.7, 1.5
 _LARGEST_GAP_M = 0.18
-_LOW_SHELF_M, _LEFT_BEHIND_M = 0.08, 0.15
+_LOW_SHELF_M, _LEFT_BEHIND_M = 0.08, 0.1
+_HEIGHT_DRIFT_M = 0.015
 _TIPPED_DEG = 30.0
 _SHELF_ODDS = 10  # against something else, of any height up to the shelf's
 _DOWN_M = 0.025  # an object within this height of its start is standing, not held up
@@ -58,10 +59,9 @@ def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> fl
         return 0.0
     taken = int(moved.argmax())
     height_m = motion.object_m[:, 2].copy()
-    if motion.grip_m.any():  # nothing rises further than the hand that lifts it
+    if motion.grip_m.any():
         start = max(taken - frames(0.5), 0)
-        grip_m = motion.grip_m[start:, 2]
-        height_m[start:] = np.minimum(height_m[start:], grip_m - np.minimum.accumulate(grip_m) + 0.005)
+        height_m[start:] = _height_by_hand_m(motion[start:], has_depth)
     # People test with whatever is to hand, so the object may be larger than the item's.
     reach_m = max(item.object_size_m / 2, min(float(motion.object_gap_m[taken]), _LARGEST_GAP_M) - _CLEAR_M)
     held = seen & (motion.object_gap_m < reach_m + _HELD_MARGIN_M)
@@ -75,6 +75,17 @@ def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> fl
     # It may have risen along a line of sight, or in a hand that was not followed.
     rise = Reading(peak(height_m, sigma_m, seen).value, float(sigma_m[moved].max()))
     return max(lifted, 0.5 * rise.above(rules.LIFT_M))
+
+
+def _height_by_hand_m(motion: Motion, has_depth: bool) -> Floats:
+    """Nothing rises further than the hand that lifts it. A hand that rises only as it leaves lifted nothing."""
+    height_m, hand_m = motion.object_m[:, 2], motion.grip_m[:, 2]
+    if has_depth:  # fingers that close on a pushed thing also seem to rise
+        hand_m = (hand_m + motion.palm_m[:, 2]) / 2
+    rise_m = hand_m - np.minimum.accumulate(hand_m)
+    nearly_there = np.searchsorted(np.maximum.accumulate(height_m), height_m - _HEIGHT_DRIFT_M)
+    rise_then_m = np.minimum(rise_m, rise_m[nearly_there] + _HEIGHT_DRIFT_M / 2)
+    return np.asarray(np.minimum(height_m, (rise_then_m if has_depth else rise_m) + 0.005))
 
 
 def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | None) -> tuple[float, float]:
