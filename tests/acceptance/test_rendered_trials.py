@@ -82,15 +82,22 @@ def test_completed_is_sent_once_and_only_for_a_finished_task(rendered_events):
     assert not any(event.HasField("completed") for event in rendered_events("lift-only"))
 
 
-@pytest.mark.parametrize(("levels", "reason"), [((0, 1), "TOO_DARK"), ((150, 180), "PATIENT_NOT_SEEN")])
-def test_covering_the_cameras_midway_defers(client, levels, reason):
+@pytest.mark.parametrize(
+    ("window", "levels", "first", "reason"),
+    [
+        pytest.param(np.s_[:, :], (0, 1), 70, "TOO_DARK", id="a lens cap"),
+        pytest.param(np.s_[:, :], (150, 180), 70, "CAMERA_MOVED", id="a lit cloth"),
+        pytest.param(np.s_[:-40, 90:], (150, 180), 25, "PATIENT_NOT_SEEN", id="a screen in the room"),
+    ],
+)
+def test_covering_the_cameras_midway_defers(client, window, levels, first, reason):
     rng = np.random.default_rng(0)
 
     def cover(frame_sets):
-        for frame_set in frame_sets[70:110]:
-            jpeg = encode_jpeg(rng.integers(*levels, (480, 640, 3), np.uint8), "RGB")
-            for frame in frame_set.frames:
-                frame.jpeg = jpeg
+        for frame in (frame for frame_set in frame_sets[first:110] for frame in frame_set.frames):
+            image = simplejpeg.decode_jpeg(frame.jpeg)
+            image[window] = rng.integers(*levels, image[window].shape, np.uint8)
+            frame.jpeg = encode_jpeg(image, "RGB")
         return frame_sets[:110]
 
     assessment = assess(client, edited("normal", cover))

@@ -28,7 +28,8 @@ def reach_and_then(end_m):
     ("item", "end_m", "reasons"),
     [
         pytest.param("washer", (0.3, -0.2, 0.08), [ReasonCode.OBJECT_NOT_SEEN], id="on from a lid"),
-        pytest.param("washer", (0, 0, 0.08), [], id="back from a lid"),
+        pytest.param("washer", (0, 0, 0.05), [], id="back from a lid"),
+        pytest.param("marble-ring", (0, -0.2, 0.12), [ReasonCode.OBJECT_NOT_SEEN], id="up from a lid"),
         pytest.param("block-5cm", (0.3, -0.2, 0.08), [], id="on from a block"),
     ],
 )

@@ -63,6 +63,15 @@ class Item:
         return self.object_kind == "bearing"
 
     @property
+    def object_is_in_a_lid(self) -> bool:
+        return self.object_kind in ("washer", "marble", "bearing")
+
+    @property
+    def object_has_a_holder(self) -> bool:
+        """A lid or a peg, which stays behind when the object is taken."""
+        return self.object_is_in_a_lid or self.object_kind == "tube"
+
+    @property
     def object_extent_m(self) -> float:
         """The greatest, of its outline. A cube's is between its face's diagonal and its own."""
         return _EXTENTS_M.get(self.object_kind, 1.55 * self.object_size_m)

@@ -102,10 +102,10 @@ def _bridge(lapse: Motion, now: Motion) -> bool:
             return False
         lapse.object_seen = lapse.object_at_home = 1
         return True
-    holds = _same_holds(lapse, now) if was_at_home else ()
-    taken, let_go = (
-        (int(holds[-1]), len(lapse)) if len(holds) else _carried_span(grip_m, from_m, to_m, was_at_home)
-    )
+    if was_at_home and len(holds := _same_holds(lapse, now)):
+        taken, let_go = int(holds[-1]), len(lapse)
+    else:
+        taken, let_go = _carried_span(grip_m, from_m, to_m, was_at_home)
     blind_frames = (lapse.arm_seen[taken:let_go] == 0).sum()
     miss_m = length(from_m + grip_m[let_go] - grip_m[taken] - to_m)
     if blind_frames > _LONGEST_BLIND_FRAMES or miss_m > _LANDING_M:

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from aratlive.models.arat.items import Item
 from aratlive.models.arrays import Floats, length, lengths
 from aratlive.models.geometry.triangulation import Sight, meeting_point
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.follower import Follower
 from aratlive.models.objects.places import Place
-from aratlive.models.objects.view import SMALL_M, ObjectView
+from aratlive.models.objects.view import ObjectView
 
 _AGREEMENT_M, _AT_HAND_M, _CARRIED_M = 0.02, 0.05, 0.04
 _STILL_M, _ASTRAY_M = 0.012, 0.13
@@ -22,8 +23,8 @@ _LARGEST_GROUP = 3
 class Consensus:
     """One trial's state. `views` is filled in by its owner."""
 
-    def __init__(self, views: Mapping[int, ObjectView], size_m: float) -> None:
-        self._views, self._size_m = views, size_m
+    def __init__(self, views: Mapping[int, ObjectView], item: Item) -> None:
+        self._views, self._size_m, self._has_holder = views, item.object_size_m, item.object_has_a_holder
         self.home_m: Floats | None = None
         self.last_m: Floats | None = None
         self.agreeing: list[int] = []  # the views that have found the same thing
@@ -96,10 +97,8 @@ class Consensus:
         if len(self._views) == 1 or sum(view.is_proven for view in views) > 1:
             return True
         places = [self._views[index].place_at(home_m) for index in looking if index not in group]
-        # A small thing stands in a lid or on a peg, which stays behind.
         is_plain = views[0].is_proven and self.follower(group[0]).evidence > _UNSUPPORTED_EVIDENCE
-        has_left_its_holder = self._size_m < SMALL_M and is_plain
-        if Place.OCCUPIED in places and not has_left_its_holder:
+        if Place.OCCUPIED in places and not (self._has_holder and is_plain):
             return False
         if len(group) > 1:
             return True

@@ -30,7 +30,7 @@ class ObjectTracker:
         self._is_rig = setup.calibrated and len(setup.cameras) > 1
         self._first_images: dict[int, Picture] = {}
         self._views: dict[int, ObjectView] = {}
-        self._consensus = Consensus(self._views, setup.item.object_size_m)
+        self._consensus = Consensus(self._views, setup.item)
         self._hand_scales: deque[float] = deque(maxlen=15)  # in pixels a metre
         self._grip, self._placements = GripPath(), 0
         self._start_pose: Pose | None = None

@@ -88,6 +88,9 @@ class ObjectView:
             return False
         if self.place_was_empty and follower.farthest_m > _CARRIED_M and follower.sightings > _CARRIED_LOOKS:
             return True
+        is_lifted_away = follower.farthest_m > 2 * _FOUND_M and follower.greatest_shift_m > _PROVEN_M
+        if is_lifted_away and follower.evidence > 2 * _PROVEN_EVIDENCE:
+            return True  # found late in a short lift, and then held for long
         return follower.evidence > _PROVEN_EVIDENCE and follower.farthest_m > _PROVEN_M
 
     def shows(self, time_s: float, is_one_of_several: bool) -> bool:

@@ -78,7 +78,7 @@ def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> fl
 
 
 def _height_by_hand_m(motion: Motion, has_depth: bool) -> Floats:
-    """Nothing rises further than the hand that lifts it. A hand that rises only as it leaves lifted nothing."""
+    """Nothing rises further than the hand that lifts it. One that rises only to leave lifts nothing."""
     height_m, hand_m = motion.object_m[:, 2], motion.grip_m[:, 2]
     if has_depth:  # fingers that close on a pushed thing also seem to rise
         hand_m = (hand_m + motion.palm_m[:, 2]) / 2

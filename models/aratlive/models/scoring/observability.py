@@ -21,7 +21,7 @@ _TOUCH_MARGIN_M = 0.05
 _MIN_REACH_M, _BESIDE_M, _BACK_SHARE = 0.05, 0.15, 0.6
 _OTHER_SIDEDNESS = 0.3
 _SAME_PLACE_M, _STOP_FRAMES = 0.01, frames(0.3)
-_IN_A_LID, _ON_ITS_WAY_M = ("marble", "washer"), 0.15
+_ON_ITS_WAY_M = (0.15, np.inf, 0.08)  # forward, outward, up: more than a hand needs to go back
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
@@ -150,7 +150,7 @@ def _object_stayed(trial: Motion, item: Item) -> bool:
     reached = int(np.where(trial.object_known > 0, trial.object_gap_m, np.inf).argmin())
     went_higher_m = trial.palm_m[reached:, 2].max() - trial.palm_m[: reached + 1, 2].max()
     went_on_m = trial.palm_m[reached:] - trial.palm_m[reached]
-    if item.object_kind in _IN_A_LID and went_on_m[:, [0, 2]].max() > _ON_ITS_WAY_M:
+    if item.object_is_in_a_lid and (went_on_m > _ON_ITS_WAY_M).any():
         return False  # the lid stays either way, and may be all that was seen
     if went_higher_m > _RAISED_HAND_M and not (
         trial.depth_known.any() or trial.object_confirmed[reached:].any()

@@ -17,7 +17,8 @@ from aratlive.models.scoring.faults import HAND_ANGLE_SIGMA_DEG
 
 _DOUBTFUL, _UNREMARKABLE = 0.45, 0.97
 _TWO_VIEWS_M = 0.025
-_LARGE_M, _THUMB_NEARER_M = 0.045, 0.01
+_LARGE_M = 0.045
+_CENTRE_ERROR_SHARE = 0.15  # of an object's size, since its centre is that of the part which was followed
 _SURE_OF_FINGER = 0.7
 _WRONG_GRASP_LOGIT = 0.0
 
@@ -59,7 +60,7 @@ def right_grasp(attempt: Attempt) -> float:
     seen = (motion.hand_seen > 0) & (motion.object_seen > 0)
     return (
         _DOUBTFUL
-        if seen.any() and np.median(motion.thumb_nearer_m[seen]) < _THUMB_NEARER_M
+        if seen.any() and np.median(motion.thumb_nearer_m[seen]) < -_CENTRE_ERROR_SHARE * item.object_size_m
         else _UNREMARKABLE
     )
 

@@ -97,7 +97,7 @@ class HandTracker:
     def _pair_merit(self, hands_px: Mapping[int, Floats], a: int, b: int, pose: Pose) -> float:
         """Both should show much of the hand, and not along the same line, as opposite views do."""
         sights = [unit(pose.palm_m - self._setup.cameras[view].position_m) for view in (a, b)]
-        sine = math.sqrt(max(1 - (sights[0] @ sights[1]) ** 2, 0))
+        sine = math.sqrt(max(1 - float(sights[0] @ sights[1]) ** 2, 0))
         return float((_area_px2(hands_px[a]) * _area_px2(hands_px[b])) ** 0.25 * sine)
 
     def _may_show_hand(self, view: int, image: Picture, pose: Pose) -> bool:
