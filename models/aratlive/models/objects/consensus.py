@@ -11,7 +11,7 @@ from aratlive.models.arrays import Floats, length, lengths
 from aratlive.models.geometry.triangulation import Sight, meeting_point
 from aratlive.models.motion.reconstruction import Pose
 from aratlive.models.objects.follower import Follower
-from aratlive.models.objects.places import Place
+from aratlive.models.objects.places import OUTLINE_EDGES, Place
 from aratlive.models.objects.view import ObjectView
 
 _AGREEMENT_M, _AT_HAND_M, _CARRIED_M = 0.02, 0.05, 0.04
@@ -104,7 +104,9 @@ class Consensus:
             return True
         if len(places) > 1 and set(places) == {Place.UNCHANGED}:
             return is_plain
-        return views[0].is_proven or views[0].place_was_empty
+        # A few edges also vanish where a shadow shifts, and the reach would then be taken for their journey.
+        has_an_outline = len(self.follower(group[0]).first.sides) >= OUTLINE_EDGES
+        return has_an_outline and (views[0].is_proven or views[0].place_was_empty)
 
     def _admit_views(self) -> None:
         """Once the object's place is certain, a view must find its thing there."""

@@ -18,7 +18,7 @@ _CLEAR_OF_ARM_M, _CLEAR_OF_SLEEVE_M = 0.012, 0.04
 _EMPTY_LOOKS = 2
 _STRAY_SHARE = 0.25
 _ECHO_CELLS, _ECHO_SHARE = 9, 0.45
-_OUTLINE_EDGES, _OUTLINE_SPREAD = 12, 0.15
+OUTLINE_EDGES, _OUTLINE_SPREAD = 12, 0.15
 
 
 class Place(Enum):
@@ -98,7 +98,7 @@ class Places:
 
     def _make_an_outline(self, indices: Ints) -> bool:
         spread = spread_of_directions(self._scene.edges.normals[indices])
-        return len(indices) >= _OUTLINE_EDGES and spread > _OUTLINE_SPREAD * len(indices)
+        return len(indices) >= OUTLINE_EDGES and spread > _OUTLINE_SPREAD * len(indices)
 
     def emptied(self, image: Picture, arm: ArmOutline) -> tuple[Edges, Floats] | None:
         """The sides of something that has gone, and where the grip was when it was there."""
