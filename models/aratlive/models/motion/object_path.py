@@ -43,16 +43,19 @@ def _is_another_thing(past: Motion, now: Motion) -> bool:
     # The stage may have changed its mind while nothing was seen.
     last = len(past) - 1 - int(past.object_seen[::-1].argmax()) if now.object_seen else -1
     moved_m = length(now.object_home_m - past.object_home_m[last])
+    if moved_m <= _ANOTHER_STOP_M:
+        return False
     if now.object_at_home and not past.object_m.any():  # it is only where the hand has stopped
-        return moved_m > _ANOTHER_STOP_M
+        return True
+    step_m, farthest_m = length(now.object_m - past.object_m[-1]), lengths(past.object_m).max()
+    if now.depth_known:
+        # A home that only one of several views has seen is uncertain along that view's line of sight.
+        has_gone_on = step_m < _IN_HAND_M < farthest_m
+        return moved_m > (_LANDING_M if has_gone_on else _ANOTHER_HOME_M)
     # Another part of a large thing has another home, but has made the same journey.
-    is_in_step = not past.object_seen[-1] or length(now.object_m - past.object_m[-1]) < _SAME_JOURNEY_M
-    is_same_journey = is_in_step and lengths(past.object_m).max() > _SAME_JOURNEY_M
-    if not now.depth_known:
-        return moved_m > (_LONGEST_HOLD_M if is_same_journey else _ANOTHER_HOME_M)
-    # A home that only one of several views has seen is uncertain along that view's line of sight.
-    has_gone_on = length(now.object_m - past.object_m[-1]) < _IN_HAND_M < lengths(past.object_m).max()
-    return moved_m > (_LANDING_M if has_gone_on else _ANOTHER_HOME_M)
+    is_in_step = not past.object_seen[-1] or step_m < _SAME_JOURNEY_M
+    is_same_journey = is_in_step and farthest_m > _SAME_JOURNEY_M
+    return moved_m > (_LONGEST_HOLD_M if is_same_journey else _ANOTHER_HOME_M)
 
 
 def _begin_again(past: Motion, now: Motion) -> None:

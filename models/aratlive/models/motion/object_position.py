@@ -34,9 +34,8 @@ class ObjectLocator:
         self._home: ObjectPosition | None = None
         self._home_px: Mapping[int, Floats] = {}
         self._last: ObjectPosition | None = None
-        self._grip_m: Floats | None = (
-            None  # at the last step, if the object has been seen since two views placed it
-        )
+        # At the last step, if the object has been seen ever since two views placed it.
+        self._grip_m: Floats | None = None
 
     def step(self, sighting: ObjectSighting, pose: Pose) -> ObjectPosition:
         if self._last is None or self._home is None or self._differs(sighting.home_px):

@@ -82,13 +82,12 @@ class Discovery:
         if (scene.in_place_s[gone] > time_s - _RECENTLY_S / 3).sum() < FEWEST_EDGES:
             return from_stop
         least_surprise = max(_USUAL, from_stop.surprise if from_stop else 0)
+        leaving = self._seen_leaving(gone, patch, arm, least_surprise)
         # A small thing is outvoted by all that the hand has covered, so what has just gone is tried alone.
         just_gone = gone[scene.in_place_s[gone] > time_s - _JUST_NOW_S]
-        return (
-            self._seen_leaving(gone, patch, arm, least_surprise)
-            or self._seen_leaving(just_gone, patch, arm, least_surprise)
-            or from_stop
-        )
+        if leaving is None and len(just_gone) < len(gone):
+            leaving = self._seen_leaving(just_gone, patch, arm, least_surprise)
+        return leaving or from_stop
 
     def _note_path(self, time_s: float, arm: ArmOutline, pace: Pace) -> None:
         while self._path and self._path[0][0] < time_s - _MEMORY_S:

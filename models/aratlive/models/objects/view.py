@@ -126,7 +126,8 @@ class ObjectView:
         self, time_s: float, image: Picture, arm: ArmOutline, home_m: Floats, places_m: Sequence[Floats]
     ) -> None:
         """`places_m` are where to look for it if it is lost."""
-        follower, camera, self._hand_is_seen = self.follower, self._camera, arm.is_seen
+        self._hand_is_seen = arm.is_seen
+        follower, camera = self.follower, self._camera
         if follower is None:
             return
         elsewhere = []
@@ -187,9 +188,12 @@ class ObjectView:
 
     def _is_out_of_grasp(self, departure: Departure, arm: ArmOutline) -> bool:
         """A small thing is held in the fingertips. The wrist can match the other hand's first place."""
-        item, now_cells = self._setup.item, departure.sides.cells + departure.shift_cells
+        item = self._setup.item
+        if item.object_size_m >= SMALL_M:
+            return False
+        now_cells = departure.sides.cells + departure.shift_cells
         from_grip_m = np.median(lengths(now_cells - arm.grip_cells)) / self.scene.cells_per_m
-        return bool(item.object_size_m < SMALL_M and from_grip_m > item.object_extent_m / 2 + _IN_FINGERS_M)
+        return bool(from_grip_m > item.object_extent_m / 2 + _IN_FINGERS_M)
 
     def _is_better(self, departure: Departure, follower: Follower, is_same: bool) -> bool:
         if is_same and not departure.was_seen:

@@ -24,8 +24,8 @@ def with_object_evidence(item: Item, logits: Floats, motion: Motion) -> Floats:
         return logits
     is_reaching, is_carrying = _still_on_its_way(motion, first)
     # A glass is set down where it stood. Anything else that is put back there has not been placed.
-    is_placed = (now.object_seen > 0) | ((now.object_known > 0) & (now.object_gap_m < 2 * _AT_OBJECT_M))
-    is_put_back = is_placed & (lengths(now.object_m) < PEG_ADVANCE_M / 2)
+    is_located = (now.object_seen > 0) | ((now.object_known > 0) & (now.object_gap_m < 2 * _AT_OBJECT_M))
+    is_put_back = is_located & (lengths(now.object_m) < PEG_ADVANCE_M / 2)
     is_put_back &= item.target is not Target.GLASS
     logits = logits.copy()
     logits[is_reaching, Phase.T] -= _UNLIKELY_COST

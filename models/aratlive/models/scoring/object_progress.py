@@ -83,9 +83,10 @@ def _height_by_hand_m(motion: Motion, has_depth: bool) -> Floats:
     if has_depth:  # fingers that close on a pushed thing also seem to rise
         hand_m = (hand_m + motion.palm_m[:, 2]) / 2
     rise_m = hand_m - np.minimum.accumulate(hand_m)
-    nearly_there = np.searchsorted(np.maximum.accumulate(height_m), height_m - _HEIGHT_DRIFT_M)
-    rise_then_m = np.minimum(rise_m, rise_m[nearly_there] + _HEIGHT_DRIFT_M / 2)
-    return np.asarray(np.minimum(height_m, (rise_then_m if has_depth else rise_m) + 0.005))
+    if has_depth:
+        nearly_there = np.searchsorted(np.maximum.accumulate(height_m), height_m - _HEIGHT_DRIFT_M)
+        rise_m = np.minimum(rise_m, rise_m[nearly_there] + _HEIGHT_DRIFT_M / 2)
+    return np.asarray(np.minimum(height_m, rise_m + 0.005))
 
 
 def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | None) -> tuple[float, float]:
