@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def own_data_folder(tmp_path_factory):
     os.environ["ARATLIVE_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
+    os.environ["ARATLIVE_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))
     for name in ("ARATLIVE_SERVER", "ARATLIVE_DATABASE"):
         os.environ.pop(name, None)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 from aratlive.edge_client.access import Access
+from aratlive.models.folders import owner_file
 from tests.support import ARATLIVE, ROOT, run_cli
 
 POSTGRES_BIN = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
@@ -59,6 +60,10 @@ class Server(Running):
         command = [*ARATLIVE, "serve", "--backend", "cpu", "--processes", "1", *map(str, self.options)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
         assert self.process.stdout.readline().startswith("Listening on")
+
+    def owners_access(self, address):
+        """For reaching it at another address, where its owner's token would not be looked for."""
+        return Access.parse(str(owner_file(self.address))).model_copy(update={"address": address})
 
     def is_scoring(self):
         return "aratlive_trials_in_progress 0.0" not in fetch(f"http://{self.metrics}/metrics")

@@ -1,5 +1,5 @@
-"""Seeded faults in the middle of a trial. After each, the trial must be stored once, with its usual
-result."""
+"""Seeded faults in the middle of a trial. After each, the trial must be stored once, with its usual result.
+One that a fault cut or damaged for good must have the result of all that was left of it."""
 
 import resource
 import subprocess
@@ -9,12 +9,14 @@ import uuid
 from contextlib import ExitStack
 from itertools import pairwise
 
+import numpy as np
 from google.protobuf import proto
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client, ServerError, as_request
-from aratlive.edge_client.delivery import resend_waiting
+from aratlive.edge_client.delivery import Resent, resend_waiting
 from aratlive.edge_client.spool import SpooledTrial
+from aratlive.edge_client.spool_file import MAGIC, framed
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 from tests.deployment import Link, Postgres, Proxy, Server, free_address, set_up_access, wait_for
@@ -28,8 +30,31 @@ ALONE = (
     "edge killed",
     "edge killed while capturing",
 )
+DAMAGED = ("spool's bit flipped", "spool's block overwritten")
+ALONE += DAMAGED
 REPLICATED = ("replica killed", "proxy killed", "database restarted")
+_KILL_THE_EDGE = ("edge killed", "edge killed while capturing", *DAMAGED)
+_BLOCK_BYTES = 4096
 _NO_LIMIT = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
+
+
+def _damage(path, kind, steps, rng):
+    """A bit anywhere after the first line, or a block of frame sets. Gives the steps that must be sent."""
+    data = bytearray(path.read_bytes())
+    sizes = [len(framed(as_request(step).SerializeToString())) for step in steps]
+    edges = len(data) - sum(sizes) + np.cumsum([0, *sizes])
+    if kind == "spool's bit flipped":
+        data[int(rng.integers(len(MAGIC), len(data)))] ^= 1 << int(rng.integers(8))
+        path.write_bytes(data)
+        return steps
+    first = int(rng.integers(edges[0], edges[-2] - _BLOCK_BYTES))
+    whole = bytes(data)
+    data[first : first + _BLOCK_BYTES] = (
+        rng.bytes(_BLOCK_BYTES) if rng.random() < 0.5 else bytes(_BLOCK_BYTES)
+    )
+    path.write_bytes(data)
+    spared = [step for step, (a, b) in zip(steps, pairwise(edges), strict=True) if data[a:b] == whole[a:b]]
+    return [*spared[:-1], pb.End(reason=pb.END_REASON_INTERRUPTED)]
 
 
 class Site(ExitStack):
@@ -37,7 +62,7 @@ class Site(ExitStack):
 
     def __init__(self, folder, replicated):
         super().__init__()
-        self.folder, self.stored = folder, []
+        self.folder, self.stored, self._undisturbed = folder, [], {}
         if replicated:
             self.database, address = self.enter_context(Postgres()), free_address()
             options = ["--database", self.database.new_database()]
@@ -51,7 +76,11 @@ class Site(ExitStack):
             self.link = self.enter_context(Link(self.servers[0].address))
             access = Access(address=self.link.address)
         (folder / "edge.json").write_text(access.model_dump_json())
-        self.access = access
+        self._access, self._replicated = access, replicated
+
+    @property
+    def access(self):
+        return self._access if self._replicated else self.servers[0].owners_access(self.link.address)
 
     def is_up(self):
         try:
@@ -67,7 +96,7 @@ class Site(ExitStack):
             if kind == "replica killed":  # the other one must take over
                 return victim.start
             victim.start()
-        elif kind.startswith("edge killed"):
+        elif kind in _KILL_THE_EDGE:
             edge.kill()
         elif kind.endswith("disk full"):  # no file may grow, or be written to at all
             pid = edge.pid if kind.startswith("edge") else self.servers[0].process.pid
@@ -82,6 +111,15 @@ class Site(ExitStack):
             getattr(self, part).start()
         return lambda: None
 
+    def _events(self, client, start, steps, is_whole):
+        """With no fault. A whole trial's are worked out once."""
+        key = start.trial_id if is_whole else None
+        if key is None or key not in self._undisturbed:
+            unrecorded = pb.Start.FromString(start.SerializeToString())
+            unrecorded.unrecorded = True
+            self._undisturbed[key] = list(client.stream(unrecorded, steps, lambda: None))
+        return self._undisturbed[key]
+
     def suffer(self, kind, start, steps, rng, speed=4.0):
         """Gives the longest silence between two events after the fault, in seconds."""
         wait_for(self.is_up)
@@ -91,13 +129,14 @@ class Site(ExitStack):
                 proto.serialize_length_prefixed(request, file)
         # A fifth of the faults come as the result is being stored.
         last = len(steps) - 1
-        at = last if rng.random() < 0.2 and "capturing" not in kind else int(rng.integers(1, last - 20))
+        may_be_late = kind not in ("edge killed while capturing", *DAMAGED)
+        at = last if rng.random() < 0.2 and may_be_late else int(rng.integers(1, last - 20))
         arguments = [
             self.folder / "edge.json",
             spool,
             path,
             trial_id,
-            "inf" if kind == "edge killed" else speed,
+            "inf" if kind in ("edge killed", *DAMAGED) else speed,
         ]
         command, events, times_s, mend = (
             [sys.executable, "-m", "tests.edge_process", *map(str, arguments)],
@@ -115,7 +154,10 @@ class Site(ExitStack):
                 times_s += [float(time_s)] * (mend is not None)
         mend()
         wait_for(self.is_up)
-        if kind.startswith("edge killed"):
+        whole = steps
+        if kind in DAMAGED:
+            steps = _damage(spool / f"{trial_id}.trial", kind, steps, rng)
+        elif kind in _KILL_THE_EDGE:
             for waiting in SpooledTrial.waiting(spool):
                 captured = list(waiting.steps())
                 waiting.close()
@@ -124,17 +166,17 @@ class Site(ExitStack):
                 )
                 steps = captured
         with Client(self.access) as client:
-            assert all(isinstance(result, pb.Assessment) for _, result in resend_waiting(client, spool, 60))
-            start = pb.Start.FromString(start.SerializeToString())
-            start.unrecorded = True
-            undisturbed = list(client.stream(start, steps, lambda: None))
+            for _, sent in resend_waiting(client, spool, 60):
+                assert isinstance(sent, Resent), sent
+                assert (sent.mended_bits, sent.lost_bytes > 0) == (kind == DAMAGED[0], kind == DAMAGED[1])
+            undisturbed = self._events(client, start, steps, is_whole=steps == whole)
             stored = client.call(client.records.GetTrial, rpb.GetTrialRequest(trial_id=trial_id)).trial
             pages = client.pages(client.records.ListTrials, rpb.ListTrialsRequest())
             self.stored.insert(0, trial_id)
             assert [trial.id for page in pages for trial in page.trials] == self.stored, "each is stored once"
         assert without_id(stored.assessment) == undisturbed[-1].assessment
         assert not list(spool.glob("*.trial"))
-        if not kind.startswith("edge killed"):
+        if kind not in _KILL_THE_EDGE:
             assert events == [*undisturbed[:-1], pb.AssessResponse(assessment=stored.assessment)], (
                 "no event is repeated"
             )

@@ -78,7 +78,7 @@ def test_database_1_gives_training_evidence(upgraded, bundle, tmp_path):
 
 def test_spool_1_is_resent_and_stored(upgraded, tmp_path):
     folder = shutil.copytree(RELEASED / "spool-1", tmp_path / "spool")
-    results = {path.stem: result for path, result in resend_waiting(upgraded, folder, patience_s=0)}
+    results = {path.stem: sent.assessment for path, sent in resend_waiting(upgraded, folder, patience_s=0)}
     assert results.keys() == {SPOOLED_PICTURES, SPOOLED_LANDMARKS}
     assert not list(folder.glob("*.trial"))
     for trial_id, item, frames in ((SPOOLED_PICTURES, "ball", 5), (SPOOLED_LANDMARKS, "block-5cm", 114)):

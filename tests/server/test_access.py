@@ -26,6 +26,7 @@ ALLOWED = {
     **dict.fromkeys(
         ("CreatePatient", "ListPatients", "CreateVisit", "GetVisit", "ListVisits", "WithdrawConsent"), STAFF
     ),
+    "RemoveVisit": STAFF,
     **dict.fromkeys(("UpdateVisit", "SignVisit"), ("rater",)),
     **dict.fromkeys(("ErasePatient", "EraseTrial", "ListAudit"), ("administrator",)),
     "GetVideo": ("blinded", *STAFF),

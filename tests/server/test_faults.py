@@ -1,4 +1,4 @@
-"""One fault of each kind. `benchmarks/faults.py` runs 200."""
+"""One fault of each kind. `benchmarks/faults.py` runs 1,000."""
 
 import numpy as np
 import pytest

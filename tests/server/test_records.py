@@ -178,6 +178,7 @@ def test_lyles_rules_are_offered_only_after_the_deciding_score_and_can_be_undone
     offered = update(ann, visit, performed("block-10cm", 3))
     assert ([(s.score, len(s.items)) for s in offered.skips], totals(offered)["grasp"]) == ([(3, 5)], (3, 18))
     assert totals(update(ann, visit, skip=grasp))["grasp"] == (18, 18)
+    offered.revision += 2
     assert update(ann, visit, undo_skip=grasp) == offered
     update(ann, visit, skip=grasp)
     corrected = update(ann, visit, performed("block-10cm", 1))

@@ -1,12 +1,14 @@
 """Where a server is, and how to be let in."""
 
 import ipaddress
+from contextlib import suppress
 from pathlib import Path
 
 import grpc
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from aratlive.models.errors import InputError
+from aratlive.models.folders import owner_file
 
 _MAX_FILE_BYTES = 2**16
 _CHANNEL_OPTIONS = [
@@ -59,11 +61,27 @@ class Access(BaseModel):
             is_local = False
         if not is_local:
             raise InputError(f"Refusing to send to {self.address} without TLS. Give --server an access file.")
-        return grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+        return grpc.insecure_channel(self._loopback_address(), _CHANNEL_OPTIONS)
+
+    def _loopback_address(self) -> str:
+        """Localhost is two addresses, and another user could listen on the one that is left free."""
+        host, _, port = self.address.rpartition(":")
+        if host != "localhost":
+            return self.address
+        served = [a for a in (f"127.0.0.1:{port}", f"[::1]:{port}") if owner_file(a).exists()]
+        return max(served, key=lambda a: owner_file(a).stat().st_mtime, default=f"127.0.0.1:{port}")
+
+    def _owners_token(self) -> str:
+        """Of a server that this user runs without TLS. A restart changes it, so it is read each time."""
+        if not self.ca_pem:
+            with suppress(InputError):
+                return Access.parse(str(owner_file(self._loopback_address()))).token
+        return ""
 
     def metadata(self) -> tuple[tuple[str, str | bytes], ...]:
+        token = self.token or self._owners_token()
         given: dict[str, str | bytes] = {
-            "authorization": self.token and f"Bearer {self.token}",
+            "authorization": token and f"Bearer {token}",
             "aratlive-rater-bin": self.rater.encode(errors="replace"),
             "aratlive-blinded": "1" * self.blinded,
         }

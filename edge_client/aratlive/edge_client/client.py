@@ -23,6 +23,7 @@ Response = TypeVar("Response")
 
 SIDES = {"left": pb.SIDE_LEFT, "right": pb.SIDE_RIGHT}
 _CALL_TIMEOUT_S = 30.0
+ERASURE_TIMEOUT_S = 1800.0  # video is deleted at a pace that leaves room for other writes
 _Code = grpc.StatusCode
 # A proxy may report a dead replica as CANCELLED, INTERNAL or UNKNOWN.
 _PASSING = (
@@ -44,7 +45,9 @@ class ServerError(AratliveError):
         self.retry_after_s = int(trailers.get("grpc-retry-pushback-ms", 0)) / 1000
         self.retryable = self.code in _PASSING or self.retry_after_s > 0
         self.erased = "aratlive-erased" in trailers
-        if self.code is _Code.UNAVAILABLE and not self.retry_after_s:
+        self.stale = "aratlive-stale" in trailers
+        self.unreachable = self.code is _Code.UNAVAILABLE and not self.retry_after_s
+        if self.unreachable:
             super().__init__(f"Cannot reach a server at {address}, or it went away: {self.details}")
         else:
             super().__init__(f"{self.details} ({self.code.name})")

@@ -1,4 +1,4 @@
-"""The commands that score trials: demo, assess, capture and resend."""
+"""The commands that score trials: demo, assess and capture."""
 
 import math
 import os
@@ -17,17 +17,27 @@ from grpc import StatusCode
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client, ServerError, SideName, start_message
-from aratlive.edge_client.delivery import deliver, resend_waiting, spool
-from aratlive.edge_client.display.csv_export import exporting
+from aratlive.edge_client.delivery import deliver, spool
+from aratlive.edge_client.display.csv_export import check_folder, exporting
 from aratlive.edge_client.display.overlay import Overlay
-from aratlive.edge_client.display.terminal import headline, print_json_lines, show_trial
+from aratlive.edge_client.display.terminal import print_json_lines, show_trial
 from aratlive.edge_client.local_server import given_or_local
-from aratlive.edge_client.options import SIDE_CHOICE, TIME_RULES, rig_option, server_option, time_rule_option
+from aratlive.edge_client.options import (
+    SIDE_CHOICE,
+    TIME_RULES,
+    patience_option,
+    rig_option,
+    server_option,
+    time_rule_option,
+)
+from aratlive.edge_client.reruns import take_over_earlier_run
 from aratlive.edge_client.rig.config import Rig, load_rig
 from aratlive.edge_client.sources.live_rig import LiveRig, Take
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import Source
-from aratlive.edge_client.spool import spool_folder
+from aratlive.edge_client.spool import SpooledTrial, waiting_paths
+from aratlive.edge_client.spool_commands import send_trials
+from aratlive.edge_client.spool_folders import folder_for
 from aratlive.edge_client.toml_file import validated
 from aratlive.models.arat.items import ITEMS, find_item
 from aratlive.models.errors import InputError
@@ -43,14 +53,6 @@ _overlay_option = click.option(
     "--overlay",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write an .mp4 with the landmarks and phases drawn on.",
-)
-_patience_option = click.option(
-    "--retry-for",
-    type=click.FloatRange(0),
-    default=60,
-    show_default=True,
-    metavar="SECONDS",
-    help="While the server is away.",
 )
 
 
@@ -70,9 +72,13 @@ class _TrialOptions:
     record: bool = True
     retry_for: float = math.inf
 
+    def __post_init__(self) -> None:
+        if self.csv:
+            check_folder(self.csv)
+
     @property
     def spool(self) -> Path:
-        return spool_folder(self.server.address if self.server else None)
+        return folder_for(self.server)
 
 
 def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -116,8 +122,13 @@ def _tracker(options: _TrialOptions, landmarks_only: bool) -> Callable[[Source],
 
 
 def _score(
-    client: Client, pictures: Source, tracker: Callable[[Source], Source], options: _TrialOptions
+    client: Client,
+    pictures: Source,
+    tracker: Callable[[Source], Source],
+    options: _TrialOptions,
+    replay: Source | None = None,
 ) -> None:
+    """`replay` gives the same pictures again, at full speed. Live cameras have none."""
     overlay = Overlay(pictures, options.overlay) if options.overlay else None
     source = tracker(overlay or pictures)
     start = start_message(
@@ -131,7 +142,9 @@ def _score(
         landmarks=overlay is not None,
         trajectories=options.csv is not None,
     )
-    with _events(client, start, source, isinstance(pictures, Take), options) as events:
+    if replay and options.record:
+        take_over_earlier_run(start, lambda: tracker(replay), keep_id=options.trial_id is not None)
+    with _events(client, start, source, replay is None, options) as events:
         events = overlay.drawing(events) if overlay else events
         events = exporting(events, options.csv) if options.csv else events
         (print_json_lines if options.as_json else show_trial)(events)
@@ -151,14 +164,29 @@ def _events(
         if not is_live and (trial.error or not (isinstance(error, ServerError) and error.retryable)):
             trial.delete()  # the recording itself is still there
         else:
-            if is_live:
+            if is_live and not trial.is_recorded:
                 click.echo(f"{error}\nRecording goes on until the attempt is over.", err=True)
             trial.wait_until_recorded()  # the patient's attempt is not lost for the server's refusal
         raise
     finally:
+        _leave(trial, is_live)
+
+
+def _leave(trial: SpooledTrial, is_live: bool) -> None:
+    """Says what is left of a trial that was not stored."""
+    if trial.is_deleted:
+        return
+    if trial.on_disk:
         trial.close()
-        if trial.path.exists():
-            click.echo(f"The trial is kept in {trial.path}. `aratlive resend` sends it.", err=True)
+        words = f"The trial is kept in {trial.path}. `aratlive resend` sends it."
+    elif is_live and trial.path.exists():
+        trial.close()
+        words = "The spool could not be written, so only the trial's start is kept. Repeat the attempt."
+    else:
+        trial.delete()
+        remedy = "Repeat the attempt." if is_live else "Run this command again."
+        words = f"The spool could not be written, so the trial is lost. {remedy}"
+    click.echo(words, err=True)
 
 
 def _score_recording(path: Path, realtime: bool, options: _TrialOptions) -> None:
@@ -168,7 +196,8 @@ def _score_recording(path: Path, realtime: bool, options: _TrialOptions) -> None
             f"The overlay {overlay} would replace a view or be taken for one. Write it elsewhere."
         )
     with given_or_local(options.server, keep=options.record) as running, Client(running.access) as client:
-        _score(client, recording, _tracker(options, options.landmarks_only), options)
+        tracker, replay = _tracker(options, options.landmarks_only), Recording(path, False, options.mirrored)
+        _score(client, recording, tracker, options, replay)
 
 
 @click.command()
@@ -197,7 +226,7 @@ def demo(context: click.Context, /, console: bool, **options: Any) -> None:
 @click.option(
     "--record/--no-record", default=True, show_default=True, help="Whether the server stores the result."
 )
-@_patience_option
+@patience_option
 def assess(path: Path, realtime: bool, **options: Any) -> None:
     """Score PATH: one video, or a folder with a video for each view and an optional calibration.toml."""
     _score_recording(path, realtime, _TrialOptions(**options))
@@ -238,9 +267,9 @@ def capture(rig_file: Path | None, cameras: tuple[str, ...], calibration: Path |
         with LiveRig(rig) as live, _ended_by_keys(take := live.take()):
             click.echo("Recording. Enter ends the attempt; Ctrl-C interrupts it.", err=True)
             _score(client, take, tracker, options)
-        if waiting := len(list(options.spool.glob("*.trial"))):
+        if waiting := len(waiting_paths(options.spool)):
             click.echo(f"Earlier trials are waiting in the spool: {waiting}. Sending them.", err=True)
-            _resend(client, options.spool, 0)
+            send_trials(client, options.spool, 0)
 
 
 def _check_access(client: Client) -> None:
@@ -250,30 +279,6 @@ def _check_access(client: Client) -> None:
     except ServerError as error:
         if error.code in (StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED):
             raise
-
-
-def _resend(client: Client, folder: Path, patience_s: float) -> bool:
-    failed = False
-    for path, result in resend_waiting(client, folder, patience_s):
-        if isinstance(result, ServerError):
-            failed |= not result.erased
-            click.echo(f"{path} is {'deleted' if result.erased else 'kept'}: {result}", err=True)
-        else:
-            click.echo(f"{result.trial_id}  {result.item}  {headline(result)}", err=True)
-    return not failed
-
-
-@click.command()
-@server_option
-@_patience_option
-def resend(server: Access | None, retry_for: float) -> None:
-    """Send the trials that are waiting in the spool for this server."""
-    folder = spool_folder(server.address if server else None)
-    if not any(folder.glob("*.trial")):
-        click.echo("No trial is waiting for this server.", err=True)
-        return
-    with given_or_local(server, keep=True) as running, Client(running.access) as client:
-        sys.exit(not _resend(client, folder, retry_for))
 
 
 def _rig_of(cameras: tuple[str, ...]) -> Rig:

@@ -3,17 +3,26 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+
+from grpc import StatusCode
 
 from aratlive.edge_client.client import Client, ServerError
 from aratlive.edge_client.sources.source import Source
-from aratlive.edge_client.spool import SpooledTrial
+from aratlive.edge_client.spool import SpooledTrial, UnreadableTrial, refusal_file, waiting_paths
+from aratlive.models.folders import write_private
 from aratlive.v1 import assessment_pb2 as pb
 
 log = logging.getLogger(__name__)
 
+REFUSED_KEPT_DAYS = 30
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.05, 1.0
+_FOR_GOOD = (StatusCode.INVALID_ARGUMENT, StatusCode.ALREADY_EXISTS)
+_OF_THE_CALLER = (StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED)
 
 
 def spool(folder: Path, start: pb.Start, source: Source) -> SpooledTrial:
@@ -33,10 +42,23 @@ def _identity(event: pb.AssessResponse) -> Hashable:
     )
 
 
+def _note_refusal(trial: SpooledTrial, error: ServerError) -> None:
+    """Frames are kept only while they may yet be scored. An unknown visit or another bundle can be mended at
+    the server, so such a trial is given some days."""
+    if error.erased or error.code in _FOR_GOOD:
+        trial.delete()
+    elif not (error.retryable or error.code in _OF_THE_CALLER):
+        note = refusal_file(trial.path)
+        with suppress(OSError):  # the first refusal stands
+            write_private(note, error.details.encode())
+        if note.exists() and time.time() - note.stat().st_mtime > REFUSED_KEPT_DAYS * 24 * 3600:
+            trial.delete()
+
+
 def deliver(
     client: Client, trial: SpooledTrial, patience_s: float, on_completed: Callable[[], None] = lambda: None
 ) -> Iterator[pb.AssessResponse]:
-    """Each event once. The trial leaves the spool only when its result is stored, or its patient was erased.
+    """Each event once. The trial leaves the spool when its result is stored, or it is refused for good.
 
     It gives up after `patience_s` without progress.
     """
@@ -54,8 +76,7 @@ def deliver(
                     failing_since_s, wait_s = None, _FIRST_WAIT_S
                     yield event
         except ServerError as error:
-            if error.erased:
-                trial.delete()
+            _note_refusal(trial, error)
             if failing_since_s is None and error.retryable and patience_s:
                 log.warning("%s\nThe trial is kept, and will be sent again.", error)
             failing_since_s = failing_since_s or time.monotonic()
@@ -65,15 +86,47 @@ def deliver(
             wait_s = min(2 * wait_s, _LONGEST_WAIT_S)
 
 
-def resend_waiting(
-    client: Client, folder: Path, patience_s: float
-) -> Iterator[tuple[Path, pb.Assessment | ServerError]]:
-    for trial in SpooledTrial.waiting(folder):
-        try:
-            *_, last = deliver(client, trial, patience_s)
-            yield trial.path, last.assessment
-        except ServerError as error:
-            yield trial.path, error
-            patience_s *= not error.retryable
-        finally:
-            trial.close()
+@dataclass(frozen=True)
+class Resent:
+    """A waiting trial whose result is now stored."""
+
+    assessment: pb.Assessment
+    mended_bits: int
+    lost_bytes: int
+
+
+Outcome = Resent | ServerError | UnreadableTrial
+
+
+def resend_once(client: Client, path: Path) -> Outcome | None:
+    """None if it has gone, or another process is sending it."""
+    try:
+        trial = SpooledTrial.open(path)
+    except UnreadableTrial as error:
+        return error
+    except OSError as error:
+        return UnreadableTrial(f"It cannot be read ({error.strerror}).")
+    if trial is None:
+        return None
+    try:
+        *_, last = deliver(client, trial, 0)
+        return Resent(last.assessment, trial.mended_bits, trial.lost_bytes)
+    except ServerError as error:
+        return error
+    finally:
+        trial.close()
+
+
+def resend_waiting(client: Client, folder: Path, patience_s: float) -> Iterator[tuple[Path, Outcome]]:
+    """A trial that fails goes to the back, so that it holds up no other. They are given up on when none has
+    been stored for `patience_s`."""
+    queue, deadline_s = deque(waiting_paths(folder)), time.monotonic() + patience_s
+    while queue:
+        outcome = resend_once(client, path := queue.popleft())
+        if isinstance(outcome, ServerError) and outcome.retryable and time.monotonic() < deadline_s:
+            queue.append(path)
+            time.sleep(max(_LONGEST_WAIT_S / 4, outcome.retry_after_s))
+        elif outcome is not None:
+            if isinstance(outcome, Resent):
+                deadline_s = time.monotonic() + patience_s
+            yield path, outcome

@@ -26,3 +26,11 @@ rig_option = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A rig.toml. Default: the one in this folder, or else the first camera.",
 )
+patience_option = click.option(
+    "--retry-for",
+    type=click.FloatRange(0),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="While the server is away.",
+)

@@ -1,38 +1,54 @@
-"""Keeps each trial on disk, readable by its owner alone, until a server has stored its result.
-
-A file is a line of magic, then the trial's requests, each after its length and CRC-32.
-"""
+"""Keeps each trial on disk, readable by its owner alone, until a server has stored its result."""
 
 import hashlib
 import logging
+import mmap
 import os
-import struct
 import threading
 import time
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from google.protobuf.message import DecodeError
 
 from aratlive.edge_client.client import as_request
 from aratlive.edge_client.sources.source import Step
+from aratlive.edge_client.spool_file import HEADER, MAGIC, Record, framed, read_contents
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
-from aratlive.models.errors import InputError
-from aratlive.models.folders import data_dir
+from aratlive.models.errors import AratliveError, InputError
+from aratlive.models.folders import data_dir, sync_folder, sync_to_disk
 from aratlive.v1 import assessment_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-_MAGIC, _HEADER = b"aratlive spool 1\n", struct.Struct("<II")
 _SYNC_PERIOD_S = 1.0
+_INTERRUPTED = as_request(pb.End(reason=pb.END_REASON_INTERRUPTED)).SerializeToString()
+
+
+class UnreadableTrial(AratliveError):
+    """A spooled file that cannot be sent. It is left as it is."""
 
 
 def spool_folder(address: str | None) -> Path:
     """One for each server, so that a trial never goes to another. None is this machine's own."""
     return data_dir() / "spool" / (hashlib.sha256(address.encode()).hexdigest()[:12] if address else "local")
+
+
+def waiting_paths(folder: Path) -> list[Path]:
+    """The oldest first."""
+    written_s = {}
+    for path in folder.glob("*.trial"):
+        with suppress(FileNotFoundError):  # another process has just delivered it
+            written_s[path] = path.stat().st_mtime
+    return sorted(written_s, key=written_s.__getitem__)
+
+
+def refusal_file(path: Path) -> Path:
+    """Holds why a server first refused the trial at `path`, and by its date, when."""
+    return path.with_suffix(".refused")
 
 
 class SpooledTrial:
@@ -41,10 +57,12 @@ class SpooledTrial:
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, FileLock(path.with_suffix(".lock"), thread_local=False, blocking=False)
         self._file: FileIO | None = None
-        self._records: list[tuple[int, int] | bytes] = []  # its place on disk, or itself if the disk failed
+        self._records: list[Record] = []
         self._changed = threading.Condition()
         self._ended = False
-        self.on_disk = True
+        self.on_disk = True  # false once a part of it is only in memory
+        self.is_deleted = False
+        self.mended_bits = self.lost_bytes = 0
         self.error: Exception | None = None  # of the source
 
     @staticmethod
@@ -54,7 +72,7 @@ class SpooledTrial:
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             trial._lock.acquire()
             trial._file = FileIO(trial.path, "x+", opener=lambda name, flags: os.open(name, flags, 0o600))
-            trial._file.write(_MAGIC)
+            trial._file.write(MAGIC)
         except (Timeout, FileExistsError):
             trial.close()
             raise InputError(
@@ -66,44 +84,69 @@ class SpooledTrial:
         return trial
 
     @staticmethod
-    def waiting(folder: Path) -> Iterator["SpooledTrial"]:
-        """The oldest first, leaving those that another process is sending. One that was cut off is
-        interrupted."""
-        for path in sorted(
-            folder.glob("*.trial"), key=lambda path: path.stat().st_mtime if path.exists() else 0
-        ):
-            trial = SpooledTrial(path)
-            try:
-                trial._lock.acquire()
-                trial._file = FileIO(path, "r+")
-            except (Timeout, FileNotFoundError):
-                trial.close()
-                continue
-            if trial._read_back(trial._file):
-                yield trial
-            else:
-                trial.close()
+    def claim(path: Path) -> "SpooledTrial | None":
+        """Takes a waiting trial without reading it. None if it has gone, or another process is sending it."""
+        trial = SpooledTrial(path)
+        try:
+            trial._lock.acquire()
+            trial._file = FileIO(path, "r")
+        except Timeout:
+            return None
+        except FileNotFoundError:
+            trial.delete()
+            return None
+        return trial
 
-    def _read_back(self, file: FileIO) -> bool:
-        size, magic = self.path.stat().st_size, file.read(len(_MAGIC))
-        if magic != _MAGIC[: len(magic)]:
-            log.warning("%s is not a spooled trial of this release, and is left as it is.", self.path)
+    @staticmethod
+    def open(path: Path) -> "SpooledTrial | None":
+        """As `claim`, and ready to be sent. One that was cut off, or has lost a part, ends as interrupted."""
+        if (trial := SpooledTrial.claim(path)) is None:
+            return None
+        try:
+            has_start = trial._read_back()
+        except (UnreadableTrial, OSError):
+            trial.close()
+            raise
+        if not has_start:
+            trial.delete()
+            return None
+        return trial
+
+    @staticmethod
+    def waiting(folder: Path) -> Iterator["SpooledTrial"]:
+        """Those that can be opened, the oldest first."""
+        for path in waiting_paths(folder):
+            try:
+                trial = SpooledTrial.open(path)
+            except UnreadableTrial:
+                continue
+            if trial:
+                yield trial
+
+    def _read_back(self) -> bool:
+        """False if it was cut off before its first message, so that nothing was captured."""
+        assert self._file is not None
+        if not MAGIC.startswith(self._file.read(len(MAGIC))):
+            raise UnreadableTrial("Its first line is damaged, or a later release wrote it.")
+        if (size_bytes := self.path.stat().st_size) <= len(MAGIC):
             return False
-        end, last = file.tell(), pb.AssessRequest()
-        while len(header := file.read(_HEADER.size)) == _HEADER.size:
-            length, checksum = _HEADER.unpack(header)
-            if not 0 < length <= size - file.tell() or zlib.crc32(data := file.read(length)) != checksum:
-                break
-            self._records.append((end + _HEADER.size, length))
-            end, last = file.tell(), pb.AssessRequest.FromString(data)
-        if not self._records:
-            if size < 2**12:  # cut off before its first message, so nothing was captured
-                self.delete()
+        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as file:
+            contents = read_contents(file)
+        self._records, self._ended = contents.records, True
+        self.mended_bits, self.lost_bytes = contents.mended_bits, contents.lost_bytes
+        if not self._records and size_bytes < 2**12:
             return False
-        self._ended = last.HasField("end")
-        if not self._ended:
-            file.truncate(end)
-            self._append(as_request(pb.End(reason=pb.END_REASON_INTERRUPTED)))
+        try:
+            first, last = self._request(0), self._request(max(len(self._records) - 1, 0))
+        except DecodeError:
+            first = last = None
+        if not (first and last and first.HasField("start")):
+            raise UnreadableTrial("Its start is damaged, so its item, arm and cameras are unknown.")
+        # No score may rest on what is missing, so damage defers the trial as a cut does.
+        if last.HasField("end") and self.lost_bytes:
+            self._records[-1] = _INTERRUPTED
+        elif not last.HasField("end"):
+            self._records.append(_INTERRUPTED)
         return True
 
     def record(self, steps: Iterable[Step]) -> None:
@@ -112,12 +155,12 @@ class SpooledTrial:
         try:
             for step in steps:
                 self._append(as_request(step))
-                if isinstance(step, pb.End) or time.monotonic() - synced_s > _SYNC_PERIOD_S:
-                    synced_s = self._sync()
                 if not isinstance(step, pb.End):
                     first_s = step.time_s if first_s is None else first_s
                     if step.time_s - first_s > TRIAL_LIMIT_S + 1:  # no more is scored
                         self._append(as_request(pb.End(reason=pb.END_REASON_ATTEMPT_OVER)))
+                if self._ended or time.monotonic() - synced_s > _SYNC_PERIOD_S:
+                    synced_s = self._sync()
                 if self._ended:
                     break
         except Exception as error:
@@ -131,16 +174,13 @@ class SpooledTrial:
         with self._changed:
             if self._ended:
                 return
-            record: tuple[int, int] | bytes = data
+            record: Record = data
             if self._file and self.on_disk:
                 try:
-                    place, whole = (
-                        self._file.seek(0, os.SEEK_END),
-                        _HEADER.pack(len(data), zlib.crc32(data)) + data,
-                    )
+                    place, whole = self._file.seek(0, os.SEEK_END), framed(data)
                     while whole:
                         whole = whole[self._file.write(whole) :]
-                    record = place + _HEADER.size, len(data)
+                    record = place + HEADER.size, len(data)
                 except OSError as error:
                     self._disk_failed(error)
             self._records.append(record)
@@ -150,7 +190,8 @@ class SpooledTrial:
     def _sync(self) -> float:
         with suppress(OSError, ValueError):  # or it has been delivered and closed meanwhile
             if self._file:
-                os.fsync(self._file.fileno())
+                sync_to_disk(self._file.fileno())
+                sync_folder(self.path.parent)
         return time.monotonic()
 
     def _disk_failed(self, error: OSError) -> None:
@@ -159,6 +200,10 @@ class SpooledTrial:
             "Cannot write the spool (%s). This trial is only in memory: do not quit until it is scored.",
             error.strerror,
         )
+
+    @property
+    def is_recorded(self) -> bool:
+        return self._ended
 
     def wait_until_recorded(self) -> None:
         with self._changed:
@@ -197,9 +242,12 @@ class SpooledTrial:
         self._lock.release()
 
     def delete(self) -> None:
-        if self._file:
-            self._file.close()
-            self.path.unlink(missing_ok=True)
-        self.close()
-        with suppress(OSError):
-            self.path.with_suffix(".lock").unlink()
+        with self._changed:
+            if self._file:
+                self._file.close()
+                self.path.unlink(missing_ok=True)
+            self.is_deleted = True
+            self.close()
+        for beside in (self.path.with_suffix(".lock"), refusal_file(self.path)):
+            with suppress(OSError):
+                beside.unlink()

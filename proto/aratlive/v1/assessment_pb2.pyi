@@ -1964,9 +1964,9 @@ class DescribeResponse(_message.Message):
     CALLER_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
     caller: _builtins.str
-    """The name on the caller's token. Empty if it needed none."""
+    """The name on the caller's token. Empty for the server's owner, and without a token."""
     role: _builtins.str
-    """"device", "rater", "blinded" or "administrator". Empty if it needed no token."""
+    """"device", "rater", "blinded" or "administrator". Empty for the server's owner, and without a token."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Item]:
         """All 19, in the order of the test."""

@@ -118,6 +118,9 @@ class Visit(_message.Message):
     SKIPS_FIELD_NUMBER: _builtins.int
     SIGNATURE_FIELD_NUMBER: _builtins.int
     AMENDMENTS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Opaque."""
     video_consent: _builtins.bool
@@ -126,6 +129,10 @@ class Visit(_message.Message):
     """If set, only the bundle with this `bundle_sha256` may score its trials."""
     note: _builtins.str
     """Free text."""
+    revision: _builtins.int
+    """Rises by one, from 1, with each change to the entries, note or signature, or to a rater's marks in `findings`."""
+    number: _builtins.int
+    """Among its patient's visits, from 1. It never changes."""
     @_builtins.property
     def patient(self) -> Global___Patient:
         """Whose."""
@@ -154,6 +161,10 @@ class Visit(_message.Message):
     def amendments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Signature]:
         """Changes since it was signed, the oldest first."""
 
+    @_builtins.property
+    def findings(self) -> Global___Findings:
+        """What its report says beyond the entries. A signature freezes it. In a list, it is given for signed visits only."""
+
     def __init__(
         self,
         *,
@@ -168,14 +179,113 @@ class Visit(_message.Message):
         skips: _abc.Iterable[Global___Skip] | None = ...,
         signature: Global___Signature | None = ...,
         amendments: _abc.Iterable[Global___Signature] | None = ...,
+        revision: _builtins.int = ...,
+        number: _builtins.int = ...,
+        findings: Global___Findings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "patient", b"patient", "signature", b"signature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "findings", b"findings", "patient", b"patient", "signature", b"signature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "created", b"created", "entries", b"entries", "id", b"id", "note", b"note", "patient", b"patient", "pinned_bundle", b"pinned_bundle", "signature", b"signature", "skips", b"skips", "totals", b"totals", "video_consent", b"video_consent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "created", b"created", "entries", b"entries", "findings", b"findings", "id", b"id", "note", b"note", "number", b"number", "patient", b"patient", "pinned_bundle", b"pinned_bundle", "revision", b"revision", "signature", b"signature", "skips", b"skips", "totals", b"totals", "video_consent", b"video_consent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Visit: _TypeAlias = Visit  # noqa: Y015
+
+@_typing.final
+class Findings(_message.Message):
+    """What a visit's report takes from its trials, their ratings and the patient's other visits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIALS_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def trials(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrialFindings]:
+        """One for each entry that has a trial."""
+
+    @_builtins.property
+    def earlier(self) -> _containers.RepeatedCompositeFieldContainer[Global___EarlierTotal]:
+        """For each arm, up to four of the patient's earlier signed visits, the oldest first."""
+
+    def __init__(
+        self,
+        *,
+        trials: _abc.Iterable[Global___TrialFindings] | None = ...,
+        earlier: _abc.Iterable[Global___EarlierTotal] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier", b"earlier", "trials", b"trials"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Findings: _TypeAlias = Findings  # noqa: Y015
+
+@_typing.final
+class TrialFindings(_message.Message):
+    """What was found amiss in a trial."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRIAL_ID_FIELD_NUMBER: _builtins.int
+    IMPAIRED_FIELD_NUMBER: _builtins.int
+    SLOW_FIELD_NUMBER: _builtins.int
+    JUDGED_FIELD_NUMBER: _builtins.int
+    trial_id: _builtins.str
+    """A `Trial.id`."""
+    slow: _builtins.bool
+    """Whether it took too long for a 3."""
+    judged: _builtins.bool
+    """Whether the machine or a rater judged any element."""
+    @_builtins.property
+    def impaired(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Codes of the impaired elements. A rater's mark on an element in a phase replaces the machine's."""
+
+    def __init__(
+        self,
+        *,
+        trial_id: _builtins.str = ...,
+        impaired: _abc.Iterable[_builtins.str] | None = ...,
+        slow: _builtins.bool = ...,
+        judged: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["impaired", b"impaired", "judged", b"judged", "slow", b"slow", "trial_id", b"trial_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrialFindings: _TypeAlias = TrialFindings  # noqa: Y015
+
+@_typing.final
+class EarlierTotal(_message.Message):
+    """One arm's total at an earlier visit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CREATED_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def created(self) -> _timestamp_pb2.Timestamp:
+        """When that visit was begun."""
+
+    @_builtins.property
+    def total(self) -> Global___Total:
+        """Its "total"."""
+
+    def __init__(
+        self,
+        *,
+        created: _timestamp_pb2.Timestamp | None = ...,
+        total: Global___Total | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "total", b"total"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EarlierTotal: _TypeAlias = EarlierTotal  # noqa: Y015
 
 @_typing.final
 class Entry(_message.Message):
@@ -297,15 +407,23 @@ class Signature(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     CHANGE_FIELD_NUMBER: _builtins.int
+    ENTRY_CHANGES_FIELD_NUMBER: _builtins.int
+    EARLIER_NOTE_FIELD_NUMBER: _builtins.int
     rater: _builtins.str
     """The rater's name."""
     reason: _builtins.str
     """For an amendment: why."""
     change: _builtins.str
     """For an amendment: the entries before and after, in English."""
+    earlier_note: _builtins.str
+    """For an amendment that changed the note: the note before. Empty, too, if version 0.1.0 made the amendment."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When."""
+
+    @_builtins.property
+    def entry_changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___EntryChange]:
+        """For an amendment: each entry that it changed."""
 
     def __init__(
         self,
@@ -314,14 +432,48 @@ class Signature(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         reason: _builtins.str = ...,
         change: _builtins.str = ...,
+        entry_changes: _abc.Iterable[Global___EntryChange] | None = ...,
+        earlier_note: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_earlier_note", b"_earlier_note", "earlier_note", b"earlier_note", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "rater", b"rater", "reason", b"reason", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_earlier_note", b"_earlier_note", "change", b"change", "earlier_note", b"earlier_note", "entry_changes", b"entry_changes", "rater", b"rater", "reason", b"reason", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__earlier_note: _TypeAlias = _typing.Literal["earlier_note"]  # noqa: Y015
+    _WhichOneofArgType__earlier_note: _TypeAlias = _typing.Literal["_earlier_note", b"_earlier_note"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__earlier_note) -> _WhichOneofReturnType__earlier_note | None: ...
+
+Global___Signature: _TypeAlias = Signature  # noqa: Y015
+
+@_typing.final
+class EntryChange(_message.Message):
+    """An entry before and after a change. Both name the arm and item; ENTRY_KIND_UNSPECIFIED means no entry."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def before(self) -> Global___Entry:
+        """As it was."""
+
+    @_builtins.property
+    def after(self) -> Global___Entry:
+        """As it became."""
+
+    def __init__(
+        self,
+        *,
+        before: Global___Entry | None = ...,
+        after: Global___Entry | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Signature: _TypeAlias = Signature  # noqa: Y015
+Global___EntryChange: _TypeAlias = EntryChange  # noqa: Y015
 
 @_typing.final
 class Trial(_message.Message):
@@ -440,9 +592,9 @@ class PhaseRating(_message.Message):
     score: _builtins.int
     """From 0 to 3."""
     start_s: _builtins.float
-    """In seconds."""
+    """In seconds. Absent unless the rater placed it."""
     end_s: _builtins.float
-    """In seconds."""
+    """In seconds. Absent unless the rater placed it."""
     @_builtins.property
     def impaired(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Codes of the elements that are impaired."""
@@ -491,7 +643,7 @@ class AuditEvent(_message.Message):
     ACTION_FIELD_NUMBER: _builtins.int
     SUBJECT_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """The id behind the caller's token, or "local"."""
+    """The id behind the caller's token, "local" for the server's owner, or "guest" for a trial sent with no token."""
     action: _builtins.str
     """Such as "sign_visit"."""
     subject_id: _builtins.str
@@ -666,22 +818,36 @@ class CreateVisitRequest(_message.Message):
     PATIENT_ID_FIELD_NUMBER: _builtins.int
     VIDEO_CONSENT_FIELD_NUMBER: _builtins.int
     PINNED_BUNDLE_FIELD_NUMBER: _builtins.int
+    VISIT_ID_FIELD_NUMBER: _builtins.int
+    PATIENT_CODE_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
     patient_id: _builtins.str
-    """A `Patient.id`."""
+    """A `Patient.id`. With `patient_code` it may be empty, and serves only to refuse a patient who was erased."""
     video_consent: _builtins.bool
     """As in `Visit`."""
     pinned_bundle: _builtins.str
     """As in `Visit`."""
+    visit_id: _builtins.str
+    """A UUID that the client draws, so that a visit sent twice is stored once. If empty, the server draws it."""
+    patient_code: _builtins.str
+    """The patient with this code, who is added if there is none."""
+    @_builtins.property
+    def created(self) -> _timestamp_pb2.Timestamp:
+        """When it was begun, if that was earlier."""
+
     def __init__(
         self,
         *,
         patient_id: _builtins.str = ...,
         video_consent: _builtins.bool = ...,
         pinned_bundle: _builtins.str = ...,
+        visit_id: _builtins.str = ...,
+        patient_code: _builtins.str = ...,
+        created: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["patient_id", b"patient_id", "pinned_bundle", b"pinned_bundle", "video_consent", b"video_consent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "patient_code", b"patient_code", "patient_id", b"patient_id", "pinned_bundle", b"pinned_bundle", "video_consent", b"video_consent", "visit_id", b"visit_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -815,7 +981,9 @@ Global___ListVisitsResponse: _TypeAlias = ListVisitsResponse  # noqa: Y015
 
 @_typing.final
 class UpdateVisitRequest(_message.Message):
-    """Changes a visit. Credits go when the score that allowed them changes."""
+    """Changes a visit. Credits go when the score that allowed them changes. In a signed visit every item of a tested arm
+    keeps an entry: those items become not tested, and get their credits back if the score is put back.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -825,12 +993,18 @@ class UpdateVisitRequest(_message.Message):
     UNDO_SKIP_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    CHANGE_ID_FIELD_NUMBER: _builtins.int
     visit_id: _builtins.str
     """A `Visit.id`."""
     note: _builtins.str
     """Replaces the note."""
     reason: _builtins.str
     """Needed once the visit is signed."""
+    revision: _builtins.int
+    """The `Visit.revision` that the author saw. If it is absent, the write is never stale."""
+    change_id: _builtins.str
+    """A UUID that the client draws, so that a change sent twice is made once."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]:
         """Each replaces that of its item and arm. One with a trial also sets the rater's task score for it."""
@@ -852,14 +1026,21 @@ class UpdateVisitRequest(_message.Message):
         undo_skip: Global___Skip | None = ...,
         note: _builtins.str | None = ...,
         reason: _builtins.str = ...,
+        revision: _builtins.int | None = ...,
+        change_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_note", b"_note", "note", b"note", "skip", b"skip", "undo_skip", b"undo_skip"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_note", b"_note", "_revision", b"_revision", "note", b"note", "revision", b"revision", "skip", b"skip", "undo_skip", b"undo_skip"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_note", b"_note", "entries", b"entries", "note", b"note", "reason", b"reason", "skip", b"skip", "undo_skip", b"undo_skip", "visit_id", b"visit_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_note", b"_note", "_revision", b"_revision", "change_id", b"change_id", "entries", b"entries", "note", b"note", "reason", b"reason", "revision", b"revision", "skip", b"skip", "undo_skip", b"undo_skip", "visit_id", b"visit_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__note: _TypeAlias = _typing.Literal["note"]  # noqa: Y015
     _WhichOneofArgType__note: _TypeAlias = _typing.Literal["_note", b"_note"]  # noqa: Y015
+    _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
+    _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__note) -> _WhichOneofReturnType__note | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
 
 Global___UpdateVisitRequest: _TypeAlias = UpdateVisitRequest  # noqa: Y015
 
@@ -894,18 +1075,24 @@ class SignVisitRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VISIT_ID_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     visit_id: _builtins.str
     """A `Visit.id`."""
+    revision: _builtins.int
+    """The `Visit.revision` that the signer saw. If it is absent, the signature is never stale."""
     def __init__(
         self,
         *,
         visit_id: _builtins.str = ...,
+        revision: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "revision", b"revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["visit_id", b"visit_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "revision", b"revision", "visit_id", b"visit_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
+    _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
 
 Global___SignVisitRequest: _TypeAlias = SignVisitRequest  # noqa: Y015
 
@@ -932,6 +1119,45 @@ class SignVisitResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SignVisitResponse: _TypeAlias = SignVisitResponse  # noqa: Y015
+
+@_typing.final
+class RemoveVisitRequest(_message.Message):
+    """Removes an empty visit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VISIT_ID_FIELD_NUMBER: _builtins.int
+    visit_id: _builtins.str
+    """A `Visit.id`."""
+    def __init__(
+        self,
+        *,
+        visit_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["visit_id", b"visit_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveVisitRequest: _TypeAlias = RemoveVisitRequest  # noqa: Y015
+
+@_typing.final
+class RemoveVisitResponse(_message.Message):
+    """Done."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveVisitResponse: _TypeAlias = RemoveVisitResponse  # noqa: Y015
 
 @_typing.final
 class WithdrawConsentRequest(_message.Message):
@@ -1160,21 +1386,27 @@ class RateTrialRequest(_message.Message):
 
     TRIAL_ID_FIELD_NUMBER: _builtins.int
     RATING_FIELD_NUMBER: _builtins.int
+    REPLACES_FIELD_NUMBER: _builtins.int
     trial_id: _builtins.str
     """A `Trial.id`."""
     @_builtins.property
     def rating(self) -> Global___Rating:
         """The caller's own."""
 
+    @_builtins.property
+    def replaces(self) -> Global___Rating:
+        """The caller's own rating as they saw it, or an empty one if they saw none. If it is absent, the write is never stale."""
+
     def __init__(
         self,
         *,
         trial_id: _builtins.str = ...,
         rating: Global___Rating | None = ...,
+        replaces: Global___Rating | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["rating", b"rating"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["rating", b"rating", "replaces", b"replaces"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rating", b"rating", "trial_id", b"trial_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rating", b"rating", "replaces", b"replaces", "trial_id", b"trial_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

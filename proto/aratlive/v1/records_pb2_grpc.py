@@ -26,9 +26,16 @@ if _version_not_supported:
 
 
 class RecordServiceStub:
-    """Each call names the roles that may make it. Without tokens a caller has every role, and may give a rater's
-    name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send `aratlive-blinded: 1` to be blinded.
-    Text is limited to 64 characters for a name or code, and 2000 for a note or reason.
+    """Every call needs a token, and names the roles that may make it. The token of a server's owner has every role, and
+    its holder may give a rater's name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send
+    `aratlive-blinded: 1` to be blinded. A request is limited to 128 KiB, a name or code to 64 characters, and a note
+    or reason to 2000.
+
+    A write is stale if it says what its author saw, and that has changed. It is then refused with FAILED_PRECONDITION,
+    the trailer `aratlive-stale`, and what changed.
+
+    A call that erases answers OK only once SQLite's log is cleared too. If a backup or another reader prevents that
+    for 20 s, it answers UNAVAILABLE with the trailer `aratlive-erased`, and the server clears the log when it can.
     """
 
     def __init__(self, channel):
@@ -77,6 +84,11 @@ class RecordServiceStub:
                 request_serializer=aratlive_dot_v1_dot_records__pb2.SignVisitRequest.SerializeToString,
                 response_deserializer=aratlive_dot_v1_dot_records__pb2.SignVisitResponse.FromString,
                 _registered_method=True)
+        self.RemoveVisit = channel.unary_unary(
+                '/aratlive.v1.RecordService/RemoveVisit',
+                request_serializer=aratlive_dot_v1_dot_records__pb2.RemoveVisitRequest.SerializeToString,
+                response_deserializer=aratlive_dot_v1_dot_records__pb2.RemoveVisitResponse.FromString,
+                _registered_method=True)
         self.WithdrawConsent = channel.unary_unary(
                 '/aratlive.v1.RecordService/WithdrawConsent',
                 request_serializer=aratlive_dot_v1_dot_records__pb2.WithdrawConsentRequest.SerializeToString,
@@ -115,9 +127,16 @@ class RecordServiceStub:
 
 
 class RecordServiceServicer:
-    """Each call names the roles that may make it. Without tokens a caller has every role, and may give a rater's
-    name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send `aratlive-blinded: 1` to be blinded.
-    Text is limited to 64 characters for a name or code, and 2000 for a note or reason.
+    """Every call needs a token, and names the roles that may make it. The token of a server's owner has every role, and
+    its holder may give a rater's name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send
+    `aratlive-blinded: 1` to be blinded. A request is limited to 128 KiB, a name or code to 64 characters, and a note
+    or reason to 2000.
+
+    A write is stale if it says what its author saw, and that has changed. It is then refused with FAILED_PRECONDITION,
+    the trailer `aratlive-stale`, and what changed.
+
+    A call that erases answers OK only once SQLite's log is cleared too. If a backup or another reader prevents that
+    for 20 s, it answers UNAVAILABLE with the trailer `aratlive-erased`, and the server clears the log when it can.
     """
 
     def CreatePatient(self, request, context):
@@ -176,6 +195,13 @@ class RecordServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RemoveVisit(self, request, context):
+        """Rater, administrator. FAILED_PRECONDITION unless it has no entry, note or trial.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def WithdrawConsent(self, request, context):
         """Rater, administrator. Deletes the visit's video, signed or not.
         """
@@ -198,7 +224,7 @@ class RecordServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetVideo(self, request, context):
-        """Rater, blinded, administrator.
+        """Rater, blinded, administrator. Each page is audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -268,6 +294,11 @@ def add_RecordServiceServicer_to_server(servicer, server):
                     request_deserializer=aratlive_dot_v1_dot_records__pb2.SignVisitRequest.FromString,
                     response_serializer=aratlive_dot_v1_dot_records__pb2.SignVisitResponse.SerializeToString,
             ),
+            'RemoveVisit': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveVisit,
+                    request_deserializer=aratlive_dot_v1_dot_records__pb2.RemoveVisitRequest.FromString,
+                    response_serializer=aratlive_dot_v1_dot_records__pb2.RemoveVisitResponse.SerializeToString,
+            ),
             'WithdrawConsent': grpc.unary_unary_rpc_method_handler(
                     servicer.WithdrawConsent,
                     request_deserializer=aratlive_dot_v1_dot_records__pb2.WithdrawConsentRequest.FromString,
@@ -312,9 +343,16 @@ def add_RecordServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RecordService:
-    """Each call names the roles that may make it. Without tokens a caller has every role, and may give a rater's
-    name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send `aratlive-blinded: 1` to be blinded.
-    Text is limited to 64 characters for a name or code, and 2000 for a note or reason.
+    """Every call needs a token, and names the roles that may make it. The token of a server's owner has every role, and
+    its holder may give a rater's name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send
+    `aratlive-blinded: 1` to be blinded. A request is limited to 128 KiB, a name or code to 64 characters, and a note
+    or reason to 2000.
+
+    A write is stale if it says what its author saw, and that has changed. It is then refused with FAILED_PRECONDITION,
+    the trailer `aratlive-stale`, and what changed.
+
+    A call that erases answers OK only once SQLite's log is cleared too. If a backup or another reader prevents that
+    for 20 s, it answers UNAVAILABLE with the trailer `aratlive-erased`, and the server clears the log when it can.
     """
 
     @staticmethod
@@ -523,6 +561,33 @@ class RecordService:
             '/aratlive.v1.RecordService/SignVisit',
             aratlive_dot_v1_dot_records__pb2.SignVisitRequest.SerializeToString,
             aratlive_dot_v1_dot_records__pb2.SignVisitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveVisit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/aratlive.v1.RecordService/RemoveVisit',
+            aratlive_dot_v1_dot_records__pb2.RemoveVisitRequest.SerializeToString,
+            aratlive_dot_v1_dot_records__pb2.RemoveVisitResponse.FromString,
             options,
             channel_credentials,
             insecure,

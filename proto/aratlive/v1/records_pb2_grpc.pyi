@@ -27,9 +27,16 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RecordServiceStub:
-    """Each call names the roles that may make it. Without tokens a caller has every role, and may give a rater's
-    name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send `aratlive-blinded: 1` to be blinded.
-    Text is limited to 64 characters for a name or code, and 2000 for a note or reason.
+    """Every call needs a token, and names the roles that may make it. The token of a server's owner has every role, and
+    its holder may give a rater's name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send
+    `aratlive-blinded: 1` to be blinded. A request is limited to 128 KiB, a name or code to 64 characters, and a note
+    or reason to 2000.
+
+    A write is stale if it says what its author saw, and that has changed. It is then refused with FAILED_PRECONDITION,
+    the trailer `aratlive-stale`, and what changed.
+
+    A call that erases answers OK only once SQLite's log is cleared too. If a backup or another reader prevents that
+    for 20 s, it answers UNAVAILABLE with the trailer `aratlive-erased`, and the server clears the log when it can.
     """
 
     @_typing.overload
@@ -52,6 +59,8 @@ class RecordServiceStub:
     """Rater. FAILED_PRECONDITION if the visit is signed and no reason is given."""
     SignVisit: _grpc.UnaryUnaryMultiCallable[_records_pb2.SignVisitRequest, _records_pb2.SignVisitResponse]
     """Rater, with a name. Every item of a tested arm must have an entry."""
+    RemoveVisit: _grpc.UnaryUnaryMultiCallable[_records_pb2.RemoveVisitRequest, _records_pb2.RemoveVisitResponse]
+    """Rater, administrator. FAILED_PRECONDITION unless it has no entry, note or trial."""
     WithdrawConsent: _grpc.UnaryUnaryMultiCallable[_records_pb2.WithdrawConsentRequest, _records_pb2.WithdrawConsentResponse]
     """Rater, administrator. Deletes the visit's video, signed or not."""
     ListTrials: _grpc.UnaryUnaryMultiCallable[_records_pb2.ListTrialsRequest, _records_pb2.ListTrialsResponse]
@@ -59,7 +68,7 @@ class RecordServiceStub:
     GetTrial: _grpc.UnaryUnaryMultiCallable[_records_pb2.GetTrialRequest, _records_pb2.GetTrialResponse]
     """Any role. Another device's trial is NOT_FOUND."""
     GetVideo: _grpc.UnaryUnaryMultiCallable[_records_pb2.GetVideoRequest, _records_pb2.GetVideoResponse]
-    """Rater, blinded, administrator."""
+    """Rater, blinded, administrator. Each page is audited."""
     RateTrial: _grpc.UnaryUnaryMultiCallable[_records_pb2.RateTrialRequest, _records_pb2.RateTrialResponse]
     """Rater or blinded, with a name. Replaces that rater's earlier rating. The machine's answer is untouched."""
     EraseTrial: _grpc.UnaryUnaryMultiCallable[_records_pb2.EraseTrialRequest, _records_pb2.EraseTrialResponse]
@@ -69,9 +78,16 @@ class RecordServiceStub:
 
 @_typing.type_check_only
 class RecordServiceAsyncStub(RecordServiceStub):
-    """Each call names the roles that may make it. Without tokens a caller has every role, and may give a rater's
-    name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send `aratlive-blinded: 1` to be blinded.
-    Text is limited to 64 characters for a name or code, and 2000 for a note or reason.
+    """Every call needs a token, and names the roles that may make it. The token of a server's owner has every role, and
+    its holder may give a rater's name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send
+    `aratlive-blinded: 1` to be blinded. A request is limited to 128 KiB, a name or code to 64 characters, and a note
+    or reason to 2000.
+
+    A write is stale if it says what its author saw, and that has changed. It is then refused with FAILED_PRECONDITION,
+    the trailer `aratlive-stale`, and what changed.
+
+    A call that erases answers OK only once SQLite's log is cleared too. If a backup or another reader prevents that
+    for 20 s, it answers UNAVAILABLE with the trailer `aratlive-erased`, and the server clears the log when it can.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -91,6 +107,8 @@ class RecordServiceAsyncStub(RecordServiceStub):
     """Rater. FAILED_PRECONDITION if the visit is signed and no reason is given."""
     SignVisit: _aio.UnaryUnaryMultiCallable[_records_pb2.SignVisitRequest, _records_pb2.SignVisitResponse]  # type: ignore[assignment]
     """Rater, with a name. Every item of a tested arm must have an entry."""
+    RemoveVisit: _aio.UnaryUnaryMultiCallable[_records_pb2.RemoveVisitRequest, _records_pb2.RemoveVisitResponse]  # type: ignore[assignment]
+    """Rater, administrator. FAILED_PRECONDITION unless it has no entry, note or trial."""
     WithdrawConsent: _aio.UnaryUnaryMultiCallable[_records_pb2.WithdrawConsentRequest, _records_pb2.WithdrawConsentResponse]  # type: ignore[assignment]
     """Rater, administrator. Deletes the visit's video, signed or not."""
     ListTrials: _aio.UnaryUnaryMultiCallable[_records_pb2.ListTrialsRequest, _records_pb2.ListTrialsResponse]  # type: ignore[assignment]
@@ -98,7 +116,7 @@ class RecordServiceAsyncStub(RecordServiceStub):
     GetTrial: _aio.UnaryUnaryMultiCallable[_records_pb2.GetTrialRequest, _records_pb2.GetTrialResponse]  # type: ignore[assignment]
     """Any role. Another device's trial is NOT_FOUND."""
     GetVideo: _aio.UnaryUnaryMultiCallable[_records_pb2.GetVideoRequest, _records_pb2.GetVideoResponse]  # type: ignore[assignment]
-    """Rater, blinded, administrator."""
+    """Rater, blinded, administrator. Each page is audited."""
     RateTrial: _aio.UnaryUnaryMultiCallable[_records_pb2.RateTrialRequest, _records_pb2.RateTrialResponse]  # type: ignore[assignment]
     """Rater or blinded, with a name. Replaces that rater's earlier rating. The machine's answer is untouched."""
     EraseTrial: _aio.UnaryUnaryMultiCallable[_records_pb2.EraseTrialRequest, _records_pb2.EraseTrialResponse]  # type: ignore[assignment]
@@ -107,9 +125,16 @@ class RecordServiceAsyncStub(RecordServiceStub):
     """Administrator. The newest first."""
 
 class RecordServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Each call names the roles that may make it. Without tokens a caller has every role, and may give a rater's
-    name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send `aratlive-blinded: 1` to be blinded.
-    Text is limited to 64 characters for a name or code, and 2000 for a note or reason.
+    """Every call needs a token, and names the roles that may make it. The token of a server's owner has every role, and
+    its holder may give a rater's name in the metadata `aratlive-rater-bin` (UTF-8). Any rater may send
+    `aratlive-blinded: 1` to be blinded. A request is limited to 128 KiB, a name or code to 64 characters, and a note
+    or reason to 2000.
+
+    A write is stale if it says what its author saw, and that has changed. It is then refused with FAILED_PRECONDITION,
+    the trailer `aratlive-stale`, and what changed.
+
+    A call that erases answers OK only once SQLite's log is cleared too. If a backup or another reader prevents that
+    for 20 s, it answers UNAVAILABLE with the trailer `aratlive-erased`, and the server clears the log when it can.
     """
 
     @_abc_1.abstractmethod
@@ -177,6 +202,14 @@ class RecordServiceServicer(metaclass=_abc_1.ABCMeta):
         """Rater, with a name. Every item of a tested arm must have an entry."""
 
     @_abc_1.abstractmethod
+    def RemoveVisit(
+        self,
+        request: _records_pb2.RemoveVisitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_records_pb2.RemoveVisitResponse, _abc.Awaitable[_records_pb2.RemoveVisitResponse]]:
+        """Rater, administrator. FAILED_PRECONDITION unless it has no entry, note or trial."""
+
+    @_abc_1.abstractmethod
     def WithdrawConsent(
         self,
         request: _records_pb2.WithdrawConsentRequest,
@@ -206,7 +239,7 @@ class RecordServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _records_pb2.GetVideoRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_records_pb2.GetVideoResponse, _abc.Awaitable[_records_pb2.GetVideoResponse]]:
-        """Rater, blinded, administrator."""
+        """Rater, blinded, administrator. Each page is audited."""
 
     @_abc_1.abstractmethod
     def RateTrial(

@@ -1,6 +1,8 @@
 """Puts one server process together."""
 
 import asyncio
+import json
+import logging
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,9 +15,10 @@ from grpc_reflection.v1alpha import reflection
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.errors import SetupError
+from aratlive.models.folders import owner_file, private_draft
 from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.vision.detectors import Detectors
-from aratlive.server import record_service
+from aratlive.server import record_service, upkeep
 from aratlive.server.access import certificates
 from aratlive.server.access.gate import Gate
 from aratlive.server.records.database import Database
@@ -24,10 +27,11 @@ from aratlive.server.settings import Settings, split_address
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1.assessment_pb2_grpc import add_AssessmentServiceServicer_to_server
 
+log = logging.getLogger(__name__)
+
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["AssessmentService"].full_name
 DRAIN_S = TRIAL_LIMIT_S + 15
 _SERVICES = (SERVICE_NAME, record_service.SERVICE.full_name)
-_HEALTH_PERIOD_S = 1.0
 _Status = health_pb2.HealthCheckResponse
 
 
@@ -43,13 +47,17 @@ def _bind(server: grpc.aio.Server, settings: Settings) -> int:
         raise SetupError(f"Cannot listen on {settings.listen}. Is another server using that port?") from error
 
 
-async def _report_health(health_service: health.aio.HealthServicer, database: Database) -> None:
-    """A server that cannot store a result is not ready."""
-    while True:
-        status = _Status.SERVING if await asyncio.to_thread(database.is_up) else _Status.NOT_SERVING
-        for name in ("", *_SERVICES):
-            await health_service.set(name, status)
-        await asyncio.sleep(_HEALTH_PERIOD_S)
+def _leave_owners_token(address: str, token: str) -> None:
+    """It is new for each run, so it is no use to whoever takes the port afterwards."""
+    path = owner_file(address)
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with private_draft(path) as draft:
+            draft.write_text(json.dumps({"address": address, "token": token}), encoding="ascii")
+    except OSError as error:
+        log.warning("Cannot write %s (%s), so nobody can read the records.", path, error.strerror)
+    else:
+        log.info("Records need the token in %s, which your own commands find.", path)
 
 
 @asynccontextmanager
@@ -71,7 +79,7 @@ async def serving(
             ),  # or a second server would take half of the calls
         ]
     )
-    gate = Gate(database, settings.tls_dir is not None, settings.local_token)
+    gate = Gate(database, settings)
     service, health_service = (
         AssessmentService(settings, detectors, bundle, database, gate),
         health.aio.HealthServicer(),
@@ -82,12 +90,19 @@ async def serving(
     reflection.enable_server_reflection([*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     for name in _SERVICES:
         await health_service.set(name, _Status.SERVING)
-    port, reporting = _bind(server, settings), asyncio.create_task(_report_health(health_service, database))
+    address = f"{split_address(settings.listen)[0]}:{_bind(server, settings)}"
+    if not (settings.tls_dir or settings.for_parent):
+        _leave_owners_token(address, settings.owner_token)
+    chores = [
+        asyncio.create_task(upkeep.report_health(health_service, _SERVICES, database)),
+        asyncio.create_task(upkeep.finish_erasures(database)),
+    ]
     await server.start()
     try:
-        yield f"{split_address(settings.listen)[0]}:{port}"
+        yield address
     finally:
-        reporting.cancel()
+        for chore in chores:
+            chore.cancel()
         service.draining, deadline_s = True, time.monotonic() + DRAIN_S
         await health_service.enter_graceful_shutdown()
         while service.engine.rooms and time.monotonic() < deadline_s:

@@ -15,8 +15,9 @@ from aratlive.server.refusal import as_refusal
 Context = grpc.aio.ServicerContext[Any, Any]
 
 
-async def admitted(gate: Gate, context: Context, roles: Collection[Role]) -> Caller:
-    return await asyncio.to_thread(gate.admit, dict(iter(context.invocation_metadata() or ())), roles)
+async def admitted(gate: Gate, context: Context, roles: Collection[Role], or_guest: bool = False) -> Caller:
+    metadata = dict(iter(context.invocation_metadata() or ()))
+    return await asyncio.to_thread(gate.admit, metadata, roles, or_guest)
 
 
 @contextmanager

@@ -53,11 +53,10 @@ from aratlive.server.settings import Settings, storage_options
 @click.option("--for-parent", is_flag=True, hidden=True)
 def serve(max_trials: int, processes: int, for_parent: bool, **given: Any) -> None:
     """Run the scoring server."""
-    local_token = ""
     if for_parent:
-        local_token = os.environ["ARATLIVE_LOCAL_TOKEN"]
+        given["owner_token"] = os.environ["ARATLIVE_LOCAL_TOKEN"]
         threading.Thread(target=_exit_with_parent, daemon=True).start()
-    settings = Settings(**given, limits=Limits(max_trials=max_trials), local_token=local_token)
+    settings = Settings(**given, limits=Limits(max_trials=max_trials), for_parent=for_parent)
     count = (processes or usual_processes(settings.backend)) if sys.platform == "linux" else 1
 
     def announce(address: str) -> None:

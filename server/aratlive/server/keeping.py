@@ -2,13 +2,12 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.server import metrics
-from aratlive.server.records import trials
+from aratlive.server.records import trials, video
 from aratlive.server.records.database import Database
 from aratlive.server.records.session import Caller, Session, as_id, new_id
 from aratlive.v1 import assessment_pb2 as pb
@@ -41,7 +40,8 @@ class Keeper:
             consent = trials.admit(Session(connection, caller), self._start, bundle_sha256)
         # Nameless, so that it goes even if the server is killed.
         self._video = tempfile.TemporaryFile(dir=folder) if consent else None  # noqa: SIM115
-        self._sizes: list[int] = []
+        self._offsets: list[int] = []
+        self._sizes_bytes: list[int] = []
 
     def note(self, request: pb.AssessRequest, time_s: float = 0.0) -> None:
         self._checksum.update(request.SerializeToString(deterministic=True))
@@ -49,20 +49,26 @@ class Keeper:
             frames = pb.FrameSet(time_s=time_s, frames=request.frames.frames).SerializeToString()
             self._room_bytes -= len(frames)
             if self._room_bytes >= 0:
-                self._sizes.append(self._video.write(frames))
+                self._offsets.append(self._video.tell())
+                self._sizes_bytes.append(self._video.write(frames))
 
     def store(self, result: pb.Assessment, motion: pb.Assessment) -> pb.Assessment:
         result.trial_id = self._start.trial_id
-        with metrics.STORE_SECONDS.time(), self._database.writing() as connection:
-            session = Session(connection, self._caller)
-            return trials.store(
-                session, self._start, self._checksum.hexdigest(), result, motion, self._frame_sets()
-            )
+        start = self._start
+        with metrics.STORE_SECONDS.time():
+            with self._database.writing() as connection:
+                session = Session(connection, self._caller)
+                stored = trials.store(session, start, self._checksum.hexdigest(), result, motion)
+            if self._sizes_bytes:
+                video.store(
+                    self._database, start.visit_id, start.trial_id, self._sizes_bytes, self._frame_set
+                )
+        return stored
 
-    def _frame_sets(self) -> Iterator[bytes]:
-        if self._video:
-            self._video.seek(0)
-            yield from map(self._video.read, self._sizes)
+    def _frame_set(self, index: int) -> bytes:
+        assert self._video is not None
+        self._video.seek(self._offsets[index])
+        return self._video.read(self._sizes_bytes[index])
 
     def close(self) -> None:
         if self._video:

@@ -1,6 +1,7 @@
 """What each failure is called on the wire."""
 
 import logging
+import sqlite3
 import traceback
 
 from google.protobuf.message import DecodeError
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 
 RETRY_SOON = (("grpc-retry-pushback-ms", "500"),)
 ERASED = (("aratlive-erased", "1"),)
+STALE = (("aratlive-stale", "1"),)
 
 
 class Refusal(Exception):
@@ -32,7 +34,7 @@ def as_refusal(error: Exception) -> Refusal:
             return Refusal(StatusCode.INVALID_ARGUMENT, "A message is not of the type that this call takes.")
         case SetupError():
             return Refusal(StatusCode.INTERNAL, str(error))
-        case DBAPIError() | TimeoutError() | OSError():
+        case DBAPIError() | sqlite3.Error() | TimeoutError() | OSError():
             log.error("Storage failed: %s.", type(getattr(error, "orig", error)).__name__)
             return Refusal(
                 StatusCode.UNAVAILABLE,

@@ -44,13 +44,13 @@ class AssessmentService(AssessmentServiceServicer):
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
         with with_status("Describe", context):
-            caller = await admitted(self._gate, context, tuple(Role))
+            caller = await admitted(self._gate, context, tuple(Role), or_guest=True)
             return responses.description(self._provenance, self._limits, self._detectors, caller)
         return pb.DescribeResponse()
 
     async def Assess(self, request_iterator: Any, context: Context) -> None:  # type: ignore[override]
         with with_status("Assess", context):
-            caller = await admitted(self._gate, context, _MAY_ASSESS)
+            caller = await admitted(self._gate, context, _MAY_ASSESS, or_guest=True)
             if self.draining:
                 raise Refusal(StatusCode.UNAVAILABLE, "The server is shutting down.", RETRY_SOON)
             if self.engine.rooms >= self._limits.max_trials:

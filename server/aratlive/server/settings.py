@@ -1,8 +1,10 @@
 """How a server is to run, checked before anything is loaded."""
 
 import ipaddress
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import click
@@ -38,7 +40,8 @@ class Settings:
     limits: Limits = field(default_factory=Limits)
     client_certificates: bool = False
     metrics: str | None = None
-    local_token: str = field(default="", repr=False)
+    owner_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    for_parent: bool = False  # started by another command, for itself alone
     shares_port: bool = False
 
     def __post_init__(self) -> None:
@@ -52,11 +55,11 @@ class Settings:
                 "Run `aratlive access init HOST:PORT` first."
             )
 
-    @property
+    @cached_property
     def tls_dir(self) -> Path | None:
         return (
             self.data_dir / "tls"
-            if (self.data_dir / "tls" / CERTIFICATE).exists() and not self.local_token
+            if (self.data_dir / "tls" / CERTIFICATE).exists() and not self.for_parent
             else None
         )
 

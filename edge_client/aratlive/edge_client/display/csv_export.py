@@ -1,25 +1,38 @@
 """Writes an assessment's measures and 3D trajectories as CSV."""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from aratlive.models.errors import InputError
+from aratlive.models.folders import write_private
 from aratlive.v1 import assessment_pb2 as pb
+
+_MEASURES, _TRAJECTORIES = "measures.csv", "trajectories.csv"
+
+
+def check_folder(folder: Path) -> None:
+    """Before the trial, so that no attempt is wasted."""
+    for name in (_MEASURES, _TRAJECTORIES):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists, from another trial. Give --csv another folder.")
 
 
 def exporting(events: Iterable[pb.AssessResponse], folder: Path) -> Iterator[pb.AssessResponse]:
     """Passes the events on, then writes `measures.csv` and `trajectories.csv`."""
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for event in events:
         yield event
         if event.HasField("assessment"):
-            _write(folder / "measures.csv", _measure_rows(event.assessment))
-            _write(folder / "trajectories.csv", _trajectory_rows(event.assessment.trajectories))
+            _write(folder / _MEASURES, _measure_rows(event.assessment))
+            _write(folder / _TRAJECTORIES, _trajectory_rows(event.assessment.trajectories))
 
 
 def _write(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    write_private(path, text.getvalue().encode())
 
 
 def _measure_rows(assessment: pb.Assessment) -> Iterator[Sequence[object]]:

@@ -14,6 +14,7 @@ from aratlive.edge_client.sources.source import Source, Step
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.arrays import Pixels
 from aratlive.models.errors import InputError
+from aratlive.models.folders import private_draft
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.landmarks import HAND_BONES, UPPER_BODY_BONES
 from aratlive.v1 import assessment_pb2 as pb
@@ -72,7 +73,10 @@ class Overlay:
             (_VIEW_HEIGHT_PX + _CAPTION_HEIGHT_PX, max(lefts_px[-1], _MIN_WIDTH_PX), 3), np.uint8
         )
         bodies: dict[int, tuple[float, Sequence[pb.Point]]] = {}
-        with av.open(str(self._path.resolve()), "w", format="mp4") as container:
+        with (
+            private_draft(self._path.resolve()) as draft,
+            av.open(str(draft), "w", format="mp4") as container,
+        ):
             stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast", "crf": "23"})
             stream.height, stream.width = canvas.shape[:2]
             stream.codec_context.time_base = Fraction(1, 1000)

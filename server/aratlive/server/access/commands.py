@@ -8,7 +8,7 @@ import click
 from aratlive.models.errors import InputError
 from aratlive.models.folders import write_private
 from aratlive.server.access import certificates
-from aratlive.server.records import tokens
+from aratlive.server.records import revocations, tokens
 from aratlive.server.records.database import Database
 from aratlive.server.records.session import LOCAL_USER, Role, Session
 from aratlive.server.settings import split_address, storage_options
@@ -76,7 +76,8 @@ def grant(name: str, role: str, out: Path, data_dir: Path, database: str | None)
 def revoke(name: str, data_dir: Path, database: str | None) -> None:
     """Refuse NAME's token from its next call on."""
     with Database(data_dir, database).writing() as connection:
-        tokens.revoke(Session(connection, LOCAL_USER), name)
+        hashes = tokens.revoke(Session(connection, LOCAL_USER), name)
+    revocations.remember(data_dir, hashes)
     click.echo(f"Revoked {name}.")
 
 

@@ -6,23 +6,36 @@ from dataclasses import replace
 
 from grpc import StatusCode
 
+from aratlive.models.text import NAME_CHARACTERS, clean_text
 from aratlive.server.records import tokens
 from aratlive.server.records.database import Database
-from aratlive.server.records.session import LOCAL_USER, NAME_CHARACTERS, Caller, Role, clean_text
+from aratlive.server.records.session import GUEST, LOCAL_USER, Caller, Role
 from aratlive.server.refusal import Refusal
+from aratlive.server.settings import Settings
 
 
 class Gate:
     """Once any token has been granted, every server on that database asks for one, whatever its address.
 
-    A server that a command started for itself has a `local_token` instead, which other users do not know.
+    Until then, records need the owner's token, and a guest on loopback may only score. A server that a
+    command started for itself takes its owner's token alone.
     """
 
-    def __init__(self, database: Database, needs_token: bool, local_token: str = "") -> None:
-        self._database, self._needs_token, self._local_token = database, needs_token, local_token
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
 
-    def admit(self, metadata: Mapping[str, str | bytes], roles: Collection[Role]) -> Caller:
+    def admit(self, metadata: Mapping[str, str | bytes], roles: Collection[Role], or_guest: bool) -> Caller:
         caller = self._identify(str(metadata.get("authorization", "")).removeprefix("Bearer "))
+        if caller is None:
+            raise Refusal(
+                StatusCode.UNAUTHENTICATED, "This server needs a valid token. Give --server an access file."
+            )
+        if caller is GUEST and not or_guest:
+            raise Refusal(
+                StatusCode.UNAUTHENTICATED,
+                "Records need a token. Run this as the user who started the server, or ask them for an "
+                "access file (`aratlive access init`, then `access grant`).",
+            )
         if caller.role is None and isinstance(name := metadata.get("aratlive-rater-bin"), bytes):
             caller = replace(
                 caller, name=clean_text(name.decode(errors="replace"), "rater's name", NAME_CHARACTERS)
@@ -35,17 +48,11 @@ class Gate:
             )
         return caller
 
-    def _identify(self, token: str) -> Caller:
-        if self._local_token:
-            caller = (
-                LOCAL_USER if secrets.compare_digest(token.encode(), self._local_token.encode()) else None
-            )
-        else:
-            with self._database.engine.connect() as connection:
-                asks = self._needs_token or token or tokens.any_granted(connection)
-                caller = tokens.holder_of(connection, token) if asks else LOCAL_USER
-        if caller is None:
-            raise Refusal(
-                StatusCode.UNAUTHENTICATED, "This server needs a valid token. Give --server an access file."
-            )
-        return caller
+    def _identify(self, token: str) -> Caller | None:
+        is_owner = secrets.compare_digest(token.encode(), self._settings.owner_token.encode())
+        if self._settings.for_parent:
+            return LOCAL_USER if is_owner else None
+        with self._database.engine.connect() as connection:
+            if self._settings.tls_dir or tokens.any_granted(connection):
+                return tokens.holder_of(connection, token)
+        return LOCAL_USER if is_owner else GUEST

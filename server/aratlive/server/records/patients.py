@@ -1,12 +1,15 @@
-"""Patients, and their erasure."""
+"""Patients."""
+
+from contextlib import suppress
 
 from grpc import StatusCode
-from sqlalchemy import delete, insert, select
+from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
 
 from aratlive.models.errors import InputError
-from aratlive.server.records.schema import patients, visits
-from aratlive.server.records.session import NAME_CHARACTERS, Session, clean_text, new_id
+from aratlive.models.text import NAME_CHARACTERS, clean_text
+from aratlive.server.records.schema import patients
+from aratlive.server.records.session import Session, new_id
 from aratlive.server.refusal import Refusal
 from aratlive.v1 import records_pb2 as rpb
 
@@ -37,11 +40,11 @@ def list_all(session: Session, request: rpb.ListPatientsRequest) -> rpb.ListPati
     )
 
 
-def erase(session: Session, request: rpb.ErasePatientRequest) -> rpb.ErasePatientResponse:
-    """Each visit's erasure is recorded too, so that a trial still in a spool is told to go."""
-    patient = session.row(patients, request.patient_id, lock=True)
-    for visit in session.execute(select(visits.c.id).where(visits.c.patient_id == patient.id)).all():
-        session.audit("erase_visit", visit.id)
-    session.execute(delete(patients).where(patients.c.id == patient.id))
-    session.audit("erase_patient", patient.id)
-    return rpb.ErasePatientResponse()
+def find_or_add(session: Session, code: str) -> str:
+    """Gives the patient's id."""
+    folded_code = clean_text(code, "patient's code", NAME_CHARACTERS).casefold()
+    known = select(patients.c.id).where(patients.c.folded_code == folded_code)
+    if session.execute(known).first() is None:
+        with suppress(Refusal), session.connection.begin_nested():  # another room may be adding them too
+            create(session, rpb.CreatePatientRequest(code=code))
+    return str(session.execute(known).scalar_one())

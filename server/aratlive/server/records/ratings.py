@@ -3,16 +3,25 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import delete, insert, select, update
+from grpc import StatusCode
+from sqlalchemy import delete, exists, insert, select, update
 
 from aratlive.models.arat.elements import elements_of
 from aratlive.models.arat.items import Item, find_item
 from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.errors import InputError
-from aratlive.server.records.schema import ratings, trials
-from aratlive.server.records.session import Role, Session, clean_text
+from aratlive.models.text import clean_text
+from aratlive.server.records import findings, revisions
+from aratlive.server.records.schema import entries, ratings, trials, visits
+from aratlive.server.records.session import Role, Session
+from aratlive.server.refusal import STALE, Refusal
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
+
+
+def urgency(result: pb.Assessment) -> int:
+    """Of a trial's review: the deferred first, then the least certain."""
+    return round(1000 * (result.task.entropy + 2 * (result.status == pb.STATUS_DEFERRED)))
 
 
 def visible(session: Session, trial_ids: Sequence[str]) -> defaultdict[str, list[rpb.Rating]]:
@@ -26,24 +35,53 @@ def visible(session: Session, trial_ids: Sequence[str]) -> defaultdict[str, list
     return found
 
 
+def _own(session: Session, trial_id: str) -> rpb.Rating:
+    """An empty one if the caller has none."""
+    query = select(ratings.c.rating).filter_by(trial_id=trial_id, folded_rater=session.caller.name.casefold())
+    return rpb.Rating.FromString(session.execute(query).scalar() or b"")
+
+
 def rate(session: Session, request: rpb.RateTrialRequest) -> rpb.RateTrialResponse:
+    # A change to a visit rewrites ratings too, so both take the visit's lock before anything else.
+    visit_id = session.row(trials, request.trial_id).visit_id
+    visit = session.row(visits, visit_id, lock=True) if visit_id else None
     trial, rating = session.row(trials, request.trial_id, lock=True), request.rating
-    _check(rating, find_item(trial.item))
+    item = find_item(trial.item)
+    _check(rating, item)
     rating.DiscardUnknownFields()
     rating.rater, rating.note = session.rater(), clean_text(rating.note, "note")
+    stored = _own(session, trial.id)
+    if request.HasField("replaces") and stored not in (request.replaces, rating):
+        score = f"a task score of {stored.score}" if stored.HasField("score") else "no task score"
+        details = f"Your rating has changed since it was shown, so nothing was saved. It now has {score}."
+        raise Refusal(StatusCode.FAILED_PRECONDITION, details, STALE)
+    before = findings.of_trials(session.connection, [trial.id])
     _store(session, trial.id, rating)
+    if visit and visit.findings is None and before != findings.of_trials(session.connection, [trial.id]):
+        counted = exists().where(entries.c.visit_id == visit.id, entries.c.trial_id == trial.id)
+        if session.execute(select(counted)).scalar():
+            revisions.advance(session, visit, f"{item.title}: the deficits were rated")
     return rpb.RateTrialResponse()
 
 
 def set_task_score(session: Session, trial_id: str, score: int) -> None:
-    """A score confirmed during a visit is that rater's rating too."""
-    name = session.rater()
-    rating = next(
-        (r for r in visible(session, [trial_id])[trial_id] if r.rater.casefold() == name.casefold()), None
-    )
-    rating = rating or rpb.Rating(rater=name)
-    rating.score = score
+    rating = _own(session, trial_id)
+    rating.rater, rating.score = session.rater(), score
     _store(session, trial_id, rating)
+
+
+def take_back_task_score(session: Session, trial_id: str, score: int | None) -> None:
+    """Only the caller's own, and only if it is still that score. A trial left unscored is to be reviewed."""
+    rating = _own(session, trial_id)
+    if not (rating.HasField("score") and rating.score == score):
+        return
+    rating.ClearField("score")
+    _store(session, trial_id, rating)
+    if not (rating.phases or rating.note):
+        session.execute(delete(ratings).filter_by(trial_id=trial_id, folded_rater=rating.rater.casefold()))
+    if not any(other.HasField("score") for other in visible(session, [trial_id])[trial_id]):
+        result = pb.Assessment.FromString(session.row(trials, trial_id).assessment)
+        session.execute(update(trials).where(trials.c.id == trial_id).values(urgency=urgency(result)))
 
 
 def _store(session: Session, trial_id: str, rating: rpb.Rating) -> None:
@@ -74,12 +112,10 @@ def _check(rating: rpb.Rating, item: Item) -> None:
         )
         if len(set(marked)) < len(marked) or not set(marked) <= set(known):
             raise InputError(f"The elements of {phase.name} are {', '.join(known)}, each at most once.")
-        if part.HasField("start_s") or part.HasField("end_s"):
-            if not (
-                part.HasField("start_s") and last_s - 1e-6 <= part.start_s < part.end_s <= TRIAL_LIMIT_S + 1
-            ):
-                raise InputError(
-                    f"{phase.name} needs a start and a later end, within the trial and after the "
-                    "phase before."
-                )
-            last_s = part.end_s
+        times_s = [getattr(part, name) for name in ("start_s", "end_s") if part.HasField(name)]
+        is_in_trial = all(last_s - 1e-6 <= time_s <= TRIAL_LIMIT_S + 1 for time_s in times_s)
+        if not is_in_trial or (len(times_s) == 2 and part.start_s >= part.end_s):
+            raise InputError(
+                f"{phase.name} must end after it starts, within the trial and after the phase before."
+            )
+        last_s = max([last_s, *times_s])

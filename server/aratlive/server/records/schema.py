@@ -34,6 +34,19 @@ visits = Table(
     Column("video_consent", Boolean, nullable=False),
     Column("pinned_bundle", Text, nullable=False),
     Column("note", Text, nullable=False),
+    Column("revision", Integer, nullable=False, server_default="1"),
+    Column("number", Integer, nullable=False, server_default="1"),
+    Column("findings", LargeBinary),  # a Findings, once it is signed
+)
+# What made each revision after the first, so that a stale writer can be told.
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("visit_id", ForeignKey("visits.id", ondelete="CASCADE"), primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    Column("change_id", String(36), nullable=False),
+    Column("rater", Text, nullable=False),
+    Column("words", Text, nullable=False),
 )
 entries = Table(
     "entries",
@@ -55,6 +68,7 @@ signatures = Table(
     Column("time_us", BigInteger, nullable=False),
     Column("reason", Text, nullable=False),
     Column("change", Text, nullable=False),
+    Column("detail", LargeBinary),  # an amendment's: a Signature with only `entry_changes` and `earlier_note`
 )
 trials = Table(
     "trials",

@@ -2,7 +2,6 @@
 paging."""
 
 import time
-import unicodedata
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +13,11 @@ from grpc import StatusCode
 from sqlalchemy import Connection, Row, Select, Table, insert, select, tuple_
 
 from aratlive.models.errors import InputError
+from aratlive.models.text import NAME_CHARACTERS, clean_text
 from aratlive.server.records import schema
 from aratlive.server.refusal import ERASED, Refusal
 from aratlive.v1 import records_pb2 as rpb
 
-NAME_CHARACTERS, NOTE_CHARACTERS = 64, 2000
 _USUAL_PAGE, _LARGEST_PAGE = 50, 500
 
 
@@ -33,10 +32,11 @@ class Role(Enum):
 class Caller:
     id: str
     name: str
-    role: Role | None  # None for this machine's own user, who may do anything
+    role: Role | None  # None for the server's owner, who may do anything, and for a guest, who may only score
 
 
 LOCAL_USER = Caller("local", "", None)
+GUEST = Caller("guest", "", None)
 
 
 @dataclass(frozen=True)
@@ -111,14 +111,6 @@ def as_id(text: str) -> str:
         return str(uuid.UUID(text))
     except ValueError:
         raise InputError("An id must be a UUID.") from None
-
-
-def clean_text(text: str, what: str, most: int = NOTE_CHARACTERS) -> str:
-    text = unicodedata.normalize("NFC", text).strip()
-    allowed = "\n\r\t" if most == NOTE_CHARACTERS else ""
-    if len(text) > most or any(unicodedata.category(c) == "Cc" and c not in allowed for c in text):
-        raise InputError(f"The {what} must be at most {most} characters, with no control characters.")
-    return text
 
 
 def list_audit(session: Session, request: rpb.ListAuditRequest) -> rpb.ListAuditResponse:

@@ -8,8 +8,9 @@ from typing import Any
 from sqlalchemy import Connection, insert, select, update
 
 from aratlive.models.errors import InputError
+from aratlive.models.text import NAME_CHARACTERS, clean_text
 from aratlive.server.records.schema import tokens
-from aratlive.server.records.session import NAME_CHARACTERS, Caller, Role, Session, clean_text, new_id
+from aratlive.server.records.session import Caller, Role, Session, new_id
 
 
 def _sha256(token: str) -> str:
@@ -44,11 +45,13 @@ def grant(session: Session, name: str, role: Role) -> str:
     return token
 
 
-def revoke(session: Session, name: str) -> None:
+def revoke(session: Session, name: str) -> list[str]:
+    """Gives the hashes of the name's tokens."""
     if not (rows := _of(session, name)):
         raise InputError(f"Nobody named {name!r} has a token. `aratlive access list` shows who has.")
     session.execute(update(tokens).where(tokens.c.holder_id == rows[0].holder_id).values(revoked=True))
     session.audit("revoke", rows[0].holder_id)
+    return [row.sha256 for row in rows]
 
 
 def holder_of(connection: Connection, token: str) -> Caller | None:

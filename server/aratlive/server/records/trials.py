@@ -1,20 +1,18 @@
 """Trials: storing each once, and showing each caller only what they may see."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from grpc import StatusCode
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import exists, insert, select
 from sqlalchemy.exc import IntegrityError
 
-from aratlive.server.records import ratings, schema
-from aratlive.server.records.schema import frame_sets, motions, patients, trials, visits
+from aratlive.server.records import ratings, schema, video
+from aratlive.server.records.schema import motions, patients, trials, visits
 from aratlive.server.records.session import Role, Session, as_id, now_us, timestamp
 from aratlive.server.refusal import Refusal
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
-
-_VIDEO_PAGE_BYTES, _VIDEO_PAGE_ROWS = 3 * 2**20, 30
 
 
 def admit(session: Session, start: pb.Start, bundle_sha256: str, lock: bool = False) -> bool:
@@ -38,11 +36,10 @@ def store(
     stream_sha256: str,
     result: pb.Assessment,
     motion: pb.Assessment,
-    video: Iterable[bytes],
 ) -> pb.Assessment:
     """Gives the result that stands, which is the first one stored under this id."""
-    # Asked again, since the patient may have been erased, or withdrawn consent, during the trial.
-    keep_video = admit(session, start, result.provenance.bundle_sha256, lock=True)
+    # Asked again, since the patient may have been erased during the trial.
+    admit(session, start, result.provenance.bundle_sha256, lock=True)
     row = {
         "id": start.trial_id,
         "visit_id": start.visit_id or None,
@@ -51,7 +48,7 @@ def store(
         "item": start.item,
         "side": start.side,
         "stream_sha256": stream_sha256,
-        "urgency": round(1000 * (result.task.entropy + 2 * (result.status == pb.STATUS_DEFERRED))),
+        "urgency": ratings.urgency(result),
         "start": start.SerializeToString(),
         "assessment": result.SerializeToString(),
     }
@@ -64,8 +61,6 @@ def store(
             raise Refusal(StatusCode.ALREADY_EXISTS, "A different trial is stored under this id.") from None
         return pb.Assessment.FromString(first.assessment)
     session.execute(insert(motions), {"trial_id": start.trial_id, "motion": motion.SerializeToString()})
-    for index, frames in enumerate(video if keep_video else ()):
-        session.execute(insert(frame_sets), {"trial_id": start.trial_id, "seq": index, "frames": frames})
     session.audit("store_trial", start.trial_id)
     return result
 
@@ -123,7 +118,7 @@ def get(session: Session, request: rpb.GetTrialRequest) -> rpb.GetTrialResponse:
     if not _may_see(session, row):
         raise Refusal(StatusCode.NOT_FOUND, "There is no trial with that id.")
     response = rpb.GetTrialResponse(trial=_shown(session, [row])[0])
-    if session.execute(select(exists().where(frame_sets.c.trial_id == row.id))).scalar():
+    if video.is_kept(session, row.id, row.visit_id):
         response.trial.video_cameras.extend(pb.Start.FromString(row.start).cameras)
     if request.want_motion:
         motion = pb.Assessment.FromString(
@@ -132,35 +127,3 @@ def get(session: Session, request: rpb.GetTrialRequest) -> rpb.GetTrialResponse:
         response.trajectories.CopyFrom(motion.trajectories)
         response.movement.extend(motion.movement if session.caller.role is not Role.BLINDED else [])
     return response
-
-
-def get_video(session: Session, request: rpb.GetVideoRequest) -> rpb.GetVideoResponse:
-    trial_id = session.row(trials, request.trial_id).id
-    page = rpb.Page(
-        size=min(request.page.size or _VIDEO_PAGE_ROWS, _VIDEO_PAGE_ROWS), token=request.page.token
-    )
-    rows, token = session.page(
-        select(frame_sets).where(frame_sets.c.trial_id == trial_id), page, frame_sets.c.seq, rising=True
-    )
-    if rows and not request.page.token:
-        session.audit("view_video", trial_id)
-    response, size_bytes = rpb.GetVideoResponse(next_token=token), 0
-    for row in rows:
-        size_bytes += len(row.frames)
-        if response.frame_sets and size_bytes > _VIDEO_PAGE_BYTES:
-            response.next_token = str(row.seq - 1)
-            break
-        response.frame_sets.add().MergeFromString(row.frames)
-    return response
-
-
-def erase(session: Session, request: rpb.EraseTrialRequest) -> rpb.EraseTrialResponse:
-    row = session.row(trials, request.trial_id, lock=True)
-    if row.visit_id:
-        raise Refusal(
-            StatusCode.FAILED_PRECONDITION,
-            "This trial is part of a visit. It goes when its patient is erased.",
-        )
-    session.execute(delete(trials).where(trials.c.id == row.id))
-    session.audit("erase_trial", row.id)
-    return rpb.EraseTrialResponse()

@@ -1,230 +1,118 @@
-"""Visits: their entries, skips, signature and amendments."""
+"""Visits: beginning, reading and removing them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from grpc import StatusCode
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, exists, func, insert, select
 
-from aratlive.models.arat.items import ITEMS, find_item
-from aratlive.models.arat.visit import ITEMS_OF, skip_score, totals
+from aratlive.models.arat.visit import PLACES, allowed_skips
 from aratlive.models.errors import InputError
-from aratlive.server.records import ratings
-from aratlive.server.records.schema import entries, frame_sets, patients, signatures, trials, visits
-from aratlive.server.records.session import (
-    NAME_CHARACTERS,
-    Session,
-    as_id,
-    clean_text,
-    new_id,
-    now_us,
-    timestamp,
-)
+from aratlive.models.text import NAME_CHARACTERS, clean_text
+from aratlive.server.records import findings, patients, schema, sheets
+from aratlive.server.records.schema import signatures, trials, visits
+from aratlive.server.records.session import Session, as_id, new_id, now_us, timestamp
 from aratlive.server.refusal import Refusal
-from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 
-_SIDES = (pb.SIDE_LEFT, pb.SIDE_RIGHT)
 
-Entries = dict[tuple[pb.Side.ValueType, str], rpb.Entry]  # by side and item
-
-
-def _entries(session: Session, visit_id: str) -> Entries:
-    return {
-        (r.side, r.item): rpb.Entry(side=r.side, item=r.item, kind=r.kind, score=r.score, trial_id=r.trial_id)
-        for r in session.execute(select(entries).where(entries.c.visit_id == visit_id))
-    }
-
-
-def _allowed_credit(given: Entries, side: int, subscale: str) -> int | None:
-    performed = {
-        e.item: e.score for e in given.values() if (e.side, e.kind) == (side, rpb.ENTRY_KIND_PERFORMED)
-    }
-    return skip_score(subscale, performed)
-
-
-def _skips(given: Entries) -> Iterator[rpb.Skip]:
-    for side in _SIDES:
-        for subscale, items in ITEMS_OF.items():
-            left = [item for item in items if (side, item) not in given]
-            if left and (score := _allowed_credit(given, side, subscale)) is not None:
-                yield rpb.Skip(side=side, subscale=subscale, score=score, items=left)
-
-
-def _visit(session: Session, row: Any) -> rpb.Visit:
-    given = _entries(session, row.id)
-    signed = [
-        rpb.Signature(rater=r.rater, time=timestamp(r.time_us), reason=r.reason, change=r.change)
-        for r in session.execute(
-            select(signatures).where(signatures.c.visit_id == row.id).order_by(signatures.c.seq)
+def signatures_of(session: Session, visit_id: str) -> list[rpb.Signature]:
+    """The signature, and then the amendments."""
+    found = []
+    query = select(signatures).where(signatures.c.visit_id == visit_id).order_by(signatures.c.seq)
+    for row in session.execute(query):
+        found.append(
+            rpb.Signature(rater=row.rater, time=timestamp(row.time_us), reason=row.reason, change=row.change)
         )
-    ]
-    visit = rpb.Visit(
+        found[-1].MergeFromString(row.detail or b"")
+    return found
+
+
+def _message(session: Session, row: Any, in_list: bool = False) -> rpb.Visit:
+    sheet, signed = sheets.load(session.connection, row.id), signatures_of(session, row.id)
+    return rpb.Visit(
         id=row.id,
-        patient=rpb.Patient(id=row.patient_id, code=session.row(patients, row.patient_id).code),
+        patient=rpb.Patient(id=row.patient_id, code=session.row(schema.patients, row.patient_id).code),
         created=timestamp(row.created_us),
         video_consent=row.video_consent,
         pinned_bundle=row.pinned_bundle,
         note=row.note,
-        entries=[given[side, item.name] for side in _SIDES for item in ITEMS if (side, item.name) in given],
-        skips=_skips(given),
+        entries=[sheets.entry_message(place, sheet[place]) for place in PLACES if place in sheet],
+        totals=sheets.total_messages(sheet),
+        skips=[
+            rpb.Skip(side=sheets.WIRE_SIDES[s.side], subscale=s.subscale, score=s.score, items=s.items)
+            for s in allowed_skips(sheet)
+        ],
         signature=signed[0] if signed else None,
         amendments=signed[1:],
+        revision=row.revision,
+        number=row.number,
+        findings=None if in_list and not signed else findings.of_visit(session.connection, row, sheet),
     )
-    for side in sorted({entry.side for entry in visit.entries}):
-        scores = {e.item: e.score for e in visit.entries if e.side == side and e.HasField("score")}
-        for name, (low, high) in totals(scores).items():
-            visit.totals.add(side=side, name=name, low=low, high=high)
-    return visit
+
+
+def read(session: Session, visit_id: str) -> rpb.Visit:
+    return _message(session, session.row(visits, visit_id))
+
+
+def _created_us(request: rpb.CreateVisitRequest) -> int:
+    if not request.HasField("created"):
+        return now_us()
+    if request.created.seconds < 0:
+        raise InputError("A visit cannot have been begun before 1970.")
+    # A room's clock may be ahead of the server's.
+    return min(request.created.seconds * 10**6 + request.created.nanos // 1000, now_us())
 
 
 def create(session: Session, request: rpb.CreateVisitRequest) -> rpb.CreateVisitResponse:
+    visit_id = as_id(request.visit_id) if request.visit_id else new_id()
+    session.refuse_if_erased("visit", visit_id)
+    patient_id = request.patient_id
+    if request.patient_code:
+        if patient_id:
+            session.refuse_if_erased("patient", as_id(patient_id))
+        patient_id = patients.find_or_add(session, request.patient_code)
+    patient = session.row(schema.patients, patient_id, lock=True)
+    if earlier := session.execute(select(visits).where(visits.c.id == visit_id)).first():
+        if earlier.patient_id != patient.id:
+            raise Refusal(StatusCode.ALREADY_EXISTS, "Another patient's visit is stored under this id.")
+        return rpb.CreateVisitResponse(visit=_message(session, earlier))
+    last_number = session.execute(select(func.max(visits.c.number)).filter_by(patient_id=patient.id)).scalar()
     row = {
-        "id": (visit_id := new_id()),
-        "patient_id": session.row(patients, request.patient_id, lock=True).id,
-        "created_us": now_us(),
+        "id": visit_id,
+        "patient_id": patient.id,
+        "number": (last_number or 0) + 1,
+        "created_us": _created_us(request),
         "video_consent": request.video_consent,
         "pinned_bundle": clean_text(request.pinned_bundle, "bundle's checksum", NAME_CHARACTERS).lower(),
         "note": "",
     }
     session.execute(insert(visits), row)
     session.audit("create_visit_with_consent" if request.video_consent else "create_visit", visit_id)
-    return rpb.CreateVisitResponse(visit=_visit(session, session.row(visits, visit_id)))
+    return rpb.CreateVisitResponse(visit=read(session, visit_id))
 
 
 def get(session: Session, request: rpb.GetVisitRequest) -> rpb.GetVisitResponse:
-    return rpb.GetVisitResponse(visit=_visit(session, session.row(visits, request.visit_id)))
+    return rpb.GetVisitResponse(visit=read(session, request.visit_id))
 
 
 def list_all(session: Session, request: rpb.ListVisitsRequest) -> rpb.ListVisitsResponse:
-    query = (
-        select(visits).where(visits.c.patient_id == as_id(request.patient_id))
-        if request.patient_id
-        else select(visits)
-    )
+    query = select(visits)
+    if request.patient_id:
+        query = query.where(visits.c.patient_id == as_id(request.patient_id))
     rows, token = session.page(query, request.page, visits.c.seq)
-    return rpb.ListVisitsResponse(visits=[_visit(session, row) for row in rows], next_token=token)
-
-
-def change(session: Session, request: rpb.UpdateVisitRequest) -> rpb.UpdateVisitResponse:
-    row = session.row(visits, request.visit_id, lock=True)
-    is_signed, reason = _visit(session, row).HasField("signature"), clean_text(request.reason, "reason")
-    if is_signed and not reason:
-        raise Refusal(StatusCode.FAILED_PRECONDITION, "The visit is signed. An amendment needs a reason.")
-    if len(request.entries) > len(_SIDES) * len(ITEMS):
-        raise InputError(f"A visit has at most {len(_SIDES) * len(ITEMS)} entries.")
-    before = _entries(session, row.id)
-    after = _changed(
-        before | {(e.side, e.item): _checked(session, row.id, e) for e in request.entries}, request
+    return rpb.ListVisitsResponse(
+        visits=[_message(session, row, in_list=True) for row in rows], next_token=token
     )
-    session.execute(delete(entries).where(entries.c.visit_id == row.id))
-    for e in after.values():
-        fields = {
-            "side": e.side,
-            "item": e.item,
-            "kind": e.kind,
-            "score": e.score if e.HasField("score") else None,
-        }
-        session.execute(insert(entries), fields | {"visit_id": row.id, "trial_id": e.trial_id})
-    if request.HasField("note"):
-        session.execute(
-            update(visits).where(visits.c.id == row.id).values(note=clean_text(request.note, "note"))
-        )
-    if is_signed:
-        changes = [
-            f"{pb.Side.Name(side).removeprefix('SIDE_').lower()} {item}: {_words(old)} to {_words(new)}"
-            for side, item in sorted(before | after)
-            if (old := before.get((side, item))) != (new := after.get((side, item)))
-        ]
-        _sign(session, row.id, reason, "; ".join(changes + ["the note"] * request.HasField("note")))
-    session.audit("amend_visit" if is_signed else "update_visit", row.id)
-    return rpb.UpdateVisitResponse(visit=_visit(session, session.row(visits, row.id)))
 
 
-def _checked(session: Session, visit_id: str, entry: rpb.Entry) -> rpb.Entry:
-    find_item(entry.item)
-    kinds = (rpb.ENTRY_KIND_UNSPECIFIED, rpb.ENTRY_KIND_PERFORMED, rpb.ENTRY_KIND_NOT_TESTED)
-    if entry.side not in _SIDES or entry.kind not in kinds:
-        raise InputError(
-            "An entry needs a side, and must be performed or not tested. Credits come from a skip."
-        )
-    if entry.HasField("score") != (entry.kind == rpb.ENTRY_KIND_PERFORMED) or entry.score > 3:
-        raise InputError("A performed item needs a score from 0 to 3, and no other may have one.")
-    if entry.trial_id:
-        trial = session.row(trials, entry.trial_id)
-        if (trial.visit_id, trial.side, trial.item) != (
-            visit_id,
-            entry.side,
-            entry.item,
-        ) or not entry.HasField("score"):
-            raise InputError("An entry's trial must be of the same visit, arm and item.")
-        entry.trial_id = trial.id
-        ratings.set_task_score(session, trial.id, entry.score)
-    return entry
-
-
-def _changed(given: Entries, request: rpb.UpdateVisitRequest) -> Entries:
-    def stands(entry: rpb.Entry) -> bool:
-        if entry.kind != rpb.ENTRY_KIND_CREDITED:
-            return entry.kind != rpb.ENTRY_KIND_UNSPECIFIED
-        subscale, undo = find_item(entry.item).subscale, request.undo_skip
-        undone = (entry.side, subscale) == (undo.side, undo.subscale)
-        return not undone and entry.score == _allowed_credit(given, entry.side, subscale)
-
-    kept = {key: entry for key, entry in given.items() if stands(entry)}
-    if request.HasField("skip"):
-        skip = next(
-            (s for s in _skips(kept) if (s.side, s.subscale) == (request.skip.side, request.skip.subscale)),
-            None,
-        )
-        if skip is None:
-            raise Refusal(StatusCode.FAILED_PRECONDITION, "No confirmed score allows that skip.")
-        for item in skip.items:
-            kept[skip.side, item] = rpb.Entry(
-                side=skip.side, item=item, kind=rpb.ENTRY_KIND_CREDITED, score=skip.score
-            )
-    return kept
-
-
-def _words(entry: rpb.Entry | None) -> str:
-    if entry is None or not entry.HasField("score"):
-        return "no entry" if entry is None else "not tested"
-    return f"{entry.score} by skip" if entry.kind == rpb.ENTRY_KIND_CREDITED else str(entry.score)
-
-
-def _sign(session: Session, visit_id: str, reason: str = "", words: str = "") -> None:
-    row = {
-        "visit_id": visit_id,
-        "rater": session.rater(),
-        "time_us": now_us(),
-        "reason": reason,
-        "change": words,
-    }
-    session.execute(insert(signatures), row)
-
-
-def sign(session: Session, request: rpb.SignVisitRequest) -> rpb.SignVisitResponse:
+def remove(session: Session, request: rpb.RemoveVisitRequest) -> rpb.RemoveVisitResponse:
+    """It is not recorded as erased, so a room that scored it meanwhile, cut off, can begin it again."""
     row = session.row(visits, request.visit_id, lock=True)
-    visit = _visit(session, row)
-    if visit.HasField("signature"):
-        raise Refusal(StatusCode.FAILED_PRECONDITION, "The visit is already signed.")
-    if left := len(ITEMS) * max(len({entry.side for entry in visit.entries}), 1) - len(visit.entries):
+    has_trials = session.execute(select(exists().where(trials.c.visit_id == row.id))).scalar()
+    if has_trials or row.note or sheets.load(session.connection, row.id) or signatures_of(session, row.id):
         raise Refusal(
-            StatusCode.FAILED_PRECONDITION,
-            f"{left} items have no entry. Score them, or mark them not tested.",
+            StatusCode.FAILED_PRECONDITION, "Only a visit with no score, note or trial can be removed."
         )
-    _sign(session, row.id)
-    session.audit("sign_visit", row.id)
-    return rpb.SignVisitResponse(visit=_visit(session, row))
-
-
-def withdraw_consent(session: Session, request: rpb.WithdrawConsentRequest) -> rpb.WithdrawConsentResponse:
-    visit_id = session.row(visits, request.visit_id, lock=True).id
-    session.execute(update(visits).where(visits.c.id == visit_id).values(video_consent=False))
-    session.execute(
-        delete(frame_sets).where(
-            frame_sets.c.trial_id.in_(select(trials.c.id).where(trials.c.visit_id == visit_id))
-        )
-    )
-    session.audit("withdraw_consent", visit_id)
-    return rpb.WithdrawConsentResponse()
+    session.execute(delete(visits).where(visits.c.id == row.id))
+    session.audit("remove_visit", row.id)
+    return rpb.RemoveVisitResponse()
