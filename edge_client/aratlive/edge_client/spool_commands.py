@@ -1,6 +1,7 @@
 """The commands for what waits on this machine: resend, and the spool's list and discard."""
 
 import sys
+import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +22,9 @@ from aratlive.edge_client.spool import (
     waiting_paths,
 )
 from aratlive.edge_client.spool_folders import all_folders, folder_for, server_name
+from aratlive.edge_client.visit.courier import deliver_left_behind
+from aratlive.edge_client.visit.journal import journal_files, read_state
+from aratlive.edge_client.visit.state import VisitState
 from aratlive.models.errors import InputError
 from aratlive.v1 import assessment_pb2 as pb
 
@@ -56,8 +60,41 @@ def _folder_named(name: str) -> Path:
     raise InputError(f"Nothing waits for {name!r}. `aratlive spool list` names the servers.")
 
 
+def _waiting_visits(folder: Path) -> list[VisitState]:
+    states = map(read_state, journal_files(folder))
+    return [state for state in states if state and (state.has_mail or state.conflicts)]
+
+
 def _has_work(folder: Path) -> bool:
-    return bool(waiting_paths(folder))
+    return bool(waiting_paths(folder) or _waiting_visits(folder))
+
+
+def _send_all(client: Client, folder: Path, patience_s: float) -> bool:
+    """A trial needs its visit to be there first, and a score given by eye is then linked to its trial."""
+    deadline_s = time.monotonic() + patience_s
+    while deliver_left_behind(client, folder) and time.monotonic() < deadline_s and _is_away(client):
+        time.sleep(0.5)
+    all_well = send_trials(client, folder, max(deadline_s - time.monotonic(), 0))
+    for problem in deliver_left_behind(client, folder):
+        click.echo(problem, err=True)
+    for state in _waiting_visits(folder):
+        all_well = False
+        click.echo(f"Visit {state.id} {_visit_description(state)}.", err=True)
+    return all_well
+
+
+def _is_away(client: Client) -> bool:
+    try:
+        client.describe(timeout_s=3)
+    except ServerError as error:
+        return error.retryable
+    return False
+
+
+def _visit_description(state: VisitState) -> str:
+    if state.conflicts:
+        return f"has {len(state.conflicts)} changes that clash with somebody else's: open it in the console"
+    return f"waits with {len(state.changes)} changes"
 
 
 @click.command()
@@ -83,7 +120,7 @@ def resend(server: Access | None, earlier: str | None, retry_for: float) -> None
         click.echo("No trial is waiting for this server.", err=True)
         return
     with given_or_local(server, keep=True) as running, Client(running.access) as client:
-        sys.exit(not send_trials(client, folder, retry_for))
+        sys.exit(not _send_all(client, folder, retry_for))
 
 
 @click.group()
@@ -119,6 +156,8 @@ def list_waiting() -> None:
         click.echo("Nothing is waiting.", err=True)
     for folder in folders:
         click.echo(f"For {server_name(folder)}:")
+        for state in _waiting_visits(folder):
+            click.echo(f"  Visit {state.id} {_visit_description(state)}")
         for path in waiting_paths(folder):
             with suppress(FileNotFoundError):  # it has just been delivered
                 status = path.stat()

@@ -1,6 +1,7 @@
 """The console command."""
 
 import logging
+import re
 import secrets
 import socket
 import tempfile
@@ -12,16 +13,21 @@ import click
 import waitress
 
 from aratlive.edge_client.access import Access
-from aratlive.edge_client.client import Client
+from aratlive.edge_client.client import Client, ServerError
 from aratlive.edge_client.commands import DEMO_TRIAL
 from aratlive.edge_client.console.cameras import Cameras, LiveCameras, RecordedCameras
+from aratlive.edge_client.console.outbox import Outbox
 from aratlive.edge_client.console.station import Station
+from aratlive.edge_client.console.viewfinder import Viewfinder
+from aratlive.edge_client.console.visit_api import visit_api
 from aratlive.edge_client.console.web import MAX_REQUEST_BYTES, create_app
 from aratlive.edge_client.local_server import given_or_local
 from aratlive.edge_client.options import TIME_RULES, rig_option, server_option, time_rule_option
 from aratlive.edge_client.rig.config import load_rig
 from aratlive.edge_client.sources.landmarks_only import tracker
 from aratlive.edge_client.spool import spool_folder
+from aratlive.edge_client.spool_folders import folder_for
+from aratlive.edge_client.visit.journal import Journal
 from aratlive.models.errors import InputError, SetupError
 from aratlive.models.folders import data_dir, write_private
 
@@ -37,6 +43,22 @@ def _lasting_key() -> str:
     if len(key := path.read_text(encoding="ascii")) < 32:
         raise SetupError(f"{path} is damaged. Delete it, and a new one is made.")
     return key
+
+
+def _check_pin(client: Client, pin: str) -> None:
+    """With the server away, the pin is left for the server to hold each trial to."""
+    if not re.fullmatch("[0-9a-f]{0,64}", pin):
+        raise InputError(
+            "--pin-bundle takes a bundle's checksum, or its start, as `aratlive doctor` prints it."
+        )
+    try:
+        served = client.describe(timeout_s=5).provenance.bundle_sha256 if pin else ""
+    except ServerError as error:
+        if error.retryable:
+            return
+        raise
+    if not served.startswith(pin):
+        raise InputError(f"The server's bundle is {served}, not the pinned one.")
 
 
 @click.command()
@@ -82,28 +104,33 @@ def console(
             f"Cannot use that port ({error.strerror}). Is a console already open? Or give --port."
         ) from error
     with ExitStack() as stack:
-        running = stack.enter_context(
-            given_or_local(server, *["--bundle", str(bundle)] * bool(bundle), keep=not demo)
-        )
+        options = ["--bundle", str(bundle)] if bundle else []
+        running = stack.enter_context(given_or_local(server, *options, keep=not demo, restart=True))
         client = stack.enter_context(Client(running.access)).as_rater("", blinded)
-        if pin_bundle and not (served := client.describe().provenance.bundle_sha256).startswith(
-            pin_bundle.lower()
-        ):
-            raise InputError(f"The server's bundle is {served}, not the pinned one.")
-        folder = spool_folder(server.address if server else None)
-        if demo or blinded:  # neither may send the real trials that are waiting
+        _check_pin(client, pin_bundle := pin_bundle.lower())
+        # Neither a demo nor a blinded rater may send the real trials that are waiting.
+        if blinded or (demo and not server):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "spool"
-        station = Station(
-            client, cameras, folder, tracker(bool(rig and rig.landmarks_only)), TIME_RULES[time_rule]
-        )
-        app = create_app(client, cameras, station, key := _lasting_key(), served if pin_bundle else "", demo)
+        else:
+            folder = (
+                data_dir() / "demo" / spool_folder(running.access.address).name
+                if demo
+                else folder_for(server)
+            )
+        journal = Journal.first_free(folder)
+        outbox = Outbox(client, journal, folder)
+        track = tracker(bool(rig and rig.landmarks_only))
+        station = Station(client, cameras, journal, outbox, folder, track, TIME_RULES[time_rule])
+        api = visit_api(journal, outbox, station, Viewfinder(cameras), pin_bundle)
+        app = create_app(client, api, key := _lasting_key(), demo)
+        outbox.start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/#key={key}"
         click.echo(f"The console is at {url}\nCtrl-C closes it.")
         if browser:
             webbrowser.open(_forwarding_page(url, Path(stack.enter_context(tempfile.TemporaryDirectory()))))
         logging.getLogger("waitress").setLevel(logging.ERROR)
         waitress.serve(
-            app, sockets=[listener], threads=8, max_request_body_size=MAX_REQUEST_BYTES, _quiet=True
+            app, sockets=[listener], threads=16, max_request_body_size=MAX_REQUEST_BYTES, _quiet=True
         )
 
 

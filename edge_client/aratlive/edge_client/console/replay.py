@@ -19,7 +19,7 @@ _BONES = [(JOINTS.index(a), JOINTS.index(b)) for a, b in _ARM] + [
     (a + len(BODY_JOINTS), b + len(BODY_JOINTS)) for a, b in HAND_BONES
 ]
 _CHARTED = ("head", "shoulder", "elbow", "wrist", "thumb_tip", "index_tip", "little_tip")
-_BASELINE_FRAMES, _VIDEO_PERIOD_S, _VIDEO_WIDTH_PX = 10, 0.06, 480
+_BASELINE_FRAMES, _VIDEO_WIDTH_PX = 10, 480
 
 
 def _listed(values: Floats) -> Any:
@@ -66,15 +66,18 @@ def other_arms_trial(client: Client, trial: rpb.Trial) -> str:
     return next(others, "")
 
 
-def video(client: Client, trial: rpb.Trial) -> list[dict[str, Any]]:
-    """At about half the frame rate, and a size to suit the page."""
-    shown: list[dict[str, Any]] = []
-    for page in client.pages(client.records.GetVideo, rpb.GetVideoRequest(trial_id=trial.id)):
-        for frames in page.frame_sets:
-            if not shown or frames.time_s - shown[-1]["time_s"] >= _VIDEO_PERIOD_S:
-                jpegs = {
-                    f.camera: small_jpeg(f.jpeg, trial.video_cameras[f.camera].mirrored, _VIDEO_WIDTH_PX)
-                    for f in frames.frames
-                }
-                shown.append({"time_s": frames.time_s, "jpegs": jpegs})
-    return shown
+def video_page(client: Client, trial: rpb.Trial, token: str) -> dict[str, Any]:
+    """Every frame, at a size to suit the page."""
+    request = rpb.GetVideoRequest(trial_id=trial.id, page=rpb.Page(token=token))
+    page, cameras = client.call(client.records.GetVideo, request), trial.video_cameras
+    frames = [
+        {
+            "time_s": frame_set.time_s,
+            "jpegs": {
+                frame.camera: small_jpeg(frame.jpeg, cameras[frame.camera].mirrored, _VIDEO_WIDTH_PX)
+                for frame in frame_set.frames
+            },
+        }
+        for frame_set in page.frame_sets
+    ]
+    return {"frames": frames, "next_token": page.next_token}

@@ -1,144 +1,143 @@
-"""The attempts that this console has begun. They go on whatever the page or the server does."""
+"""Captures the room's attempts. They go on whatever the page or the server does."""
 
-import logging
-import math
 import threading
-from collections import deque
+import time
+import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-from google.protobuf.json_format import MessageToDict
 
 from aratlive.edge_client.client import Client, ServerError, SideName, start_message
-from aratlive.edge_client.console.cameras import Cameras, Stoppable
-from aratlive.edge_client.console.viewfinder import Scene
-from aratlive.edge_client.delivery import deliver, resend_waiting, spool
-from aratlive.edge_client.sources.source import Source, Step
+from aratlive.edge_client.console.cameras import Cameras
+from aratlive.edge_client.console.capture import Capture
+from aratlive.edge_client.console.outbox import Outbox
+from aratlive.edge_client.delivery import deliver, spool
+from aratlive.edge_client.sources.source import Source
 from aratlive.edge_client.spool import SpooledTrial
+from aratlive.edge_client.visit import actions
+from aratlive.edge_client.visit.journal import Journal
+from aratlive.edge_client.visit.state import Attempt, VisitState
+from aratlive.models.arat.items import Side
 from aratlive.models.errors import InputError
 from aratlive.v1 import assessment_pb2 as pb
 
-log = logging.getLogger(__name__)
-
 Tracker = Callable[[Source, str, SideName], Source]
-_RECENT_FRAME_SETS, _KEPT_ATTEMPTS = 30, 200
-
-
-def as_json(message: Any) -> dict[str, Any]:
-    return MessageToDict(message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
-
-
-class Attempt:
-    """Stands in for its take, so as to see each frame set go by."""
-
-    def __init__(self, take: Stoppable) -> None:
-        self.cameras, self.task_completed, self.stop = take.cameras, take.task_completed, take.stop
-        self._take, self.state, self.trial_id, self.problem = take, "capturing", "", ""
-        self._recent: deque[tuple[int, pb.FrameSet]] = deque(maxlen=_RECENT_FRAME_SETS)
-        self._phases: dict[int, dict[str, Any]] = {}
-        self._ack, self._bodies_px = pb.Ack(), dict[int, Any]()
-        self._first_s, self._seconds = math.inf, 0.0
-
-    def steps(self) -> Iterator[Step]:
-        try:
-            for count, step in enumerate(self._take.steps(), 1):
-                if isinstance(step, pb.FrameSet):
-                    self._recent.append((count, step))
-                    self._first_s = min(self._first_s, step.time_s)
-                    self._seconds = step.time_s - self._first_s
-                else:
-                    self.state = "scoring"
-                yield step
-        finally:
-            self._recent = deque(list(self._recent)[-1:])
-
-    def follow(self, client: Client, trial: SpooledTrial) -> None:
-        try:
-            for event in deliver(client, trial, math.inf, self.task_completed):
-                if event.HasField("ack"):
-                    self._ack = event.ack
-                    self._bodies_px = self._points(event.ack, "body") or self._bodies_px
-                elif event.HasField("phase_started"):
-                    self._phases[event.phase_started.phase] = as_json(event.phase_started)
-                elif event.HasField("phase_scored"):
-                    self._phases[event.phase_scored.phase] = as_json(event.phase_scored)
-            self.state = "stored"
-        except Exception as error:
-            trial.wait_until_recorded()
-            self.state, self.problem = (
-                "failed",
-                f"{error}{' The trial is kept, to be sent again.' * trial.path.exists()}",
-            )
-        finally:
-            trial.close()
-
-    def _points(self, ack: pb.Ack, part: str) -> dict[int, Any]:
-        def unflipped(x_px: float, view: int) -> float:
-            return self.cameras[view].size_px[0] - 1 - x_px if self.cameras[view].mirrored else x_px
-
-        found = {view: getattr(seen, part) for view, seen in enumerate(ack.views)}
-        return {
-            v: [(unflipped(p.x_px, v), p.y_px, p.visibility) for p in points]
-            for v, points in found.items()
-            if points
-        }
-
-    def scene(self) -> Scene:
-        """The frames last acknowledged, under their skeletons. With the server behind, the newest, bare."""
-        recent, ack = dict(list(self._recent)), self._ack
-        if ack.frame_sets in recent:
-            return Scene(self.cameras, recent[ack.frame_sets], self._bodies_px, self._points(ack, "hand"))
-        return Scene(self.cameras, recent[max(recent)]) if recent else Scene(version=0)
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "state": self.state,
-            "trial_id": self.trial_id,
-            "seconds": self._seconds,
-            "phases": list(self._phases.values()),
-            "problem": self.problem,
-        }
+_RETRY_S = 0.25
+_LATE_S = 3.0  # after which the therapist is told to go on
+_ONLY_IN_MEMORY = "The disk cannot be written, so it is only in memory. Keep the console open."
 
 
 class Station:
     def __init__(
-        self, client: Client, cameras: Cameras, folder: Path, tracker: Tracker, time_rule: Any
+        self,
+        client: Client,
+        cameras: Cameras,
+        journal: Journal,
+        outbox: Outbox,
+        folder: Path,
+        tracker: Tracker,
+        time_rule: pb.TimeRule.ValueType,
     ) -> None:
-        self._client, self._cameras, self._folder, self._tracker, self._time_rule = (
-            client,
-            cameras,
-            folder,
-            tracker,
-            time_rule,
-        )
+        self._client, self._cameras, self._journal, self._outbox = client, cameras, journal, outbox
+        self._folder, self._tracker, self._time_rule = folder, tracker, time_rule
         self._starting = threading.Lock()
-        self.attempts: dict[tuple[str, str, str], Attempt] = {}  # the latest, by visit, item and side
-        threading.Thread(target=self._resend, name="resend", daemon=True).start()
+        self.captures: dict[str, Capture] = {}  # by trial, until it is scored or left to the outbox
 
-    def _resend(self) -> None:
-        for path, result in resend_waiting(self._client, self._folder, math.inf):
-            log.info(
-                "%s: %s", path.name, result if isinstance(result, ServerError) else "sent from the spool"
-            )
+    def is_scoring(self, trial_id: str) -> bool:
+        capture = self.captures.get(trial_id)
+        return capture is not None and time.monotonic() - (capture.ended_s or time.monotonic()) < _LATE_S
 
-    def start(self, visit_id: str, item: str, side: SideName) -> None:
+    def start(self, visit_id: str, seen_version: int) -> None:
         with self._starting:
-            if any(attempt.state == "capturing" for attempt in self.attempts.values()):
-                raise InputError("Another attempt is being captured.")
-            attempt = Attempt(self._cameras.take(item, side))
-            source = self._tracker(attempt, item, side)
-            start = start_message(
-                source, item, side, visit_id=visit_id, time_rule=self._time_rule, landmarks=True
-            )
-            attempt.trial_id = start.trial_id
-            self.attempts = dict(list(self.attempts.items())[-_KEPT_ATTEMPTS:]) | {
-                (visit_id, item, side): attempt
-            }
-        threading.Thread(
-            target=attempt.follow, args=(self._client, spool(self._folder, start, source)), daemon=True
-        ).start()
+            for other in self._journal.states():
+                actions.refuse_while_recording(other)
+            with self._journal.editing(visit_id) as state:
+                state.refuse_if_stale(seen_version)
+                place = actions.current_place(state)
+            side: SideName = "left" if place.side is Side.LEFT else "right"
+            take, trial_id = self._cameras.take(place.item, side), str(uuid.uuid4())
+            capture = self.captures[trial_id] = Capture(take, lambda: self._captured(visit_id, trial_id))
+            try:
+                source = self._tracker(capture, place.item, side)
+                with self._journal.editing(visit_id) as state:
+                    state.refuse_if_stale(seen_version)  # the cameras may have taken a while to open
+                    state.is_worked_on = True
+                    actions.begin_attempt(state, trial_id)
+            except Exception:
+                self.captures.pop(trial_id).stop(interrupted=True)
+                raise
+            self._outbox.courier.in_hand.add(trial_id)
+        start = start_message(
+            source,
+            place.item,
+            side,
+            visit_id=visit_id,
+            trial_id=trial_id,
+            time_rule=self._time_rule,
+            landmarks=True,
+        )
+        trial = spool(self._folder, start, source)
+        threading.Thread(target=self._follow, args=(visit_id, capture, trial), daemon=True).start()
 
-    def stop(self, interrupted: bool) -> None:
-        for attempt in self.attempts.values():
-            attempt.stop(interrupted)
+    def end(self, state: VisitState) -> None:
+        if (attempt := state.recording) and (capture := self.captures.get(attempt.trial_id)):
+            capture.stop()
+
+    def stop_cancelled(self, state: VisitState) -> None:
+        for attempt in state.attempts:
+            if attempt.is_cancelled and (capture := self.captures.get(attempt.trial_id)):
+                capture.stop(interrupted=True)
+
+    @contextmanager
+    def _editing(self, visit_id: str, trial_id: str) -> Iterator[tuple[VisitState, Attempt]]:
+        with self._journal.editing(visit_id) as state:
+            if (attempt := state.attempt(trial_id)) is None:
+                raise InputError("The attempt's visit has been erased.")
+            yield state, attempt
+
+    def _captured(self, visit_id: str, trial_id: str) -> None:
+        with suppress(InputError), self._editing(visit_id, trial_id) as (_, attempt):
+            if attempt.status == "capturing":
+                attempt.status = "waiting"
+
+    def _follow(self, visit_id: str, capture: Capture, trial: SpooledTrial) -> None:
+        trial_id, problem = trial.path.stem, ""
+        try:
+            self._stream(visit_id, capture, trial)
+        except Exception as error:
+            problem = error.details if isinstance(error, ServerError) else str(error)
+        trial.wait_until_recorded()  # the patient's attempt is not lost for the server's refusal
+        capture.stop(interrupted=True)
+        capture.end()
+        with suppress(InputError), self._editing(visit_id, trial_id) as (_, attempt):
+            if attempt.status != "scored":
+                is_lost = trial.is_deleted or trial.error is not None or not trial.on_disk
+                attempt.status, attempt.problem = "failed" if is_lost else "waiting", problem
+        trial.close()
+        self._outbox.courier.in_hand.discard(trial_id)
+        del self.captures[trial_id]
+        self._outbox.wake()
+
+    def _stream(self, visit_id: str, capture: Capture, trial: SpooledTrial) -> None:
+        """Tries for as long as the capture lasts. What is on the disk is then left to the outbox, which sends
+        one trial at a time."""
+        trial_id = trial.path.stem
+        while state := self._journal.get(visit_id):
+            was_recorded = trial.is_recorded
+            try:
+                if state.stored:  # or the server would not know its visit
+                    for event in deliver(self._client, trial, 0, capture.task_completed):
+                        capture.hear(event)
+                    with self._editing(visit_id, trial_id) as (state, attempt):
+                        state.take_result(trial_id, attempt.place, event.assessment)
+                    return
+            except ServerError as error:
+                if trial.is_deleted or (trial.on_disk and not error.retryable):
+                    raise
+            if was_recorded and trial.on_disk:
+                return
+            if not trial.on_disk:
+                with self._editing(visit_id, trial_id) as (_, attempt):
+                    attempt.problem = _ONLY_IN_MEMORY
+            time.sleep(_RETRY_S)
+        trial.delete()  # its patient was erased

@@ -76,7 +76,7 @@ class Viewfinder:
     """Tracks here, at the lowest priority, and only while a page is looking and the picture is changing."""
 
     def __init__(self, cameras: Cameras) -> None:
-        self._cameras, self._wanted, self._asked_s = cameras, ("", ""), 0.0
+        self.cameras, self._wanted, self._asked_s = cameras, ("", ""), 0.0
         self._scene, self._shown = Scene(), ("", "")
         threading.Thread(target=self._run, name="viewfinder", daemon=True).start()
 
@@ -95,7 +95,7 @@ class Viewfinder:
                 continue
             item, side = wanted = self._wanted
             try:
-                cameras, frames = self._cameras.glance(item, side)
+                cameras, frames = self.cameras.glance(item, side)
                 setup = TrialSetup(find_item(item), Side(side), tuple(cameras))
                 if look is None or wanted != self._shown:
                     look = _Look(setup)

@@ -7,37 +7,32 @@ neither read nor send, and not in a cookie, which every port of this host would 
 import base64
 import secrets
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import unquote
 from uuid import UUID
 
-from flask import Flask, Response, abort, g, request
+from flask import Blueprint, Flask, Response, abort, g, request
 from google.protobuf import json_format
-from pydantic import BaseModel
 
-from aratlive.edge_client.client import Client, ServerError
+from aratlive.edge_client.client import ERASURE_TIMEOUT_S, Client, ServerError
 from aratlive.edge_client.console import replay
-from aratlive.edge_client.console.cameras import Cameras
-from aratlive.edge_client.console.station import Station, as_json
-from aratlive.edge_client.console.viewfinder import Scene, Viewfinder
+from aratlive.edge_client.console.messages import as_json
+from aratlive.edge_client.console.progress import progress
 from aratlive.edge_client.export.fhir import fhir
-from aratlive.edge_client.export.redcap import redcap
+from aratlive.edge_client.export.redcap import DICTIONARY_WARNING, redcap
 from aratlive.edge_client.export.report import report_body, report_style
 from aratlive.edge_client.export.spreadsheet import tidy_csv
-from aratlive.edge_client.export.visits import visit_and_history
-from aratlive.edge_client.toml_file import validated
-from aratlive.models.arat.elements import TITLES, elements_of
-from aratlive.models.arat.items import ITEMS, find_item
-from aratlive.models.arat.set_up import set_up
+from aratlive.edge_client.export.visits import full_visit
+from aratlive.models.arat.elements import TITLES, elements_of, phase_title
+from aratlive.models.arat.items import ITEMS, Item
 from aratlive.models.errors import AratliveError, InputError
 from aratlive.models.landmarks import HAND_BONES, UPPER_BODY_BONES
+from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 
 MAX_REQUEST_BYTES = 2**18
-_RECORD_CALLS = (
-    *("CreatePatient", "ListPatients", "CreateVisit", "GetVisit", "ListVisits", "UpdateVisit", "SignVisit"),
-    *("WithdrawConsent", "ListTrials", "GetTrial", "RateTrial"),
-)
+# A visit's entries change only through its state machine, so no call for them is passed on.
+_RECORD_CALLS = ("ListPatients", "ListTrials", "GetTrial", "RateTrial")
 _EXPORTS: dict[str, Callable[[Any], dict[str, bytes]]] = {"csv": tidy_csv, "redcap": redcap, "fhir": fhir}
 _HEADERS = {
     "Content-Security-Policy": (
@@ -49,19 +44,6 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-
-
-class _Place(BaseModel):
-    visit_id: UUID
-    item: str
-    side: Literal["left", "right"]
-    shown: int = -1  # the version of the scene that the page has
-
-
-def _place() -> _Place:
-    place = validated(_Place, request.json, "The request's")
-    find_item(place.item)
-    return place
 
 
 def _guard(app: Flask, client: Client, key: str) -> None:
@@ -82,17 +64,30 @@ def _guard(app: Flask, client: Client, key: str) -> None:
         return response
 
     @app.errorhandler(AratliveError)
-    def explain(error: AratliveError) -> tuple[dict[str, str], int]:
+    def explain(error: AratliveError) -> tuple[dict[str, object], int]:
         if isinstance(error, ServerError):
-            return ({"error": str(error)}, 503) if error.retryable else ({"error": error.details}, 400)
+            if error.unreachable:
+                return {"error": "This needs the server, which is away. Try again when it is back."}, 503
+            return {"error": error.details, "stale": error.stale}, 503 if error.retryable else 400
         return {"error": str(error)}, 400
 
 
-def create_app(
-    client: Client, cameras: Cameras, station: Station, key: str, pinned_bundle: str, demo: bool
-) -> Flask:
-    app, viewfinder = Flask(__name__), Viewfinder(cameras)
+def _item(item: Item) -> dict[str, Any]:
+    phases = [
+        {
+            "phase": f"PHASE_{phase.name}",
+            "title": phase_title(phase, item.subscale).title(),
+            "elements": [[element.name, TITLES[element]] for element in elements_of(item, phase)],
+        }
+        for phase in item.phases
+    ]
+    return {"name": item.name, "title": item.title, "subscale": item.subscale, "phases": phases}
+
+
+def create_app(client: Client, visit_api: Blueprint, key: str, demo: bool) -> Flask:
+    app = Flask(__name__)
     _guard(app, client, key)
+    app.register_blueprint(visit_api)
 
     @app.get("/")
     def page() -> Response:
@@ -104,28 +99,19 @@ def create_app(
 
     @app.post("/api/about")
     def about() -> dict[str, Any]:
-        description = client.describe(timeout_s=3)
-        items = [
-            {"name": item.name, "title": item.title, "subscale": item.subscale, "set_up": set_up(item)}
-            | {
-                "phases": [
-                    {
-                        "phase": f"PHASE_{p.name}",
-                        "elements": [[e.name, TITLES[e]] for e in elements_of(item, p)],
-                    }
-                    for p in item.phases
-                ]
-            }
-            for item in ITEMS
-        ]
+        try:
+            description = client.describe(timeout_s=1)
+        except ServerError as error:
+            if not error.retryable:
+                raise
+            description = pb.DescribeResponse()  # the room works without it
         return {
-            "items": items,
+            "items": [_item(item) for item in ITEMS],
             "bones": {"body": UPPER_BODY_BONES, "hand": HAND_BONES},
             "caller": description.caller,
-            "blinded": description.role == "blinded",
-            "provenance": as_json(description.provenance),
-            "pinned_bundle": pinned_bundle,
+            "blinded": client.access.blinded or description.role == "blinded",
             "demo": demo,
+            "redcap_warning": DICTIONARY_WARNING,
         }
 
     @app.post(f"/api/records/<any({', '.join(_RECORD_CALLS)}):method>")
@@ -136,33 +122,14 @@ def create_app(
             raise InputError(f"The request is wrong: {error}") from error
         return as_json(g.client.call(getattr(client.records, method), message))
 
-    @app.post("/api/live")
-    def live() -> dict[str, Any]:
-        place = _place()
-        attempt = station.attempts.get((str(place.visit_id), place.item, place.side))
-        scene: Scene = (
-            attempt.scene()
-            if attempt and attempt.state == "capturing"
-            else viewfinder.scene(place.item, place.side)
-        )
-        views = None if scene.version == place.shown else scene.views(cameras, place.side)
-        return {
-            "attempt": attempt and attempt.summary(),
-            "problem": scene.problem,
-            "version": scene.version,
-            "views": views,
-        }
+    @app.post("/api/withdraw/<uuid:visit_id>")
+    def withdraw(visit_id: UUID) -> dict[str, Any]:
+        asked = rpb.WithdrawConsentRequest(visit_id=str(visit_id))
+        return as_json(g.client.call(client.records.WithdrawConsent, asked, ERASURE_TIMEOUT_S))
 
-    @app.post("/api/start")
-    def start() -> dict[str, Any]:
-        place = _place()
-        station.start(str(place.visit_id), place.item, place.side)
-        return {}
-
-    @app.post("/api/<any(end, interrupt):how>")
-    def stop(how: str) -> dict[str, Any]:
-        station.stop(how == "interrupt")
-        return {}
+    @app.post("/api/patient/<uuid:patient_id>")
+    def patient(patient_id: UUID) -> dict[str, Any]:
+        return progress(g.client, str(patient_id), request.args.get("item", ""))
 
     def fetched(trial_id: object, want_motion: bool) -> rpb.GetTrialResponse:
         found: rpb.GetTrialResponse = g.client.call(
@@ -179,15 +146,15 @@ def create_app(
 
     @app.post("/api/video/<uuid:trial_id>")
     def video(trial_id: UUID) -> dict[str, Any]:
-        return {"frames": replay.video(g.client, fetched(trial_id, False).trial)}
+        return replay.video_page(g.client, fetched(trial_id, False).trial, request.args.get("token", ""))
 
     @app.post("/api/report/<uuid:visit_id>")
     def report(visit_id: UUID) -> dict[str, Any]:
-        return {"html": report_body(*visit_and_history(g.client, str(visit_id)))}
+        return {"html": report_body(full_visit(g.client, str(visit_id)))}
 
     @app.post(f"/api/export/<any({', '.join(_EXPORTS)}):kind>/<uuid:visit_id>")
     def export(kind: str, visit_id: UUID) -> dict[str, Any]:
-        files = _EXPORTS[kind]([visit_and_history(g.client, str(visit_id))[0]])
+        files = _EXPORTS[kind]([full_visit(g.client, str(visit_id))])
         return {name: base64.b64encode(data).decode() for name, data in files.items()}
 
     return app

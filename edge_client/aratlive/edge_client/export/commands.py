@@ -9,10 +9,10 @@ from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.erase import find_patient
 from aratlive.edge_client.export.fhir import fhir
-from aratlive.edge_client.export.redcap import field_names, redcap
+from aratlive.edge_client.export.redcap import DICTIONARY_WARNING, field_names, redcap
 from aratlive.edge_client.export.report import report_page
 from aratlive.edge_client.export.spreadsheet import tidy_csv
-from aratlive.edge_client.export.visits import patient_visits, with_trials
+from aratlive.edge_client.export.visits import full_visit, patient_visits
 from aratlive.edge_client.local_server import given_or_local
 from aratlive.edge_client.options import server_option
 from aratlive.edge_client.toml_file import read_toml
@@ -58,9 +58,11 @@ def export(
     """Write signed visits as tidy CSV, a REDCap import with its data dictionary, FHIR R4B, or reports."""
     names = field_names(read_toml(mapping) if mapping else {})
     with given_or_local(server, keep=True) as running, Client(running.access) as client:
-        everyone = list(patient_visits(client, "" if patient is None else find_patient(client, patient).id))
-        asked = [full for full in everyone if visit in (None, UUID(full.visit.id))]
-        chosen = [with_trials(client, full) for full in asked if full.is_signed or include_unsigned]
+        everyone = patient_visits(client, "" if patient is None else find_patient(client, patient).id)
+        asked = [one for one in everyone if visit in (None, UUID(one.id))]
+        chosen = [
+            full_visit(client, one.id) for one in asked if one.HasField("signature") or include_unsigned
+        ]
     if len(chosen) < len(asked):
         click.echo(
             f"Unsigned visits left out: {len(asked) - len(chosen)}. --include-unsigned marks them "
@@ -76,15 +78,12 @@ def export(
                 redcap(chosen, names) if kind == "redcap" else {"csv": tidy_csv, "fhir": fhir}[kind](chosen)
             )
         for full in chosen if kind == "report" else ():
-            earlier = [
-                past
-                for past in everyone
-                if past.visit.patient == full.visit.patient and past.number < full.number
-            ]
-            files[f"report-{full.date}-{full.visit.id}.html"] = report_page(full, earlier)
+            files[f"report-{full.date}-{full.visit.id}.html"] = report_page(full)
     if taken := [name for name in files if (out / name).exists()]:
         raise InputError(f"{out / taken[0]} exists. Choose another folder.")
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name, data in files.items():
         write_private(out / name, data)
         click.echo(out / name)
+    if "redcap_dictionary.csv" in files:
+        click.echo(DICTIONARY_WARNING, err=True)

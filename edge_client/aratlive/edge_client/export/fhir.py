@@ -6,6 +6,8 @@ from typing import Any
 from uuid import UUID, uuid5
 
 from aratlive.edge_client.export.visits import KIND_NAMES, SIDE_NAMES, FullVisit
+from aratlive.edge_client.export.wording import Amended, amended
+from aratlive.edge_client.visit.wire import place_of
 from aratlive.models.arat.items import ITEMS
 from aratlive.models.arat.visit import ITEMS_OF
 
@@ -32,7 +34,7 @@ def _concept(code: str) -> Resource:
 
 
 def _observations(full: FullVisit) -> Iterator[Resource]:
-    visit = full.visit
+    visit, changed = full.visit, list(amended(full.visit))
 
     def identity(side: int, code: str) -> UUID:
         return uuid5(UUID(visit.id), f"{side} {code}")
@@ -59,7 +61,9 @@ def _observations(full: FullVisit) -> Iterator[Resource]:
             if entry.HasField("score")
             else None
         )
-        yield observation(entry.side, entry.item) | (scored or {"dataAbsentReason": _NOT_PERFORMED})
+        notes = [_annotation(one) for one in changed if one.change and one.change.place == place_of(entry)]
+        resource = observation(entry.side, entry.item) | (scored or {"dataAbsentReason": _NOT_PERFORMED})
+        yield resource | ({"note": notes} if notes else {})
     for total in visit.totals:
         entered = [
             e.item for e in visit.entries if e.side == total.side and e.item in ITEMS_OF.get(total.name, ())
@@ -73,9 +77,17 @@ def _observations(full: FullVisit) -> Iterator[Resource]:
             resource["valueInteger"] = total.low
         else:
             resource["valueRange"] = {"low": {"value": total.low}, "high": {"value": total.high}}
-        yield resource | (
-            {"note": [{"text": _plain(visit.note)}]} if visit.note and total.name == "total" else {}
-        )
+        notes = [{"text": _plain(visit.note)}] if visit.note else []
+        notes += map(_annotation, changed)
+        yield resource | ({"note": notes} if notes and total.name == "total" else {})
+
+
+def _annotation(one: Amended) -> Resource:
+    return {
+        "authorString": one.amendment.rater,
+        "time": one.amendment.time.ToJsonString(),
+        "text": _plain(f"Amended. {one.what}. Reason: {one.amendment.reason}"),
+    }
 
 
 def _plain(text: str) -> str:

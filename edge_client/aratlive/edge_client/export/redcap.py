@@ -7,11 +7,20 @@ from typing import NamedTuple
 
 from aratlive.edge_client.export.spreadsheet import csv_bytes
 from aratlive.edge_client.export.visits import KIND_NAMES, SIDE_NAMES, FullVisit
+from aratlive.edge_client.export.wording import amended
+from aratlive.edge_client.visit.wire import changes_of, sheet_of
 from aratlive.models.arat.elements import SUBSCALES
 from aratlive.models.arat.items import ITEMS, find_item
+from aratlive.models.arat.visit import Sheet, sheet_totals
 from aratlive.models.errors import InputError
 
 FORM = "action_research_arm_test"
+DICTIONARY_WARNING = (
+    "Uploading redcap_dictionary.csv replaces all of a REDCap project's forms and fields. For a project that "
+    "has others, add its rows to that project's own dictionary instead."
+)
+# REDCap's import passes over a blank cell by default, which would leave the old value standing.
+CLEARED = "none"
 _UNVERIFIED, _COMPLETE = 1, 2
 _DICTIONARY_COLUMNS = (
     *("Variable / Field Name", "Form Name", "Section Header", "Field Type", "Field Label"),
@@ -20,8 +29,12 @@ _DICTIONARY_COLUMNS = (
     *("Required Field?", "Custom Alignment", "Question Number (surveys only)", "Matrix Group Name"),
     *("Matrix Ranking?", "Field Annotation"),
 )
-_SCORES = "0, No part done | 1, Partly done | 2, Completed slowly or with difficulty | 3, Normal"
-_KINDS = " | ".join(f"{kind}, {name}" for kind, name in KIND_NAMES.items())
+_CLEARED_CHOICE = f"{CLEARED}, Cleared by an amendment"
+_SCORES = (
+    "0, No part done | 1, Partly done | 2, Completed slowly or with difficulty | 3, Normal | "
+    f"{_CLEARED_CHOICE}"
+)
+_KINDS = " | ".join([*(f"{kind}, {name}" for kind, name in KIND_NAMES.items()), _CLEARED_CHOICE])
 
 
 class _Field(NamedTuple):
@@ -41,6 +54,7 @@ def _fields() -> Iterator[_Field]:
     yield _Field("arat_date", "Date of the test", validation="date_ymd")
     yield _Field("arat_signed_by", "Signed by")
     yield _Field("arat_note", "Note", "notes")
+    yield _Field("arat_amendments", "Amendments since it was signed", "notes")
     for side in SIDE_NAMES.values():
         for item in ITEMS:
             yield _Field(name := _item_field(side, item.name), f"{item.title}, {side}", "radio", _SCORES)
@@ -48,8 +62,7 @@ def _fields() -> Iterator[_Field]:
         for total in (*SUBSCALES, "total"):
             yield _Field(
                 f"arat_{side}_{total}",
-                f"{total.title()}, {side}; empty unless every item has a score",
-                validation="integer",
+                f"{total.title()}, {side}; empty or '{CLEARED}' unless every item has a score",
             )
 
 
@@ -73,17 +86,34 @@ def field_names(given: Mapping[str, object]) -> dict[str, str]:
     return names
 
 
+def _sheet_values(sheet: Sheet) -> dict[str, object]:
+    """Only the fields that are not blank."""
+    values: dict[str, object] = {}
+    for place, entry in sheet.items():
+        name = _item_field(place.side.value, place.item)
+        values[f"{name}_kind"] = int(entry.kind)
+        if entry.score is not None:
+            values[name] = entry.score
+    for side, totals in sheet_totals(sheet).items():
+        values |= {f"arat_{side.value}_{name}": low for name, (low, high) in totals.items() if low == high}
+    return values
+
+
 def _values(full: FullVisit) -> dict[str, object]:
-    visit = full.visit
+    visit, sheet = full.visit, sheet_of(full.visit)
+    had_a_note = any(amendment.HasField("earlier_note") for amendment in visit.amendments)
     values: dict[str, object] = {
         "arat_date": full.date,
         "arat_signed_by": visit.signature.rater,
-        "arat_note": visit.note,
+        "arat_note": visit.note or (CLEARED if had_a_note else ""),
+        "arat_amendments": "\n".join(one.words for one in amended(visit)),
+        **_sheet_values(sheet),
     }
-    for entry in visit.entries:
-        name = _item_field(SIDE_NAMES[entry.side], entry.item)
-        values |= {name: entry.score if entry.HasField("score") else "", f"{name}_kind": entry.kind}
-    return values | {f"arat_{SIDE_NAMES[t.side]}_{t.name}": t.low for t in visit.totals if t.low == t.high}
+    for amendment in reversed(visit.amendments):  # any earlier version may have been imported
+        undone = {**sheet, **{change.place: change.before for change in changes_of(amendment)}}
+        sheet = {place: entry for place, entry in undone.items() if entry}
+        values = dict.fromkeys(_sheet_values(sheet), CLEARED) | values
+    return values
 
 
 def redcap(visits: Iterable[FullVisit], names: Mapping[str, str] | None = None) -> dict[str, bytes]:
@@ -102,7 +132,13 @@ def redcap(visits: Iterable[FullVisit], names: Mapping[str, str] | None = None) 
     for full in visits:
         values, state = _values(full), _COMPLETE if full.is_signed else _UNVERIFIED
         rows.append(
-            [full.visit.patient.code, form, full.number, *(values.get(f.name, "") for f in fields), state]
+            [
+                full.visit.patient.code,
+                form,
+                full.visit.number,
+                *(values.get(f.name, "") for f in fields),
+                state,
+            ]
         )
     dictionary = [
         [

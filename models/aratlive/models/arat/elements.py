@@ -47,3 +47,10 @@ JUDGED: Mask = np.array(
 
 def elements_of(item: Item, phase: Phase) -> tuple[Element, ...]:
     return (_WITH_OBJECT if item.has_object else _GROSS).get(phase, ())
+
+
+def phase_title(phase: Phase, subscale: str) -> str:
+    """In a clinician's words."""
+    if phase is Phase.PR and subscale == "gross":
+        return "touch"
+    return {Phase.IP: "reach", Phase.T: "grasp", Phase.MTR: "transport", Phase.PR: "release"}[phase]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from aratlive.models.arat.elements import SCORED_PHASES, SUBSCALES, Element
+from aratlive.models.arat.elements import SCORED_PHASES, SUBSCALES, Element, phase_title
+from aratlive.models.arat.items import Phase
 from aratlive.models.experts.evidence import Beliefs
 
 _SURE = 0.8  # a layer that is less sure than this contradicts nothing
@@ -34,15 +35,16 @@ def contradictions(subscale: int, beliefs: Beliefs) -> Iterator[str]:
     """The compatibility gate, for one trial."""
     task, phases = int(beliefs.task[0].argmax()), dict(zip(SCORED_PHASES, beliefs.phases[0], strict=True))
     _, _, carry, release = phases.values()
+    titles = {phase: phase_title(phase, SUBSCALES[subscale]) for phase in SCORED_PHASES}
     for phase, scores in phases.items():
         if task == 3 and scores[:2].sum() >= _SURE:
-            yield f"A 3 needs every phase finished, but {phase.name} was not."
+            yield f"A 3 needs every phase finished, but the {titles[phase]} was not."
     if task == 2 and carry[:2].sum() >= _SURE:
-        yield "A 2 needs the target reached, but MTR was not finished."
+        yield "A 2 needs the target reached, but the transport was not finished."
     if task == 1 and release[2:].sum() >= _SURE:
-        yield "A 1 means that the task was not completed, but PR was finished."
+        yield f"A 1 means that the task was not completed, but the {titles[Phase.PR]} was finished."
     if task == 0 and SUBSCALES[subscale] != "pinch" and carry[2:].sum() >= _SURE:
-        yield "A 0 means that no part was done, but MTR was finished."
+        yield "A 0 means that no part was done, but the transport was finished."
     if task == 3 and (beliefs.elements[0, :, Element.TS] >= _SURE).any():
         yield "A 3 needs normal posture, but the trunk was not stable."
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aratlive.models.arat.elements import SCORED_PHASES, TITLES, Element, elements_of
+from aratlive.models.arat.elements import SCORED_PHASES, TITLES, Element, elements_of, phase_title
 from aratlive.models.arrays import Floats
 from aratlive.models.experts.panel import Verdict
 from aratlive.models.experts.vocabulary import IMPLICATED
@@ -46,7 +46,7 @@ def for_review(
         layer_entropies=_mean_entropies(layers),
         stage_entropies=_mean_entropies(stages),
     )
-    ranked = sorted(_focuses(assessment), key=lambda focus: -focus.priority)
+    ranked = sorted(_focuses(assessment, attempt.item.subscale), key=lambda focus: -focus.priority)
     return replace(assessment, look_at=ranked[:_MOST_FOCUSES])
 
 
@@ -67,7 +67,7 @@ def _elements(
                 yield ElementRating(element, phase, chance, implicated, behind if implicated else [])
 
 
-def _focuses(assessment: Assessment) -> Iterator[Focus]:
+def _focuses(assessment: Assessment, subscale: str) -> Iterator[Focus]:
     """Questions first; then doubt and deficits, each counting for more in a phase that SAFT leaned on."""
     spans = {score.phase: (score.start_s, score.end_s) for score in assessment.phases if score.occurrence}
     if not spans:
@@ -85,10 +85,9 @@ def _focuses(assessment: Assessment) -> Iterator[Focus]:
         if score.occurrence and score.estimate.entropy > _UNSURE_ENTROPY:
             low, high = sorted(score.estimate.probabilities.argsort()[-2:])
             priority = score.estimate.entropy * weights[score.phase]
-            yield Focus(
-                f"{score.phase.name} may be {low} or {high}.", priority, *spans[score.phase], score.phase
-            )
+            text = f"The {phase_title(score.phase, subscale)} may be a {low} or a {high}."
+            yield Focus(text, priority, *spans[score.phase], score.phase)
     for rating in assessment.elements:
         if rating.implicated:
-            text = f"{rating.phase.name}: {TITLES[rating.element]} looks impaired."
+            text = f"In the {phase_title(rating.phase, subscale)}, {TITLES[rating.element]} looks impaired."
             yield Focus(text, rating.probability * weights[rating.phase], *spans[rating.phase], rating.phase)

@@ -26,14 +26,6 @@ export function timePlot(title, rateHz, own, other, spans) {
   return [h("figure", {}, caption, drawing), (s) => ["x1", "x2"].forEach((end) => playhead.setAttribute(end, x(s)))];
 }
 
-export function timeline(spans, seconds) {
-  const percent = (s) => `${(100 * s) / seconds}%`;
-  return svg("svg", { height: 26, role: "img", "aria-label": "Phases" }, spans.map((span) => [
-    svg("rect", { class: "band", x: percent(span.start_s), width: percent(span.end_s - span.start_s), height: 26 }),
-    svg("text", { x: percent((span.start_s + span.end_s) / 2), y: 18, "text-anchor": "middle" }, span.phase.slice("PHASE_".length)),
-  ]));
-}
-
 // From a joint to its place in a canvas that holds the whole movement.
 function projection(movement, axes) {
   const bounds = axes.map((axis) => {

@@ -5,8 +5,18 @@ function fill(element, attributes, children) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), guarded(value));
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
-  element.append(...children.flat(Infinity).filter((child) => child !== false && child != null));
+  element.append(...children.flat(Infinity).filter((child) => child !== false && child != null && child !== ""));
   return element;
+}
+
+const filledFrom = new WeakMap();
+
+// Rebuilds a part of a page only when what it shows has changed, so that the focus and any typing stay put.
+export function refill(element, shown, build) {
+  if (filledFrom.get(element) === JSON.stringify(shown)) return;
+  filledFrom.set(element, JSON.stringify(shown));
+  element.replaceChildren();
+  fill(element, {}, [build()]);
 }
 
 export const h = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
@@ -50,13 +60,13 @@ export const guarded = (action) => async (...given) => {
 export async function pagedTable(headings, fetchPage, none) {
   const element = table(headings, []);
   let token = "";
-  const more = button("Show more", async () => {
-    const [rows, next] = await fetchPage({ token, size: 25 });
+  const more = button("Show more", addPage);
+  async function addPage() {
+    more.disabled = true;
+    const [rows, next] = await fetchPage(token).finally(() => (more.disabled = false));
     element.tBodies[0].append(...rows);
     [token, more.hidden] = [next, !next];
-  });
-  const [rows, next] = await fetchPage({ token, size: 25 });
-  element.tBodies[0].append(...rows);
-  [token, more.hidden] = [next, !next];
-  return rows.length ? [element, more] : h("p", {}, none);
+  }
+  await addPage();
+  return element.tBodies[0].rows.length ? [element, more] : h("p", {}, none);
 }

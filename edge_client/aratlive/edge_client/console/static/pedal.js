@@ -22,7 +22,7 @@ export function listenToPedal(signal, { tap, hold, shortcut }) {
     } else if (!event.repeat && OTHER_KEYS.includes(event.key)) {
       event.preventDefault();
       hold();
-    } else if (!event.repeat) shortcut(event.key.toLowerCase());
+    } else if (!event.repeat) shortcut(event);
   }, { signal });
   addEventListener("keyup", (event) => {
     if (!isOurs(event)) return;

@@ -1,66 +1,76 @@
-// The rater's own judgement of a trial, with the machine's beside it.
-import { isBlinded, raterName, records } from "./api.js";
-import { button, choice, field, form, h, tick } from "./dom.js";
-import { nameField } from "./home.js";
-import { SCORES, capital, itemNamed, phaseTitle, scoreText } from "./words.js";
+// The rater's scores and marks, with the machine's beside them. One column is chosen, and the keys go to it.
+import { button, h } from "./dom.js";
+import { SCORES, capital, scoreText } from "./words.js";
 
-const UNRATED = ["", "Not rated"];
-const number = (control) => (control.value === "" ? undefined : Number(control.value));
+export const ELEMENT_KEYS = ["q", "w", "e", "r"];
+const MARKS = { "": "", impaired: "impaired", unimpaired: "normal" };
+const NEXT_MARK = { "": "impaired", impaired: "unimpaired", unimpaired: "" };
+const markOf = (part, code) => ["impaired", "unimpaired"].find((list) => part[list].includes(code)) ?? "";
 
-function phaseFields({ phase, elements }, item, machine, own, player) {
-  const [theirs, mine] = [machine, own].map((whole) => whole?.phases.find((one) => one.phase === phase));
-  const span = mine?.start_s === undefined ? theirs?.occurrence > 0 && theirs : mine;
-  const score = choice([UNRATED, ...SCORES], mine?.score);
-  const bounds = ["start_s", "end_s"].map((end) => h("input", { type: "number", min: 0, max: 61, step: "any", value: span && span[end].toFixed(2), oninput: player.redraw }));
-  const marks = elements.map(([code]) => {
-    const given = ["impaired", "unimpaired"].find((list) => mine?.[list].includes(code));
-    return choice([UNRATED, ["impaired", "Impaired"], ["unimpaired", "Normal"]], given);
-  });
-  const chance = (code) => machine?.elements.find((one) => one.phase === phase && one.element === code);
-  const title = phaseTitle(phase, item);
-  const fields = h("fieldset", {}, h("legend", {}, `${title} (${phase.slice("PHASE_".length)})`),
-    h("div", { class: "row" }, field("Score", score), theirs && h("span", { class: "soft" }, `Machine: ${scoreText(theirs.estimate)}`)),
-    h("div", { class: "row" }, bounds.map((input, end) => [
-      field(end ? "End, s" : "Start, s", input),
-      button("Now", () => ((input.value = player.now().toFixed(2)), player.redraw()), { "aria-label": `Now: move the ${end ? "end" : "start"} of ${title} to the playhead` }),
-    ])),
-    elements.map(([code, name], index) => field(
-      h("span", {}, capital(name), chance(code) && h("span", { class: "soft" }, ` machine ${Math.round(100 * chance(code).probability)}%`)),
-      marks[index],
-      { class: "element" },
-    )));
-  const listed = (list) => elements.filter((_, index) => marks[index].value === list).map(([code]) => code);
-  const read = () => ({ phase, score: number(score), start_s: number(bounds[0]), end_s: number(bounds[1]), impaired: listed("impaired"), unimpaired: listed("unimpaired") });
-  return { fields, read };
-}
+// Column 0 is the task, and the rest are its phases.
+export function ratingGrid({ item, work, machine, onChange, onChoose }) {
+  const parts = [work, ...work.phases];
+  const painters = [];
+  let chosen = 0;
 
-// Gives the form, and a function that reads its phases as they stand.
-export function ratingForm(trial, visit, player) {
-  const item = itemNamed(trial.item);
-  const own = trial.ratings.find((rating) => rating.rater.toLowerCase() === raterName().toLowerCase());
-  const score = choice([UNRATED, ...SCORES], own?.score, { id: "task-score" });
-  const note = h("textarea", { maxlength: 2000, rows: 2 }, own?.note ?? "");
-  const parts = item.phases.map((phase) => phaseFields(phase, item, trial.assessment, own, player));
-  const entry = visit?.entries.find((one) => one.side === trial.side && one.item === trial.item);
-  const counts = h("input", { type: "checkbox", checked: Boolean(visit && !visit.signature && (!entry || entry.trial_id === trial.id)) });
-  const saved = h("p", { role: "status" });
-  const read = () => parts.map((part) => part.read());
-  async function save() {
-    saved.textContent = "";
-    await records("RateTrial", { trial_id: trial.id, rating: { score: number(score), note: note.value, phases: read() } });
-    if (counts.checked && score.value !== "") {
-      const given = { side: trial.side, item: trial.item, kind: "ENTRY_KIND_PERFORMED", score: number(score), trial_id: trial.id };
-      await records("UpdateVisit", { visit_id: visit.id, entries: [given] });
-    }
-    saved.replaceChildren("✓ Saved. ", h("a", { href: "#/review" }, "Back to the queue"));
+  function paint() {
+    painters.forEach((one) => one());
   }
-  return [
-    form(save,
-      h("div", { class: "row" }, field("Task score", score), nameField()),
-      h("div", { class: "columns" }, parts.map((part) => part.fields)),
-      field("Note", note),
-      visit && !visit.signature && !isBlinded() && tick("Count this trial and score in the visit", counts),
-      h("div", { class: "row" }, h("button", { class: "main" }, "Save my rating"), saved)),
-    read,
-  ];
+  function change(column, edit) {
+    chosen = column;
+    edit(parts[column]);
+    paint();
+    onChange();
+  }
+  const setScore = (column, score) => change(column, (part) => (part.score = score));
+  const cycleMark = (column, code) => change(column, (part) => {
+    const mark = NEXT_MARK[markOf(part, code)];
+    for (const list of ["impaired", "unimpaired"]) part[list] = [...part[list].filter((other) => other !== code), ...(list === mark ? [code] : [])];
+  });
+
+  function scoreButton(column, score) {
+    const element = button(String(score), () => setScore(column, parts[column].score === score ? undefined : score));
+    painters.push(() => element.setAttribute("aria-pressed", parts[column].score === score));
+    return element;
+  }
+  function markButton(column, [code, title]) {
+    const found = machine?.elements.find((one) => one.phase === parts[column].phase && one.element === code);
+    const words = h("b");
+    const element = button(
+      [h("span", {}, capital(title), found && h("small", { class: found.implicated ? "implicated" : "" }, ` ${Math.round(100 * found.probability)}%`)), " ", words],
+      () => cycleMark(column, code));
+    painters.push(() => {
+      const mark = markOf(parts[column], code);
+      [element.className, words.textContent] = [`mark ${mark}`, MARKS[mark]];
+    });
+    return element;
+  }
+  function group(column, title, estimate, elements) {
+    const element = h("div", { role: "group", "aria-label": title },
+      h("p", {}, h("b", {}, title), estimate && h("small", {}, ` machine: ${scoreText(estimate)}`)),
+      h("div", { class: "scores" }, SCORES.map((score) => scoreButton(column, score))),
+      elements.map((one) => markButton(column, one)));
+    painters.push(() => element.setAttribute("aria-current", column === chosen));
+    return element;
+  }
+
+  const task = group(0, "Task", machine?.task, []);
+  const phases = item.phases.map(({ phase, title, elements }, index) =>
+    group(index + 1, title, machine?.phases.find((one) => one.phase === phase)?.estimate, elements));
+  paint();
+  return {
+    task,
+    phases,
+    chosenPhase: () => chosen - 1,
+    score: (score) => setScore(chosen, score),
+    mark(index) {
+      const [code] = item.phases[chosen - 1]?.elements[index] ?? [];
+      if (code) cycleMark(chosen, code);
+    },
+    chooseNext(step) {
+      chosen = (chosen + step + parts.length) % parts.length;
+      paint();
+      onChoose(chosen - 1);
+    },
+  };
 }

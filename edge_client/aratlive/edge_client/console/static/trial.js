@@ -1,85 +1,147 @@
-// Replays one trial, for a rater.
-import { call, records } from "./api.js";
-import { heatMap, jointSpeeds, skeletons, timePlot, timeline } from "./charts.js";
-import { button, h, userText } from "./dom.js";
-import { drawJpeg, figure } from "./pictures.js";
-import { ratingForm } from "./rating.js";
-import { capital, itemNamed, phaseTitle, scoreText, sideName, when } from "./words.js";
+// Reviews one trial, on one screen and from the keyboard.
+import { call, raterName, records, redrawPage } from "./api.js";
+import { button, field, guarded, h, refill, tick, trouble, userText } from "./dom.js";
+import { draftOf, ownRating } from "./draft.js";
+import { evidencePanel } from "./evidence.js";
+import { followVisit } from "./follow.js";
+import { player } from "./player.js";
+import { openNextTrial } from "./queue.js";
+import { nameField } from "./rater.js";
+import { ELEMENT_KEYS, ratingGrid } from "./rating.js";
+import { timeline } from "./timeline.js";
+import { itemNamed, sideName, when } from "./words.js";
 
-function machineAnswer(trial, seek) {
-  const { assessment } = trial;
-  const moment = (text, start_s) => button(`${text} (${start_s.toFixed(1)} s)`, () => seek(start_s), { class: "link" });
-  const measured = (m) => `${m.name.replaceAll("_", " ")} ${m.value.toFixed(2)} ± ${m.sigma.toFixed(2)} ${m.unit === "1" ? "" : m.unit}`;
-  const implicated = assessment.elements.filter((element) => element.implicated).map((element) => {
-    const { start_s, end_s } = assessment.phases.find((one) => one.phase === element.phase);
-    const name = `${capital(element.title)}, in ${phaseTitle(element.phase, itemNamed(trial.item)).toLowerCase()}`;
-    return h("li", {}, moment(name, (start_s + end_s) / 2), h("div", { class: "soft" }, element.measures.map(measured).join("; ")));
+const VISIT_POLL_MS = 1000;
+const LONG_STEP_FRAMES = 10;
+const KEY_HELP = [["0–3", "score"], ["↑ ↓", "task or phase"], ["Q W E R", "its elements"], ["[ ]", "its start, end here"], ["Space", "play"], ["← →", "frame"], ["V", "view"]];
+
+// Whether saving also makes this the visit's score. By default it fills an open item, and never replaces an entry.
+async function counting(signal, trial) {
+  const [holder, box] = [h("span"), h("input", { type: "checkbox" })];
+  if (!trial.visit_id || !trial.assessment) return { holder, count() {} };
+  const visit = await followVisit(signal, "visit", trial.visit_id, () => VISIT_POLL_MS, (view) => {
+    const cell = view.cells[sideName(trial.side)][trial.item];
+    refill(holder, [cell, Boolean(view.signature)], () => {
+      box.checked = !cell.is_entered && !view.signature;
+      return !view.signature && tick(cell.is_entered ? `Replace the visit's entry (${cell.words})` : "Count it in the visit", box);
+    });
   });
-  const doubts = assessment.look_at.filter((focus) => !focus.text.endsWith("looks impaired.")).map((focus) => h("li", {}, moment(focus.text, focus.start_s)));
-  return h("div", { class: "columns", id: "machine" },
-    h("section", {},
-      h("h2", {}, assessment.task.score === undefined ? "Machine: deferred" : `Machine: ${scoreText(assessment.task)}`),
-      h("ul", {}, assessment.reasons.map((reason) => h("li", {}, reason.text))),
-      h("p", { class: "soft" }, `Plausible scores: ${assessment.plausible_scores.join(", ")}. Checked on: ${assessment.provenance.checked_on}`),
-      trial.ratings.map((rating) => h("p", {}, userText(rating.rater), `: ${rating.score ?? "no task score"}. `, userText(rating.note)))),
-    implicated.length + doubts.length > 0 && h("section", {}, h("h2", {}, "Look at"), h("ul", {}, implicated, doubts)));
+  visit.begin();
+  // What the rater saw is fixed now, and sent once their rating is stored.
+  function count(score) {
+    const action = { name: "count", id: trial.id, score, seen: visit.view.version };
+    return box.checked && score !== undefined ? () => visit.act(action) : undefined;
+  }
+  return { holder, count };
+}
+
+function listenToKeys(signal, keys) {
+  addEventListener("keydown", guarded((event) => {
+    const { target } = event;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    // AltGr, which some keyboards need for a bracket, is reported as Ctrl and Alt.
+    if (event.metaKey || (event.ctrlKey !== event.altKey && !"[]".includes(key)) || !keys[key]) return;
+    if (target.matches("textarea") ? key !== "Enter" || event.shiftKey || event.isComposing : target.matches("input:not([type])")) return;
+    if ([" ", "Enter"].includes(key) && target.matches("a, button")) return;
+    if (key === " " && target.matches("[type=checkbox]")) return;
+    event.preventDefault();
+    if (!event.repeat || key.startsWith("Arrow")) return keys[key](event);
+  }), { signal });
 }
 
 export async function trialPage(signal, trialId) {
-  const [{ trial }, { own: movement, other_arm }] = await Promise.all([records("GetTrial", { trial_id: trialId }), call(`movement/${trialId}`)]);
-  const frames = trial.video_cameras.length ? (await call(`video/${trialId}`)).frames : [];
-  const visit = trial.visit_id && trial.assessment ? (await records("GetVisit", { visit_id: trial.visit_id })).visit : null;
-  const seconds = Math.max(movement ? (movement.joints_m.length - 1) / movement.rate_hz : 0, frames.at(-1)?.time_s ?? 0);
-  const slider = h("input", { type: "range", min: 0, max: seconds, step: 1 / 30, value: 0, "aria-label": "Time", oninput: () => seek(Number(slider.value)) });
-  const [clock, bands, plots] = [h("span"), h("div"), h("div", { class: "columns" })];
-  const videos = trial.video_cameras.map((camera) => figure(camera.name));
-  const [figures, drawSkeleton] = movement && !frames.length ? skeletons(movement) : [videos, () => {}];
-  let [playheads, playing, shown] = [[], null, null];
+  const [{ trial }, { own: movement, other_arm: otherArm }] = await Promise.all([records("GetTrial", { trial_id: trialId }), call(`movement/${trialId}`)]);
+  const [item, machine, rater] = [itemNamed(trial.item), trial.assessment, raterName()];
+  const draft = draftOf(trial, item);
+  const status = h("span", { role: "status" });
+  let showTime = () => {};
+  const [video, inVisit] = await Promise.all([player(signal, trial, movement, (time_s) => showTime(time_s)), counting(signal, trial)]);
+  const evidence = evidencePanel({ trial, item, movement, otherArm, show: video.show });
 
-  function seek(time_s) {
-    [slider.value, clock.textContent] = [time_s, `${time_s.toFixed(2)} s`];
-    playheads.forEach((move) => move(time_s));
-    if (movement) drawSkeleton(Math.min(Math.round(time_s * movement.rate_hz), movement.joints_m.length - 1));
-    const frame = frames.findLast((one) => one.time_s <= time_s) ?? frames[0];
-    if (frame !== shown) videos.forEach((holder, view) => drawJpeg(holder.firstChild, frame?.jpegs[view]));
-    shown = frame;
+  function changed() {
+    draft.keep();
+    const discard = () => (draft.drop(), redrawPage());
+    refill(status, draft.isChanged(), () => draft.isChanged() && ["Not saved yet. ", button("Discard", discard, { class: "link" })]);
   }
-  function pause() {
-    clearInterval(playing);
-    [playing, play.textContent] = [null, "Play"];
+  function moved(time_s) {
+    evidence.showSpans(phases.spans());
+    video.show(time_s);
+    changed();
   }
-  const play = button("Play", () => {
-    if (playing) return pause();
-    const zero_ms = performance.now() - 1000 * (Number(slider.value) < seconds - 0.1 ? Number(slider.value) : 0);
-    play.textContent = "Pause";
-    playing = setInterval(() => {
-      const time_s = (performance.now() - zero_ms) / 1000;
-      seek(Math.min(time_s, seconds));
-      if (time_s >= seconds) pause();
-    }, 33);
-  }, { class: "main", "data-first": true });
-  signal.addEventListener("abort", pause);
+  const phases = timeline({ item, parts: draft.work.phases, machine, seconds: video.seconds, onMove: moved });
+  const onChoose = (index) => phases.known(index) !== undefined && video.show(phases.known(index));
+  const grid = ratingGrid({ item, work: draft.work, machine, onChange: changed, onChoose });
+  const note = h("textarea", { maxlength: 2000, rows: 2, oninput: () => ((draft.work.note = note.value), changed()) }, draft.work.note);
+  showTime = (time_s) => (phases.showTime(time_s), evidence.showTime(time_s));
 
-  function redraw() {
-    const spans = readPhases().filter((span) => span.end_s > span.start_s);
-    bands.replaceChildren(timeline(spans, seconds || 1));
-    if (!movement) return;
-    const drawn = Object.entries(movement.series).map(([title, values]) => timePlot(title, movement.rate_hz, values, other_arm?.[title], spans));
-    const carry = spans.find((span) => span.phase === "PHASE_MTR");
-    const during = carry ? [carry.start_s, carry.end_s].map((s) => Math.round(s * movement.rate_hz)) : [];
-    playheads = drawn.map(([, move]) => move);
-    plots.replaceChildren(...drawn.map(([plot]) => plot), jointSpeeds(movement, during, carry ? "in transport" : "over the trial"), heat);
-    seek(Number(slider.value));
+  let isSaving = false;
+  async function save() {
+    if (!rater || rater !== raterName()) throw new Error("Enter your name first.");
+    if (isSaving || signal.aborted) return;
+    const count = inVisit.count(draft.work.score);
+    if (draft.work.score === undefined && !draft.isChanged()) throw new Error("Nothing is rated yet. N goes on without saving.");
+    isSaving = true;
+    trouble("");
+    try {
+      await store();
+      await count?.();
+      await openNextTrial(trial.id);
+    } finally {
+      isSaving = false;
+    }
   }
-  const heat = movement && heatMap(movement);
-  const [rating, readPhases] = ratingForm(trial, visit, { now: () => Number(slider.value), redraw });
-  redraw();
-  seek(readPhases()[0].start_s ?? 0);
-  return h("div", { class: "replay" },
-    h("h1", {}, `${itemNamed(trial.item).title}, ${sideName(trial.side)} arm`),
-    h("p", { class: "soft" }, visit && [h("a", { href: `#/visit/${visit.id}` }, userText(visit.patient.code)), ", "], when(trial.created), frames.length ? "" : movement ? ". No video was kept." : ". No video was kept, and nobody was seen."),
-    h("div", { class: "views" }, figures), bands, slider, h("p", { class: "row" }, play, clock),
-    trial.assessment && machineAnswer(trial, (time_s) => (seek(time_s), slider.focus())),
-    h("h2", {}, "Movement"), plots,
-    h("h2", {}, "Your rating"), rating);
+  async function store() {
+    const lookAgain = async () => {
+      draft.seen = ownRating((await records("GetTrial", { trial_id: trialId })).trial);
+      changed();
+    };
+    await records("RateTrial", { trial_id: trial.id, rating: draft.rating(), replaces: draft.seen }).catch(async (error) => {
+      if (error.isStale) await lookAgain(); // the message says what is stored now, so the next save may replace that
+      throw error;
+    });
+    await lookAgain();
+    draft.drop();
+  }
+
+  const placeBoundary = (offset) => grid.chosenPhase() >= 0 && phases.move(grid.chosenPhase() + offset, video.now());
+  listenToKeys(signal, {
+    ...Object.fromEntries([0, 1, 2, 3].map((score) => [score, () => grid.score(score)])),
+    ...Object.fromEntries(ELEMENT_KEYS.map((key, index) => [key, () => grid.mark(index)])),
+    Delete: () => grid.score(undefined),
+    ArrowUp: () => grid.chooseNext(-1),
+    ArrowDown: () => grid.chooseNext(1),
+    ArrowLeft: (event) => video.step(event.shiftKey ? -LONG_STEP_FRAMES : -1),
+    ArrowRight: (event) => video.step(event.shiftKey ? LONG_STEP_FRAMES : 1),
+    "[": () => placeBoundary(0),
+    "]": () => placeBoundary(1),
+    " ": video.toggle,
+    v: video.enlargeNext,
+    p: evidence.toggle,
+    n: () => openNextTrial(trial.id),
+    Enter: save,
+  });
+  evidence.showSpans(phases.spans());
+  video.show(phases.known(0) ?? 0);
+  changed();
+
+  // A click leaves the focus where it was, so that Space still plays and Enter still saves.
+  const onmousedown = (event) => {
+    if (!event.target.closest("button")) return;
+    event.preventDefault();
+    document.activeElement.blur();
+  };
+  const absent = video.hasVideo ? "" : movement ? ". No video was kept." : ". No video was kept, and nobody was seen.";
+  return h("div", { class: "review", onmousedown },
+    h("div", { class: "title" },
+      h("h1", {}, `${item.title}, ${sideName(trial.side)} arm`),
+      h("span", { class: "soft" }, trial.patient_code && [h("a", { href: `#/visit/${trial.visit_id}` }, userText(trial.patient_code)), ", "], when(trial.created), absent),
+      nameField(redrawPage, { class: "tick" })),
+    h("div", { class: "stage" }, h("div", { class: "pictures" }, video.views), evidence.element),
+    h("div", { class: "time" }, video.controls, h("div", {}, video.slider, phases.element)),
+    h("div", { class: "ratings" }, h("div", { class: "task" }, grid.task, field("Note", note)), grid.phases),
+    h("div", { class: "saving" },
+      button(["Save and go on ", h("kbd", {}, "Enter")], save, { class: "main" }),
+      button(["Pass ", h("kbd", {}, "N")], () => openNextTrial(trial.id)),
+      inVisit.holder, status),
+    h("p", { class: "soft keys" }, KEY_HELP.map(([key, words]) => h("span", {}, h("kbd", {}, key), ` ${words}`)), machine && h("span", {}, "%: the machine's chance that it is impaired")));
 }

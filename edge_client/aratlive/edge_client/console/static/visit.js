@@ -1,56 +1,97 @@
 // A visit's scores: signing, amending, and taking them away.
-import { about, call, records } from "./api.js";
-import { button, choice, field, form, h, row, table, userText } from "./dom.js";
-import { nameField } from "./home.js";
+import { about, call } from "./api.js";
+import { button, choice, field, form, h, refill, row, table, userText } from "./dom.js";
+import { followVisit, notices } from "./follow.js";
 import { bytesOf } from "./pictures.js";
-import { SCORES, SUBSCALES, capital, entryOf, entryText, itemNamed, scoreText, sideName, totalText, when, wireSide } from "./words.js";
+import { nameField } from "./rater.js";
+import { SCORES, SIDES, SUBSCALES, capital, itemsOf, totalText, when } from "./words.js";
 
-const SIDES = ["left", "right"];
-const reload = () => dispatchEvent(new Event("hashchange"));
+const POLL_MS = 700;
+const CHOOSE = ["", "Choose…"];
 
-function scores(visit) {
-  const sum = (title, name) => row(title, SIDES.map((side) => totalText(visit, side, name)), { class: "sum" });
-  const cell = (entry) => (entry?.trial_id ? h("a", { href: `#/trial/${entry.trial_id}`, "aria-label": `${entryText(entry)}: review` }, entryText(entry)) : entryText(entry));
+function scores(view) {
+  const sum = (title, name) => row(title, SIDES.map((side) => totalText(view, side, name)), { class: "sum" });
+  const cell = ({ words, trial_id }) => (trial_id ? h("a", { href: `#/trial/${trial_id}`, "aria-label": `${words}: review` }, words) : words || "–");
   const rows = SUBSCALES.map((name) => [
     sum(capital(name), name),
-    about.items.filter((item) => item.subscale === name).map((item) => row(item.title, SIDES.map((side) => cell(entryOf(visit, side, item.name))))),
+    itemsOf(name).map((item) => row(item.title, SIDES.map((side) => cell(view.cells[side][item.name])))),
   ]);
   return table(["Item", "Left", "Right"], [rows, sum("Total, of 57", "total")], { class: "items", id: "scores" });
 }
 
+// Gives the form, and a function that brings it up to date.
 function signing(visit) {
-  const note = h("textarea", { maxlength: 2000, rows: 3 }, visit.note);
-  const tested = SIDES.filter((side) => visit.entries.some((entry) => entry.side === wireSide(side)));
-  const open = tested.flatMap((side) => about.items.filter((item) => !entryOf(visit, side, item.name)).map((item) => ({ side: wireSide(side), item: item.name, kind: "ENTRY_KIND_NOT_TESTED" })));
-  const save = (entries = []) => records("UpdateVisit", { visit_id: visit.id, note: note.value, entries });
-  note.addEventListener("change", () => save());
-  return [
-    h("p", { class: "row" }, SIDES.map((side) => h("a", { href: `#/run/${visit.id}/${side}` }, `Test the ${side} arm`))),
-    form(
-      () => save().then(() => records("SignVisit", { visit_id: visit.id })).then(reload),
-      field("Note", note),
-      nameField(),
-      open.length > 0 && button(`Mark the ${open.length} open items as not tested`, () => save(open).then(reload)),
-      h("button", { class: "main" }, "Sign and lock"),
-    ),
-  ];
+  const [note, extras] = [h("textarea", { maxlength: 2000, rows: 3 }), h("div", { class: "row" })];
+  let [seenNote, isTyped, saving] = ["", false, Promise.resolve()];
+  function saveNote() {
+    const text = note.value;
+    saving = saving.catch(() => {}).then(async () => {
+      if (!isTyped) return;
+      // After a refusal the other note has been shown, so saving again may replace it.
+      await visit.act({ name: "note", note: text, seen_note: seenNote }).finally(() => (seenNote = visit.view.note));
+      isTyped = note.value !== text;
+    });
+    return saving;
+  }
+  note.addEventListener("input", () => (isTyped = true));
+  const afterNote = (action) => async () => {
+    const shown = { seen: visit.view.version, seen_deficits: visit.view.deficits };
+    await saving.catch((error) => {
+      saving = Promise.resolve();
+      throw error;
+    });
+    await saveNote();
+    await visit.act({ ...action, ...shown, seen_note: seenNote });
+  };
+  const test = (side) => afterNote({ name: "open", side })().then(() => (location.hash = `#/run/${visit.view.id}`));
+  const element = h("div", {},
+    h("p", { class: "row" }, SIDES.map((side) => button(`Test the ${side} arm`, () => (side === visit.view.side ? (location.hash = `#/run/${visit.view.id}`) : test(side)), { class: "link" }))),
+    form(afterNote({ name: "sign" }), field("Note", note, { onchange: saveNote }), nameField(), extras, h("button", { class: "main" }, "Sign and lock")));
+  function update(view) {
+    if (!isTyped) note.value = seenNote = view.note;
+    refill(extras, [view.open_count, view.is_empty], () => [
+      view.open_count > 0 && button(`Mark the ${view.open_count} open items as not tested`, afterNote({ name: "mark_open" })),
+      view.is_empty && button("Remove this empty visit", () => visit.act({ name: "remove" }).then(() => (location.hash = "#/"))),
+    ]);
+  }
+  return [element, update];
 }
 
+// Nothing is chosen at first, and nothing changes until all that would change has been shown.
 function amending(visit) {
-  const side = choice(SIDES.map((name) => [name, capital(name)]), sideName(visit.entries[0].side));
-  const item = choice(about.items.map((one) => [one.name, one.title]));
-  const score = choice([...SCORES, ["", "Not tested"]], 0);
-  const reason = h("input", { required: true, maxlength: 2000 });
-  function amend() {
-    const given = score.value === "" ? { kind: "ENTRY_KIND_NOT_TESTED" } : { kind: "ENTRY_KIND_PERFORMED", score: Number(score.value), trial_id: entryOf(visit, side.value, item.value)?.trial_id };
-    return records("UpdateVisit", { visit_id: visit.id, reason: reason.value, entries: [{ side: wireSide(side.value), item: item.value, ...given }] }).then(reload);
+  const side = choice([CHOOSE, ...SIDES.map((name) => [name, capital(name)])], "", { required: true });
+  const item = choice([CHOOSE, ...about.items.map((one) => [one.name, one.title])], "", { required: true });
+  const score = choice([CHOOSE, ...SCORES.map((value) => [value, String(value)]), ["none", "Not tested"]], "", { required: true });
+  const reason = h("input", { required: true, pattern: ".*\\S.*", maxlength: 2000 });
+  const preview = h("div", { id: "preview", "aria-live": "polite" });
+  async function showEffect() {
+    const action = {
+      name: "amend", seen: visit.view.version, side: side.value, item: item.value, reason: reason.value,
+      score: score.value === "none" ? null : Number(score.value),
+    };
+    const { changes } = await call(`preview/${visit.view.id}`, action);
+    async function amend() {
+      preview.replaceChildren();
+      await visit.act(action);
+      element.reset();
+    }
+    preview.replaceChildren(h("ul", {}, changes.map((words) => h("li", {}, words))), button("Make this amendment", amend, { class: "main" }));
   }
+  const element = form(showEffect,
+    h("div", { class: "row" }, field("Arm", side), field("Item", item), field("Score", score)),
+    field("Reason", reason), nameField(), h("button", {}, "Show what would change"), preview);
+  element.addEventListener("input", () => preview.replaceChildren());
+  return element;
+}
+
+function signed({ signature, note, amendments }) {
   return [
-    h("p", { id: "signed" }, "✓ Signed by ", userText(visit.signature.rater), `, ${when(visit.signature.time)}.`),
-    visit.note && h("p", {}, "Note: ", userText(visit.note)),
-    visit.amendments.map((one) => h("p", {}, "Amended by ", userText(one.rater), `, ${when(one.time)}: ${one.change}. Reason: `, userText(one.reason))),
-    h("h2", {}, "Amend"),
-    form(amend, h("div", { class: "row" }, field("Arm", side), field("Item", item), field("Score", score)), field("Reason", reason), nameField(), h("button", {}, "Amend")),
+    h("p", { id: "signed" }, "✓ Signed by ", userText(signature.rater), `, ${when(signature.time)}.`),
+    note && h("p", { class: "note" }, "Note: ", userText(note)),
+    amendments.map((one) => [
+      h("p", {}, "Amended by ", userText(one.rater), `, ${when(one.time)}. Reason: `, userText(one.reason)),
+      h("ul", { class: "amendment" }, one.changes.map((words) => h("li", {}, words))),
+    ]),
   ];
 }
 
@@ -62,22 +103,39 @@ async function download(kind, visitId) {
   }
 }
 
+function takingAway({ id, signature, is_delivered, video_consent, deficits, uncounted }) {
+  const withdraw = () => confirm("Delete this visit's video for good?") && call(`withdraw/${id}`);
+  const waits = { disabled: !is_delivered };
+  return [
+    Object.keys(deficits).length > 0 && [h("h2", {}, "Main deficits"), Object.entries(deficits).map(([side, words]) => h("p", {}, `${capital(side)}: ${words}.`))],
+    h("h2", {}, "Take away"),
+    !signature && h("p", { class: "soft" }, is_delivered ? "Until it is signed, everything is marked as preliminary." : "These wait until the server has the whole visit."),
+    h("p", { class: "row" },
+      button("Report", () => (location.hash = `#/report/${id}`), waits),
+      [["csv", "CSV"], ["redcap", "REDCap"], ["fhir", "FHIR"]].map(([kind, text]) => button(text, () => download(kind, id), waits))),
+    h("p", { class: "soft" }, about.redcap_warning),
+    video_consent && h("p", {}, "Video is kept, with consent. ", button("Withdraw consent", withdraw, { class: "link" })),
+    uncounted.length > 0 && [h("h2", {}, "Trials that do not count"), h("ul", {}, uncounted.map((trial) =>
+      h("li", {}, trial.is_stored ? h("a", { href: `#/trial/${trial.id}` }, trial.title) : trial.title, `: ${trial.outcome}`)))],
+  ];
+}
+
 export async function visitPage(signal, visitId) {
-  const [{ visit }, { trials }] = await Promise.all([records("GetVisit", { visit_id: visitId }), records("ListTrials", { visit_id: visitId, page: { size: 500 } })]);
-  const withdraw = () => confirm("Delete this visit's video for good?") && records("WithdrawConsent", { visit_id: visitId }).then(reload);
-  const uncounted = trials.filter((trial) => !visit.entries.some((entry) => entry.trial_id === trial.id));
-  return h("div", {},
-    h("h1", {}, userText(visit.patient.code), `, ${when(visit.created)}`),
-    h("div", { class: "columns" },
-      h("section", {},
-        visit.signature ? amending(visit) : signing(visit),
-        h("h2", {}, "Take away"),
-        !visit.signature && h("p", { class: "soft" }, "Until it is signed, everything is marked as preliminary."),
-        h("p", { class: "row" }, button("Report", () => (location.hash = `#/report/${visitId}`)), [["csv", "CSV"], ["redcap", "REDCap"], ["fhir", "FHIR"]].map(([kind, text]) => button(text, () => download(kind, visitId)))),
-        visit.video_consent && h("p", {}, "Video is kept, with consent. ", button("Withdraw consent", withdraw, { class: "link" })),
-        uncounted.length > 0 && [h("h2", {}, "Trials that do not count"), h("ul", {}, uncounted.map((trial) =>
-          h("li", {}, h("a", { href: `#/trial/${trial.id}` }, `${itemNamed(trial.item).title}, ${sideName(trial.side)}`), `: ${scoreText(trial.assessment.task)}`)))]),
-      h("section", {}, scores(visit))));
+  const [heading, warnings, history, forms, away, sheet] = [h("h1"), h("div"), h("div"), h("div"), h("div"), h("section")];
+  const visit = await followVisit(signal, "visit", visitId, () => POLL_MS, draw);
+  const [signingForm, updateSigning] = signing(visit);
+  function draw(view) {
+    const { patient, signature } = view;
+    refill(heading, patient, () => [patient.id ? h("a", { href: `#/patient/${patient.id}` }, userText(patient.code)) : userText(patient.code), `, ${when(view.created)}`]);
+    refill(warnings, [view.warning, view.conflicts], () => notices(view, visit.act));
+    refill(history, [signature, view.note, view.amendments], () => signature && signed(view));
+    refill(forms, Boolean(signature), () => (signature ? [h("h2", {}, "Amend"), amending(visit)] : signingForm));
+    refill(away, [signature, view.is_delivered, view.video_consent, view.deficits, view.uncounted], () => takingAway(view));
+    refill(sheet, view.cells, () => scores(view));
+    updateSigning(view);
+  }
+  visit.begin();
+  return h("div", {}, heading, warnings, h("div", { class: "columns" }, h("section", {}, history, forms, away), sheet));
 }
 
 export async function reportPage(signal, visitId) {

@@ -1,28 +1,24 @@
 // The wire's values in a clinician's words.
 import { about } from "./api.js";
 
-export const PHASES = { PHASE_IP: "Reach", PHASE_T: "Grasp", PHASE_MTR: "Transport", PHASE_PR: "Release" };
+export const SIDES = ["left", "right"];
 export const SUBSCALES = ["grasp", "grip", "pinch", "gross"];
-export const SCORES = [0, 1, 2, 3].map((score) => [score, String(score)]);
+export const SCORES = [0, 1, 2, 3];
+const MEASURES = { sparc: "smoothness (SPARC)", ldlj: "jerk (LDLJ)" };
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const sideName = (side) => side.slice("SIDE_".length).toLowerCase();
-export const wireSide = (name) => `SIDE_${name.toUpperCase()}`;
 export const itemNamed = (name) => about.items.find((item) => item.name === name);
+export const itemsOf = (subscale) => about.items.filter((item) => item.subscale === subscale);
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const phaseTitle = (phase, item) => (phase === "PHASE_PR" && item.subscale === "gross" ? "Touch" : PHASES[phase]);
+export const phaseTitle = (phase, item) => item.phases.find((one) => one.phase === phase)?.title;
 // Rounded down, so that it never claims certainty.
 export const confidence = (estimate) => `${Math.min(Math.floor(100 * Math.max(...estimate.probabilities)), 99)}%`;
 export const scoreText = (estimate) => (estimate.score === undefined ? "no score" : `${estimate.score} (${confidence(estimate)})`);
-export const entryOf = (visit, side, item) => visit.entries.find((entry) => entry.side === wireSide(side) && entry.item === item);
+export const totalText = (view, side, name) => view.totals[side]?.[name] ?? "–";
+export const measureText = ({ name, value, sigma, unit }) =>
+  `${MEASURES[name] ?? name.replaceAll("_", " ")} ${value.toFixed(2)} ± ${sigma.toFixed(2)} ${unit === "1" ? "" : unit}`.trim();
 
-export function entryText(entry) {
-  if (!entry) return "–";
-  if (entry.kind === "ENTRY_KIND_NOT_TESTED") return "not tested";
-  return `${entry.score}${entry.kind === "ENTRY_KIND_CREDITED" ? " by skip" : entry.trial_id ? "" : " by hand"}`;
-}
-
-export function totalText(visit, side, name) {
-  const total = visit.totals.find((one) => one.side === wireSide(side) && one.name === name);
-  return !total ? "–" : total.low === total.high ? String(total.low) : `${total.low} to ${total.high}`;
-}
+// Assessments that version 0.1.0 stored name a phase by its code.
+export const withPhaseTitles = (text, item) =>
+  text.replace(/\b(IP|T|MTR|PR)\b/g, (code) => phaseTitle(`PHASE_${code}`, item) ?? code);

@@ -1,0 +1,1 @@
+"""A visit as the room holds it: one state machine, journalled to disk and delivered to the server."""

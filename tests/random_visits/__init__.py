@@ -1,0 +1,1 @@
+"""Random visits, played against a model of the paper form."""
