@@ -66,6 +66,7 @@ class Player:
         self.skip_order, self.attempt_count = [], 0
         # Accepted entries that nobody who saw them has replaced: (who, box, value).
         self.promises = set()
+        self.filled = set()  # boxes that the room saw empty and wrote in, whoever else emptied them
 
     def play(self):
         self.room.client.line.state = self.rng.choice(["up", "up", "down"])
@@ -117,6 +118,8 @@ class Player:
         """Credits are promised only by Bob, since a skip from the room yields to any score."""
         for changed, value in differences(before, after).items():
             self.promises -= {(w, changed, before.get(changed)) for w in ("room", "Bob")}
+            if who == "room" and changed not in before:
+                self.filled.add(changed)
             if who == "room":
                 self.promises -= {p for p in self.promises if p[:2] == (who, changed)}
             if who == "Bob" or changed == box or (box is None and value == paper.NOT_TESTED):
@@ -279,6 +282,8 @@ class Player:
             for arm, named in paper.totals(self.form).items()
             for name, text in named.items()
         }
+        self.promises -= {("Bob", box, None) for box in self.filled}
+        self.filled = set()
         for who, box, value in self.promises:
             is_listed = who == "room" and any(self.names(conflict, box) for conflict in view["conflicts"])
             assert (self.form | {NOTE: stored.note}).get(box) == value or is_listed, ("lost", who, box, value)

@@ -212,13 +212,17 @@ class VisitState:
         if sent and refusal:
             self._set_aside(sent, refusal)
         sheet, note = sheet_of(visit), visit.note
+        # Where another's entry stands in place of ours. Even if they are alike, ours was the one on screen.
+        theirs: set[Place] = set()
         for change in waiting:
-            if not self.is_signed and replaces_only_what_was_seen(change, sheet, note):
+            places = {part.place for part in change.seen_effect}
+            if not (self.is_signed or places & theirs) and replaces_only_what_was_seen(change, sheet, note):
                 self.changes.append(change)
                 sheet = edited(sheet, change.edit)
                 note = change.edit.note if isinstance(change.edit, SetNote) else note
             else:
                 self._set_aside(change)
+                theirs |= places & sheet.keys()
         self.conflicts = [c for c in self.conflicts if not is_needless(c.change.edit, sheet, note)]
         self._note_new_scores(shown)
         if self.is_signed and not was_signed:
