@@ -18,7 +18,7 @@ needs_browser = pytest.mark.skipif(
     not (shutil.which("chromium") and AXE.exists()),
     reason="needs Debian's chromium, and `npm install` in tests",
 )
-expect.set_options(timeout=int(os.environ.get("T", 60_000)))
+expect.set_options(timeout=60_000)
 
 
 class Console(Running):

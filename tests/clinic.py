@@ -25,8 +25,9 @@ class Clinic(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.server = self.enter_context(Server(folder / "records"))
+        self.room_data_dir = folder / "room"
         self.console = self.enter_context(
-            Console("--demo", "--server", self.server.address, data_dir=folder / "room")
+            Console("--demo", "--server", self.server.address, data_dir=self.room_data_dir)
         )
         self.client = self.enter_context(Client(Access(address=self.server.address, rater="Bob")))
         self.browser = self.enter_context(chromium())

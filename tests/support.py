@@ -160,3 +160,15 @@ def black_trial(count=3, image=None):
     )
     frame_sets = [pb.FrameSet(time_s=5 + n / 30, frames=[pb.Frame(jpeg=jpeg)]) for n in range(count)]
     return start, [*frame_sets, pb.End(reason=pb.END_REASON_ATTEMPT_OVER)]
+
+
+def performed(item, score, **fields):
+    return rpb.Entry(side=pb.SIDE_RIGHT, item=item, kind=rpb.ENTRY_KIND_PERFORMED, score=score, **fields)
+
+
+def update(client, visit, *entries, **fields):
+    return ask(client, "UpdateVisit", visit_id=visit.id, entries=entries, **fields).visit
+
+
+def totals(visit):
+    return {total.name: (total.low, total.high) for total in visit.totals}

@@ -2,12 +2,16 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.delivery import resend_waiting
+from aratlive.edge_client.export.redcap import redcap
+from aratlive.edge_client.export.report import report_body
+from aratlive.edge_client.export.visits import full_visit
 from aratlive.edge_client.site.commands import _site_trial
 from aratlive.edge_client.site.fetching import assessments, locate
 from aratlive.edge_client.site.stored_ratings import stored_sheet
@@ -17,8 +21,9 @@ from aratlive.models.experts.gathering import SOURCE_GROUPS
 from aratlive.models.experts.panel import load_checked, source_groups
 from aratlive.models.training.replay import observable_evidence, replayed_attempt
 from aratlive.v1 import assessment_pb2 as pb
-from tests.deployment import Server
-from tests.support import ROOT, ask, score_of
+from aratlive.v1 import records_pb2 as rpb
+from tests.deployment import POSTGRES_BIN, Server
+from tests.support import ROOT, ask, performed, score_of, totals, update
 
 RELEASED = ROOT / "tests/data/released"
 STORED_TRIAL, STORED_FRAMES = "89bf2df0-b4e5-4a1d-9156-9ea04dd4415b", 150
@@ -76,13 +81,63 @@ def test_database_1_gives_training_evidence(upgraded, bundle, tmp_path):
     ]
 
 
-def test_spool_1_is_resent_and_stored(upgraded, tmp_path):
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def signed_site(request, tmp_path_factory):
+    data_dir, options = tmp_path_factory.mktemp("signed"), []
+    if request.param == "sqlite":
+        shutil.copy(RELEASED / "database-1-signed/records.sqlite", data_dir)
+    else:
+        options = ["--database", request.getfixturevalue("postgres").new_database()]
+        dump = RELEASED / "database-1-signed/postgresql.dump"
+        subprocess.run([POSTGRES_BIN / "pg_restore", "--no-owner", "-d", options[1], dump], check=True)
+    with Server(data_dir, *options) as server, Client(server.address) as client:
+        yield client.as_rater("Bob")
+
+
+def test_database_1_keeps_its_signatures_amendments_video_and_ratings_and_is_frozen(signed_site):
+    third, second, first = ask(signed_site, "ListVisits").visits
+    assert [(v.number, v.signature.rater) for v in (first, second, third)] == [
+        (1, "Ann"),
+        (2, ""),
+        (3, "Ann"),
+    ]
+    assert (totals(first)["total"], totals(third)["total"]) == ((19, 19), (35, 41))
+    filmed, rated = ask(signed_site, "ListTrials", visit_id=third.id).trials
+    assert len(ask(signed_site, "GetVideo", trial_id=filmed.id).frame_sets) == 5
+    assert [(r.note, r.phases[0].start_s, r.phases[0].end_s) for r in rated.ratings] == [
+        ("Leaned.", 1.5, 2.0)
+    ]
+    assert [trial.answers["ann", (Phase.T, Element.HA)] for trial in stored_sheet(signed_site).trials] == [1]
+
+    report = report_body(full_visit(signed_site, third.id))
+    for words in (
+        "hand opening (1 of 1 recorded item); trunk stability",
+        "(19): +16 to +22",
+        "Third visit, corrected.",
+        "2.25 cm tube to the far peg, right arm: from 2 to 3",
+        "The note was changed",
+        "Neck; not head",
+        "Hand to the mouth, right arm: from 3 by skip to no entry",
+    ):
+        assert words in report
+    rating = rpb.Rating(phases=[rpb.PhaseRating(phase=pb.PHASE_T, impaired=["DP"])])
+    ask(signed_site, "RateTrial", trial_id=rated.id, rating=rating)
+    assert report_body(full_visit(signed_site, third.id)) == report
+
+    # That release's amendment dropped two credits. The form is not complete until they are back.
+    assert redcap([full_visit(signed_site, third.id)])["redcap_import.csv"].endswith(b'"1"\r\n')
+    restored = update(signed_site, third, performed("hand-behind-head", 3), reason="Head", revision=1)
+    assert totals(restored)["gross"] == (9, 9)
+    assert redcap([full_visit(signed_site, third.id)])["redcap_import.csv"].endswith(b'"2"\r\n')
+
+
+def test_spool_1_is_resent_and_stored(signed_site, tmp_path):
     folder = shutil.copytree(RELEASED / "spool-1", tmp_path / "spool")
-    results = {path.stem: sent.assessment for path, sent in resend_waiting(upgraded, folder, patience_s=0)}
+    results = {path.stem: sent.assessment for path, sent in resend_waiting(signed_site, folder, patience_s=0)}
     assert results.keys() == {SPOOLED_PICTURES, SPOOLED_LANDMARKS}
     assert not list(folder.glob("*.trial"))
     for trial_id, item, frames in ((SPOOLED_PICTURES, "ball", 5), (SPOOLED_LANDMARKS, "block-5cm", 114)):
-        stored = ask(upgraded, "GetTrial", trial_id=trial_id, want_motion=True)
+        stored = ask(signed_site, "GetTrial", trial_id=trial_id, want_motion=True)
         assert stored.trial.item == item
         assert stored.trial.assessment.task == results[trial_id].task
         # A file that was read only in part would have been ended as interrupted.

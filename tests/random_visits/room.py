@@ -117,11 +117,11 @@ class Room:
 
     def close(self):
         self.client.line.state = "down"
+        self.client.close()
         for capture in list(self.station.captures.values()):
             capture.stop(interrupted=True)
         while self.station.captures:
             time.sleep(0.001)
-        self.client.close()
         self.journal.close()
 
     def kill_and_restart(self):

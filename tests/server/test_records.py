@@ -11,7 +11,6 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
-from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client, ServerError
 from aratlive.models.arat.items import ITEMS
 from aratlive.models.errors import SetupError
@@ -19,36 +18,10 @@ from aratlive.server.records import schema
 from aratlive.server.records.database import Database
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
-from tests.deployment import POSTGRES_BIN, Server, fetch
-from tests.support import ask, black_trial, new_visit, refusal, run_cli, send
+from tests.deployment import POSTGRES_BIN, fetch
+from tests.support import ask, black_trial, new_visit, performed, refusal, run_cli, send, totals, update
 
 RIGHT = pb.SIDE_RIGHT
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def site(request, tmp_path_factory):
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
-    with Server(tmp_path_factory.mktemp("records"), *["--database", url] * bool(url)) as server:
-        server.url, server.database = url, Database(server.data_dir, url)
-        yield server
-
-
-@pytest.fixture
-def ann(site):
-    with Client(Access(address=site.address, rater="Ann Ünal")) as client:
-        yield client
-
-
-def performed(item, score, **fields):
-    return rpb.Entry(side=RIGHT, item=item, kind=rpb.ENTRY_KIND_PERFORMED, score=score, **fields)
-
-
-def update(client, visit, *entries, **fields):
-    return ask(client, "UpdateVisit", visit_id=visit.id, entries=entries, **fields).visit
-
-
-def totals(visit):
-    return {total.name: (total.low, total.high) for total in visit.totals}
 
 
 def everything(database):

@@ -78,7 +78,7 @@ def deliver(
         except ServerError as error:
             _note_refusal(trial, error)
             if failing_since_s is None and error.retryable and patience_s:
-                log.warning("%s\nThe trial is kept, and will be sent again.", error)
+                log.warning("%s\nThe trial will be sent again.", error)
             failing_since_s = failing_since_s or time.monotonic()
             if not error.retryable or time.monotonic() - failing_since_s >= patience_s:
                 raise

@@ -93,8 +93,8 @@ def _is_away(client: Client) -> bool:
 
 def _visit_description(state: VisitState) -> str:
     if state.conflicts:
-        return f"has {len(state.conflicts)} changes that clash with somebody else's: open it in the console"
-    return f"waits with {len(state.changes)} changes"
+        return "has changes that were not saved: open it in the console"
+    return f"waits with {len(state.changes)} {'change' if len(state.changes) == 1 else 'changes'}"
 
 
 @click.command()

@@ -1,9 +1,8 @@
 """What a therapist does beside the straight path, in Chromium."""
 
-import re
-
 from playwright.sync_api import expect
 
+from aratlive.edge_client.delivery import resend_waiting
 from tests.browser import choose, inspect, needs_browser, type_into
 from tests.clinic import RATER, begin, cell, open_item, press, record, sees, total_is
 from tests.deployment import wait_for
@@ -70,8 +69,10 @@ def test_resume_opens_the_arm_that_was_being_tested(clinic, page, points):
 def test_a_result_that_comes_while_the_console_is_down_is_shown_and_an_override_stands(clinic, page):
     visit_id = begin(page)
     with clinic.server_away():
-        record(page, re.compile("Scoring|Saved"))
+        record(page, "Saved")
         clinic.console.kill()
+    (folder,) = clinic.room_data_dir.glob("demo/*")
+    assert [sent.assessment.task.score for _, sent in resend_waiting(clinic.client, folder, 60)] == [3]
     clinic.console.start()
     sees(page, "Score 3", BLOCK)
 

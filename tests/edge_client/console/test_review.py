@@ -166,6 +166,10 @@ def test_unsaved_work_survives_leaving_and_belongs_to_its_rater(clinic, page, po
         expect(pressed(page, "Task")).to_have_count(count)
     assert not stored(clinic, trial_id).ratings
 
+    ask(clinic.client, "EraseTrial", trial_id=trial_id)
+    page.reload()
+    wait_for(lambda: "Half done" not in page.evaluate("JSON.stringify(localStorage)"))
+
 
 def test_a_rating_made_in_another_place_is_not_replaced_unseen(clinic, page, points):
     trial_id = send(clinic.client, points("lift-only")).trial_id

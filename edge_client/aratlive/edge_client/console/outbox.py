@@ -76,7 +76,7 @@ class Outbox:
         has_looked_behind = False
         while True:
             with suppress(ServerError, OSError):
-                if not has_looked_behind:  # what a second console left when it was closed
+                if not has_looked_behind:  # a closed console's own copy of a visit that this one has too
                     has_looked_behind = not deliver_left_behind(self._client, self._folder)
                 self.send_waiting_trials()
             time.sleep(_PERIOD_S)

@@ -64,11 +64,12 @@ def _guard(app: Flask, client: Client, key: str) -> None:
         return response
 
     @app.errorhandler(AratliveError)
-    def explain(error: AratliveError) -> tuple[dict[str, object], int]:
+    def explain(error: AratliveError) -> tuple[dict[str, Any], int]:
         if isinstance(error, ServerError):
             if error.unreachable:
                 return {"error": "This needs the server, which is away. Try again when it is back."}, 503
-            return {"error": error.details, "stale": error.stale}, 503 if error.retryable else 400
+            answer = {"error": error.details, "stale": error.stale, "erased": error.erased}
+            return answer, 503 if error.retryable else 400
         return {"error": str(error)}, 400
 
 

@@ -11,7 +11,7 @@ from aratlive.edge_client.export.wording import amended
 from aratlive.edge_client.visit.wire import changes_of, sheet_of
 from aratlive.models.arat.elements import SUBSCALES
 from aratlive.models.arat.items import ITEMS, find_item
-from aratlive.models.arat.visit import Sheet, sheet_totals
+from aratlive.models.arat.visit import Sheet, open_places, sheet_totals
 from aratlive.models.errors import InputError
 
 FORM = "action_research_arm_test"
@@ -130,7 +130,9 @@ def redcap(visits: Iterable[FullVisit], names: Mapping[str, str] | None = None) 
         ]
     ]
     for full in visits:
-        values, state = _values(full), _COMPLETE if full.is_signed else _UNVERIFIED
+        # An amendment that version 0.1.0 made may have left items with no entry.
+        is_complete = full.is_signed and not open_places(sheet_of(full.visit))
+        values, state = _values(full), _COMPLETE if is_complete else _UNVERIFIED
         rows.append(
             [
                 full.visit.patient.code,

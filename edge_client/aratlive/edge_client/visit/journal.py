@@ -54,11 +54,19 @@ class Journal:
 
     @staticmethod
     def first_free(spool: Path) -> "Journal":
-        """A second console on one machine has its own, and meets the first only through the server."""
+        """A second console on one machine has its own, and meets the first only through the server. What a
+        closed one has left is taken over, so that its visits can be resumed."""
         for number in itertools.count(1):
             with suppress(Timeout):
-                return Journal(spool / f"visits-{number}")
-        raise AssertionError
+                journal = Journal(spool / f"visits-{number}")
+                break
+        for closed in Journal.left_behind(spool):
+            for state in closed.states():
+                if journal.get(state.id) is None:
+                    journal.add(state)
+                    if state.id not in journal.unwritten:
+                        closed.forget(state.id)
+        return journal
 
     @staticmethod
     def left_behind(spool: Path) -> Iterator["Journal"]:

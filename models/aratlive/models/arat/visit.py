@@ -133,7 +133,7 @@ def amended(before: Sheet, after: Sheet, earlier: list[EntryChange]) -> Sheet:
         arm_and_subscale = place.side, find_item(place.item).subscale
         credit = Entry(Kind.CREDITED, allowed_credit(whole, *arm_and_subscale))
         is_allowed_again = credit.score != allowed_credit(before, *arm_and_subscale)
-        if is_allowed_again and change.before == credit and change.after == whole.get(place) == NOT_TESTED:
+        if is_allowed_again and change.before == credit and whole.get(place) == NOT_TESTED:
             whole[place] = credit
     return whole
 

@@ -36,7 +36,7 @@ def _erasing(database: Database) -> Iterator[None]:
 def erase_patient(
     database: Database, caller: Caller, request: rpb.ErasePatientRequest
 ) -> rpb.ErasePatientResponse:
-    """Each visit's erasure is recorded too, so that a trial still in a spool is told to go."""
+    """Each visit's and trial's erasure is recorded too, so that a room that asks for one deletes its copy."""
     with database.writing() as connection:
         session = Session(connection, caller)
         theirs = visits.c.patient_id == session.row(patients, request.patient_id, lock=True).id
@@ -48,6 +48,8 @@ def erase_patient(
             patient = session.row(patients, request.patient_id, lock=True)
             for visit in session.execute(select(visits.c.id).where(theirs)).all():
                 session.audit("erase_visit", visit.id)
+            for trial in session.execute(select(trials.c.id).join(visits).where(theirs)).all():
+                session.audit("erase_trial", trial.id)
             session.execute(delete(patients).where(patients.c.id == patient.id))
             session.audit("erase_patient", patient.id)
     return rpb.ErasePatientResponse()

@@ -14,8 +14,8 @@ export async function call(path, body = {}) {
   });
   if (response.ok) return response.json();
   if (response.status === 403) throw new Error("Open the address that `aratlive console` printed.");
-  const { error, stale } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(error ?? response.statusText), { isStale: Boolean(stale) });
+  const { error, stale, erased } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(error ?? response.statusText), { isStale: stale, isErased: erased });
 }
 
 export const records = (method, request) => call(`records/${method}`, request);

@@ -1,6 +1,7 @@
 // Shows the page that the address names. A visit's state is the console's, so a reload loses nothing.
 import { about, call, isBlinded, redrawPage } from "./api.js";
 import { guarded, h, refill, trouble } from "./dom.js";
+import { dropErasedDrafts } from "./draft.js";
 import { homePage } from "./home.js";
 import { patientPage } from "./patient.js";
 import { queuePage } from "./queue.js";
@@ -61,4 +62,4 @@ addEventListener("storage", ({ key }) => {
   else if (key === "rater") showWho();
 });
 setInterval(showRecording, RECORDING_POLL_MS);
-guarded(show)();
+guarded(show)().then(dropErasedDrafts);

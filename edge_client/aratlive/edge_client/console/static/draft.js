@@ -1,8 +1,14 @@
 // A rater's work on one trial. It is kept in this browser, under their name, until it is saved.
-import { raterName } from "./api.js";
+import { raterName, records } from "./api.js";
 
 const folded = (name) => name.normalize().toLowerCase();
 export const ownRating = (trial) => trial.ratings.find((rating) => folded(rating.rater) === folded(raterName())) ?? {};
+
+export async function dropErasedDrafts() {
+  for (const key of Object.keys(localStorage).filter((name) => name.startsWith("draft "))) {
+    await records("GetTrial", { trial_id: key.split(" ")[1] }).catch((error) => error.isErased && localStorage.removeItem(key));
+  }
+}
 
 function workOf(rating, item) {
   const phases = item.phases.map(({ phase }) => {
