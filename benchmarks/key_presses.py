@@ -2,9 +2,9 @@
 
 python -m benchmarks.key_presses
 
-The server, the console and Chromium share the machine. A press is timed from the browser's own stamp on the key
-to the frame after the page has changed. The stored visits are copies of one signed visit of both arms, with five
-trials each."""
+The server, the console and Chromium share the machine. A press is timed from the browser's own stamp on the
+key to the frame after the page has changed. The stored visits are copies of one signed visit of both arms,
+with five trials each."""
 
 import json
 import statistics

@@ -1,5 +1,6 @@
 """The console's journal: its file, a full disk, and two consoles on one machine."""
 
+import shutil
 import uuid
 
 import pytest
@@ -9,10 +10,11 @@ from aratlive.edge_client.visit import journal as journal_module
 from aratlive.edge_client.visit.changes import Author
 from aratlive.edge_client.visit.courier import Courier
 from aratlive.edge_client.visit.journal import Journal
+from aratlive.edge_client.visit.stages import Room, stage_of
 from aratlive.edge_client.visit.state import VisitState
 from aratlive.models.arat.items import Side
 from aratlive.models.errors import InputError
-from tests.support import ask
+from tests.support import ROOT, ask
 
 ANN = Author("Ann")
 
@@ -105,3 +107,28 @@ def test_an_attempt_whose_trial_has_vanished_is_said_to_have_failed(tmp_path, cl
     Courier(client, journal, tmp_path).sync(visit_id)
     (attempt,) = journal.get(visit_id).attempts
     assert (attempt.status, attempt.problem) == ("failed", "It is neither in the spool nor on the server.")
+
+
+def test_when_every_item_of_an_arm_waits_for_the_server_the_pedal_offers_the_other(tmp_path):
+    journal = Journal.first_free(tmp_path)
+    with journal.editing(begun(journal)) as state:
+        offers = []
+        for _ in range(19):
+            actions.begin_attempt(state, str(uuid.uuid4()))
+            state.attempts[-1].status = "waiting"
+            offers.append(stage_of(state, Room()).main.label)
+            actions.go_on(state)
+    assert offers == ["Next item"] * 18 + ["Test the right arm"]
+
+
+def test_version_1_of_the_journal_opens_whole(tmp_path):
+    """Never write this file again: a new version gets a folder beside it."""
+    shutil.copytree(ROOT / "tests/data/journal-1", tmp_path / "visits-1")
+    (state,) = Journal.first_free(tmp_path).states()
+    assert {place.item: entry.score for place, entry in state.sheet.items()} == {
+        "ball": 1,
+        **dict.fromkeys(("hand-behind-head", "hand-on-head", "hand-to-mouth"), 3),
+    }
+    assert (state.note, len(state.changes), state.side, state.item) == ("Tired.", 3, Side.LEFT, "block-10cm")
+    assert [conflict.change.edit.entry.score for conflict in state.conflicts] == [2]
+    assert [attempt.assessment.task.score for attempt in state.attempts] == [3]

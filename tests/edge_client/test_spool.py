@@ -210,7 +210,7 @@ def test_after_the_servers_address_changes_what_waits_is_named_and_can_be_sent(s
 def test_a_server_with_the_same_certificate_keeps_its_spool_at_a_new_address():
     old, new, other = (
         folder_for(Access(address=address, ca_pem=authority))
-        for address, authority in (("old:1", "ours"), ("new:1", "ours"), ("other:1", "theirs"))
+        for address, authority in (("old:1", "ours"), ("new:1", "ours"), ("old:1", "theirs"))
     )
     assert old == new != other
 

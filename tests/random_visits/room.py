@@ -118,8 +118,7 @@ class Room:
     def close(self):
         self.client.line.state = "down"
         self.client.close()
-        for capture in list(self.station.captures.values()):
-            capture.stop(interrupted=True)
+        self.station.close()
         while self.station.captures:
             time.sleep(0.001)
         self.journal.close()

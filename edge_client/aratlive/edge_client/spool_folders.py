@@ -42,6 +42,9 @@ def folder_for(server: Access | None) -> Path:
         authority_sha256=server.ca_pem and hashlib.sha256(server.ca_pem.encode()).hexdigest(),
     )
     folder = spool_folder(server.address)
+    holder = _label_of(folder).authority_sha256
+    if holder not in ("", label.authority_sha256):  # another site's server had this address
+        folder = spool_folder(f"{server.address} {label.authority_sha256}")
     if label.authority_sha256 and not folder.exists():
         same_site = (f for f in all_folders() if _label_of(f).authority_sha256 == label.authority_sha256)
         folder = next(same_site, folder)

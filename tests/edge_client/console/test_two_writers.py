@@ -32,6 +32,10 @@ def test_open_pages_follow_each_other_and_the_server(clinic, page):
     clinic.enter(visit_id, {"ball": 1}, note="Tired.")
     total_is(page, "3 to 54")
     expect(other.get_by_label("Note")).to_have_value("Tired.")
+    choose(other, "button", "Report")
+    expect(other.locator("article")).to_contain_text("3 to 54")
+    clinic.enter(visit_id, {"stone": 3})
+    expect(other.locator("article")).to_contain_text("6 to 54")
 
 
 def test_a_stale_page_cannot_mark_new_scores_as_not_tested(clinic, page):

@@ -3,8 +3,10 @@
 import csv
 import json
 import re
+import signal
 import threading
 import uuid
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -14,9 +16,10 @@ from fhir.resources.R4B.bundle import Bundle
 from playwright.sync_api import expect
 
 from tests.browser import Console, choose, inspect, needs_browser, new_page, tab_to, type_into
+from tests.cameras import MjpegCamera
 from tests.clinic import NOTE, PATIENT, RATER, begin, downloads, press, sees, total_is
 from tests.deployment import free_address, wait_for
-from tests.support import ask
+from tests.support import RENDERED, ask
 
 pytestmark = needs_browser
 
@@ -203,3 +206,32 @@ def test_with_no_camera_a_visit_is_scored_by_hand_and_the_consoles_own_server_is
         expect(page.get_by_role("button", name="Report")).to_be_enabled()
         choose(page, "button", "Sign and lock")
         expect(page.locator("#signed")).to_contain_text("Ann")
+
+
+def test_an_erasure_or_ctrl_c_ends_a_live_recording_and_neither_is_scored(clinic, tmp_path):
+    with ExitStack() as stack:
+        camera = stack.enter_context(MjpegCamera(RENDERED["normal"] / "ipsilateral.mp4"))
+        (tmp_path / "rig.toml").write_text(f'[cameras.side]\ndevice = "{camera.url}"\n')
+        options = ["--rig", tmp_path / "rig.toml", "--server", clinic.server.address]
+        console = stack.enter_context(Console(*options, data_dir=tmp_path / "room"))
+        page = stack.enter_context(new_page(clinic.browser))
+        page.goto(console.url)
+        type_into(page, "Your name", "Ann")
+        visit_id = begin(page, "to be erased")
+        page.keyboard.press("Space")
+        sees(page, "Recording")
+        clinic.wait_for_scores(visit_id, {})
+        ask(clinic.client, "ErasePatient", patient_id=clinic.stored(visit_id).patient.id)
+        expect(page.get_by_role("alert")).to_contain_text("erased")
+        expect(page.locator("main")).to_be_empty()
+        wait_for(lambda: not [*tmp_path.rglob("*.trial"), *tmp_path.rglob("visits-*/*.json")], timeout_s=40)
+
+        choose(page, "link", "Visits")
+        begin(page)
+        page.keyboard.press("Space")
+        sees(page, re.compile("Recording [1-9]"))
+        console.process.send_signal(signal.SIGINT)
+        assert console.process.wait(60) == 0
+        console.kill()
+        console.start()
+        expect(page.locator(".findings")).to_contain_text("The last attempt was cut off.")

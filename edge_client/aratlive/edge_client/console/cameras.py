@@ -33,6 +33,8 @@ class Cameras(Protocol):
 
     def label(self, name: str, side: str) -> str: ...
 
+    def close(self) -> None: ...
+
 
 class LiveCameras:
     """A rig that does not open is tried again, so that plugging a camera in is all it takes."""
@@ -68,6 +70,11 @@ class LiveCameras:
     def label(self, name: str, side: str) -> str:
         view = self._rig.view(name, side)
         return name if view == name.casefold() else f"{name} ({view})"
+
+    def close(self) -> None:
+        with self._opening:
+            if self._live:
+                self._live.close()
 
 
 class _Playback:
@@ -115,3 +122,6 @@ class RecordedCameras:
 
     def label(self, name: str, side: str) -> str:
         return name
+
+    def close(self) -> None:
+        """A recording is open only while it plays."""

@@ -6,7 +6,7 @@ import secrets
 import socket
 import tempfile
 import webbrowser
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import click
@@ -121,7 +121,9 @@ def console(
         outbox = Outbox(client, journal, folder)
         track = tracker(bool(rig and rig.landmarks_only))
         station = Station(client, cameras, journal, outbox, folder, track, TIME_RULES[time_rule])
-        api = visit_api(journal, outbox, station, Viewfinder(cameras), pin_bundle)
+        viewfinder = stack.enter_context(closing(Viewfinder(cameras)))
+        stack.callback(station.close)
+        api = visit_api(journal, outbox, station, viewfinder, pin_bundle)
         app = create_app(client, api, key := _lasting_key(), demo)
         outbox.start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/#key={key}"

@@ -88,6 +88,11 @@ class Station:
             if attempt.is_cancelled and (capture := self.captures.get(attempt.trial_id)):
                 capture.stop(interrupted=True)
 
+    def close(self) -> None:
+        """Before the cameras go, or an attempt that was cut off could seem to be over, and be scored."""
+        for capture in list(self.captures.values()):
+            capture.stop(interrupted=True)
+
     @contextmanager
     def _editing(self, visit_id: str, trial_id: str) -> Iterator[tuple[VisitState, Attempt]]:
         with self._journal.editing(visit_id) as state:
@@ -127,10 +132,13 @@ class Station:
             try:
                 if state.stored:  # or the server would not know its visit
                     for event in deliver(self._client, trial, 0, capture.task_completed):
+                        if self._journal.get(visit_id) is None:
+                            break
                         capture.hear(event)
-                    with self._editing(visit_id, trial_id) as (state, attempt):
-                        state.take_result(trial_id, attempt.place, event.assessment)
-                    return
+                        if event.HasField("assessment"):
+                            with self._editing(visit_id, trial_id) as (state, attempt):
+                                state.take_result(trial_id, attempt.place, event.assessment)
+                            return
             except ServerError as error:
                 if trial.is_deleted or (trial.on_disk and not error.retryable):
                     raise

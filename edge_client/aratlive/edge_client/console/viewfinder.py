@@ -78,7 +78,15 @@ class Viewfinder:
     def __init__(self, cameras: Cameras) -> None:
         self.cameras, self._wanted, self._asked_s = cameras, ("", ""), 0.0
         self._scene, self._shown = Scene(), ("", "")
-        threading.Thread(target=self._run, name="viewfinder", daemon=True).start()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="viewfinder", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """A thread that is inside a native library when Python exits aborts the process."""
+        self._closed.set()
+        self._thread.join()
+        self.cameras.close()
 
     def scene(self, item: str, side: str) -> Scene:
         self._wanted, self._asked_s = (item, side), time.monotonic()
@@ -88,8 +96,7 @@ class Viewfinder:
         if sys.platform == "linux":  # where a priority belongs to a thread, and to those that it starts
             os.nice(19)
         look: _Look | None = None
-        while True:
-            time.sleep(_PERIOD_S / (4 if look is None or look.count < _SETTLING_LOOKS else 1))
+        while not self._closed.wait(_PERIOD_S / (4 if look is None or look.count < _SETTLING_LOOKS else 1)):
             if time.monotonic() - self._asked_s > _UNWATCHED_S:
                 self._shown, look = ("", ""), None
                 continue

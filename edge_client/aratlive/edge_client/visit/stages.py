@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from aratlive.edge_client.visit.actions import offered_skip
 from aratlive.edge_client.visit.state import Attempt, VisitState
-from aratlive.models.arat.items import ITEMS, find_item
+from aratlive.models.arat.items import ITEMS, Side, find_item
 from aratlive.models.arat.set_up import set_up
 from aratlive.models.arat.visit import Entry, Kind, Place, allowed_skip, entry_words, sheet_totals
 from aratlive.v1 import assessment_pb2 as pb
@@ -63,6 +63,10 @@ def _give(label: str, score: int) -> Offer:
     return Offer(label, {"name": "give", "score": score})
 
 
+def _other_arm(side: Side) -> Offer:
+    return Offer(f"Test the {side.value} arm", {"name": "open", "side": side.value})
+
+
 def _result_stage(result: pb.Assessment) -> Stage:
     findings = [
         reason.text if result.questions else f"{reason.text} {_REMEDIES.get(reason.code, '')}".strip()
@@ -114,7 +118,9 @@ def _item_stage(state: VisitState, place: Place, room: Room) -> Stage:
         stage = Stage("Scoring…", "")
     else:
         findings = [attempt.problem or "The server is away or behind.", "Go on, or give the score yourself."]
-        stage = Stage("Saved, to be scored later", "warn", _NEXT, _REDO, findings)
+        is_other_arms_turn = not state.can_go_on(place.side) and state.can_go_on(place.side.other)
+        onwards = _other_arm(place.side.other) if is_other_arms_turn else _NEXT
+        stage = Stage("Saved, to be scored later", "warn", onwards, _REDO, findings)
     if entry:
         stage.findings.append(f"A score now replaces this item's entry: {entry_words(entry)}.")
     return stage
@@ -156,7 +162,7 @@ def _arm_done_stage(state: VisitState) -> Stage:
     total = total_words(*sheet_totals(sheet)[state.side]["total"])
     stage = Stage(f"✓ Total {total} of 57", "good", _FINISH, heading=f"The {state.side.value} arm is done")
     if any(Place(other, item.name) not in sheet for item in ITEMS):
-        stage.main = Offer(f"Test the {other.value} arm", {"name": "open", "side": other.value})
+        stage.main = _other_arm(other)
         stage.other = _FINISH
     return stage
 

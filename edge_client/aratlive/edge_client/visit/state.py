@@ -166,12 +166,16 @@ class VisitState:
         names, sheet = [item.name for item in ITEMS], self.sheet
         first = names.index(after) + 1 if after else 0
         to_do = [name for name in names[first:] + names[:first] if Place(self.side, name) not in sheet]
+        return min(to_do, key=lambda name: self.is_waiting(Place(self.side, name)), default=None)
 
-        def is_waiting(name: str) -> bool:
-            attempt = self.standing_attempt(Place(self.side, name))
-            return attempt is not None and attempt.status == "waiting"
+    def is_waiting(self, place: Place) -> bool:
+        attempt = self.standing_attempt(place)
+        return attempt is not None and attempt.status == "waiting"
 
-        return min(to_do, key=is_waiting, default=None)
+    def can_go_on(self, side: Side) -> bool:
+        """Whether the arm has an item that neither has an entry nor waits for the server."""
+        sheet, places = self.sheet, (Place(side, item.name) for item in ITEMS)
+        return any(place not in sheet and not self.is_waiting(place) for place in places)
 
     def announce(self, words: str) -> None:
         self.version += 1

@@ -1,5 +1,5 @@
 // Keeps a page in step with the console, which alone holds a visit's state.
-import { call } from "./api.js";
+import { call, redrawPage } from "./api.js";
 import { button, h, trouble } from "./dom.js";
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -14,7 +14,9 @@ export async function poll(signal, periodMs, refresh) {
       failed = false;
     } catch (error) {
       failed = true;
-      if (!signal.aborted) trouble(error.message);
+      if (signal.aborted) return;
+      trouble(error.message);
+      if (error.isErased) redrawPage(); // which takes it off the screen
     }
   }
 }

@@ -1,12 +1,12 @@
 // A visit's scores: signing, amending, and taking them away.
 import { about, call } from "./api.js";
 import { button, choice, field, form, h, refill, row, table, userText } from "./dom.js";
-import { followVisit, notices } from "./follow.js";
+import { followVisit, notices, poll } from "./follow.js";
 import { bytesOf } from "./pictures.js";
 import { nameField } from "./rater.js";
 import { SCORES, SIDES, SUBSCALES, capital, itemsOf, totalText, when } from "./words.js";
 
-const POLL_MS = 700;
+const [POLL_MS, REPORT_POLL_MS] = [700, 2000];
 const CHOOSE = ["", "Choose…"];
 
 function scores(view) {
@@ -139,7 +139,15 @@ export async function visitPage(signal, visitId) {
 }
 
 export async function reportPage(signal, visitId) {
-  // The console's own template made this, and escaped what users typed.
-  const page = new DOMParser().parseFromString((await call(`report/${visitId}`)).html, "text/html");
-  return h("div", {}, h("p", { class: "row no-print" }, button("Print", () => print(), { class: "main", "data-first": true }), h("a", { href: `#/visit/${visitId}` }, "Back to the visit")), page.querySelector("article"));
+  const holder = h("div");
+  let shown = "";
+  async function refresh() {
+    const { html } = await call(`report/${visitId}`);
+    // The console's own template made this, and escaped what users typed.
+    if (html !== shown) holder.replaceChildren(new DOMParser().parseFromString(html, "text/html").querySelector("article"));
+    shown = html;
+  }
+  await refresh();
+  poll(signal, () => REPORT_POLL_MS, refresh);
+  return h("div", {}, h("p", { class: "row no-print" }, button("Print", () => print(), { class: "main", "data-first": true }), h("a", { href: `#/visit/${visitId}` }, "Back to the visit")), holder);
 }
