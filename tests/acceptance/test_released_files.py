@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -20,6 +22,7 @@ from aratlive.models.arat.items import Phase
 from aratlive.models.experts.gathering import SOURCE_GROUPS
 from aratlive.models.experts.panel import load_checked, source_groups
 from aratlive.models.training.replay import observable_evidence, replayed_attempt
+from aratlive.server.records.backup import back_up
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 from tests.deployment import POSTGRES_BIN, Server
@@ -144,6 +147,14 @@ def test_spool_1_is_resent_and_stored(signed_site, tmp_path):
         assert pb.REASON_INTERRUPTED not in [reason.code for reason in results[trial_id].reasons]
         assert [len(column.values) for column in stored.movement if column.name == "body_seen"] == [frames]
     assert results[SPOOLED_LANDMARKS].lift_off_s == pytest.approx(2.02, abs=0.3)  # the render's truth
+
+
+def test_a_backup_before_the_upgrade_leaves_database_1_as_it_is(tmp_path):
+    data_dir = shutil.copytree(RELEASED / "database-1", tmp_path / "data")
+    back_up(data_dir, tmp_path / "copy.sqlite")
+    for path in (data_dir / "records.sqlite", tmp_path / "copy.sqlite"):
+        with closing(sqlite3.connect(path)) as connection:
+            assert connection.execute("SELECT * FROM alembic_version").fetchall() == [("1",)]
 
 
 def test_bundle_1_loads_under_the_checksum_that_a_visit_may_have_pinned():

@@ -31,6 +31,7 @@ from tests.deployment import Link, Server, free_address
 from tests.support import ask, black_trial, new_visit, reason_codes, run_cli, send, without_id, write_video
 
 BALL = ["--item", "ball", "--side", "left"]
+BEGUN_S = int(time.time()) - 3 * 86400
 
 
 @pytest.fixture(autouse=True)
@@ -74,9 +75,7 @@ def trial_ids(site):
 def journalled(address, code, visit_id=None):
     """A visit with one score, as a console that was closed with the server away leaves it."""
     journal = Journal.first_free(folder_for(Access(address=address)))
-    state = VisitState(
-        visit_id or str(uuid.uuid4()), code, False, "", 1_700_000_000 * 10**6, Side.LEFT, "ball"
-    )
+    state = VisitState(visit_id or str(uuid.uuid4()), code, False, "", BEGUN_S * 10**6, Side.LEFT, "ball")
     state.is_worked_on = True
     actions.give(state, 2, Author("Ann"))
     journal.add(state)
@@ -192,10 +191,8 @@ def test_resend_delivers_a_closed_consoles_visit_before_its_trial(site):
     assert f"Visit {visit_id} waits with 1 change" in run(spool_command, "list").stdout
     assert run(resend, "--server", site.address).exit_code == 0
     visit = ask(site.client, "GetVisit", visit_id=visit_id).visit
-    assert ([(e.item, e.score) for e in visit.entries], visit.created.seconds) == (
-        [("ball", 2)],
-        1_700_000_000,
-    )
+    assert [(e.item, e.score) for e in visit.entries] == [("ball", 2)]
+    assert visit.created.seconds == pytest.approx(BEGUN_S, abs=600)
     assert stored(site, path).trial.visit_id == visit_id
 
 

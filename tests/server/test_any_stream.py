@@ -14,6 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client, as_request
 from aratlive.models.arat.items import ITEMS
 from aratlive.server.record_service import SERVICE
@@ -151,7 +152,6 @@ def test_any_request_of_the_records(capped, data):
         if hasattr(request, name):
             setattr(request, name, value)
     call = capped.channel.unary_unary(f"/{SERVICE.full_name}/{method.name}")
-    future = call.future(
-        scramble(request, data, capped.ids).SerializeToString(), 60, [("aratlive-rater-bin", b"\xffA")]
-    )
+    metadata = [*Access(address=capped.address).metadata(), ("aratlive-rater-bin", b"\xffA")]
+    future = call.future(scramble(request, data, capped.ids).SerializeToString(), 60, metadata)
     assert future.code().name in {"OK", *REFUSALS}, future.details()

@@ -18,6 +18,7 @@ from aratlive.models.folders import owner_file
 from aratlive.server import upkeep
 from aratlive.server.access.commands import access as access_command
 from aratlive.server.records import erasure, patients, tokens
+from aratlive.server.records.backup import back_up
 from aratlive.server.records.database import Database
 from aratlive.server.records.session import LOCAL_USER, Session
 from aratlive.server.refusal import Refusal
@@ -130,7 +131,7 @@ def test_a_restore_never_revives_a_revoked_token(
     manage("init", "localhost:1", "--out", tmp_path / "administrator.json")
     manage("grant", "Ann", "--role", "rater", "--out", tmp_path / "Ann.json")
     shutil.copytree(old / "tls", new / "tls")
-    Database(old).back_up(new / "records.sqlite")
+    back_up(old, new / "records.sqlite")
     manage("revoke", "Ann")
     if tls_copied == "at the restore":
         shutil.copytree(old / "tls", new / "tls", dirs_exist_ok=True)

@@ -1,10 +1,10 @@
 """Revisions, signatures and amendments, on SQLite and on PostgreSQL, through a real server."""
 
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from google.protobuf.timestamp_pb2 import Timestamp
 from sqlalchemy import text
 
 from aratlive.edge_client.client import ServerError
@@ -66,11 +66,12 @@ def test_a_visit_or_a_change_that_is_sent_twice_is_made_once(ann):
     fields = {
         "visit_id": str(uuid.uuid4()),
         "patient_code": "Twice",
-        "created": Timestamp(seconds=1_700_000_000),
+        "age_s": 86400,
     }
     with ThreadPoolExecutor(3) as pool:
         visit, *others = pool.map(lambda _: ask(ann, "CreateVisit", **fields).visit, range(3))
-    assert others == [visit] * 2 and (visit.created.seconds, visit.number) == (1_700_000_000, 1)
+    assert others == [visit] * 2 and visit.number == 1
+    assert visit.created.seconds == pytest.approx(time.time() - 86400, abs=600)
     assert refusal(ask, ann, "CreateVisit", **fields | {"patient_code": "Another"}) == "ALREADY_EXISTS"
     assert not ask(ann, "ListPatients", code="Another").patients
     change = {"revision": 1, "change_id": str(uuid.uuid4())}

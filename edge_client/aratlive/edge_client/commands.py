@@ -36,7 +36,7 @@ from aratlive.edge_client.sources.live_rig import LiveRig, Take
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import Source
 from aratlive.edge_client.spool import SpooledTrial, waiting_paths
-from aratlive.edge_client.spool_commands import send_trials
+from aratlive.edge_client.spool_commands import send_waiting
 from aratlive.edge_client.spool_folders import folder_for
 from aratlive.edge_client.toml_file import validated
 from aratlive.models.arat.items import ITEMS, find_item
@@ -269,7 +269,7 @@ def capture(rig_file: Path | None, cameras: tuple[str, ...], calibration: Path |
             _score(client, take, tracker, options)
         if waiting := len(waiting_paths(options.spool)):
             click.echo(f"Earlier trials are waiting in the spool: {waiting}. Sending them.", err=True)
-            send_trials(client, options.spool, 0)
+            send_waiting(client, options.spool, 0)
 
 
 def _check_access(client: Client) -> None:

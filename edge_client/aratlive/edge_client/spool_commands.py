@@ -29,7 +29,7 @@ from aratlive.models.errors import InputError
 from aratlive.v1 import assessment_pb2 as pb
 
 
-def send_trials(client: Client, folder: Path, patience_s: float) -> bool:
+def _send_trials(client: Client, folder: Path, patience_s: float) -> bool:
     """Reports on each trial. Gives whether all went well."""
     all_well = True
     for path, outcome in resend_waiting(client, folder, patience_s):
@@ -69,12 +69,12 @@ def _has_work(folder: Path) -> bool:
     return bool(waiting_paths(folder) or _waiting_visits(folder))
 
 
-def _send_all(client: Client, folder: Path, patience_s: float) -> bool:
+def send_waiting(client: Client, folder: Path, patience_s: float) -> bool:
     """A trial needs its visit to be there first, and a score given by eye is then linked to its trial."""
     deadline_s = time.monotonic() + patience_s
     while deliver_left_behind(client, folder) and time.monotonic() < deadline_s and _is_away(client):
         time.sleep(0.5)
-    all_well = send_trials(client, folder, max(deadline_s - time.monotonic(), 0))
+    all_well = _send_trials(client, folder, max(deadline_s - time.monotonic(), 0))
     for problem in deliver_left_behind(client, folder):
         click.echo(problem, err=True)
     for state in _waiting_visits(folder):
@@ -120,7 +120,7 @@ def resend(server: Access | None, earlier: str | None, retry_for: float) -> None
         click.echo("No trial is waiting for this server.", err=True)
         return
     with given_or_local(server, keep=True) as running, Client(running.access) as client:
-        sys.exit(not _send_all(client, folder, retry_for))
+        sys.exit(not send_waiting(client, folder, retry_for))
 
 
 @click.group()

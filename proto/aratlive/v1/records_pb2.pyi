@@ -820,7 +820,7 @@ class CreateVisitRequest(_message.Message):
     PINNED_BUNDLE_FIELD_NUMBER: _builtins.int
     VISIT_ID_FIELD_NUMBER: _builtins.int
     PATIENT_CODE_FIELD_NUMBER: _builtins.int
-    CREATED_FIELD_NUMBER: _builtins.int
+    AGE_S_FIELD_NUMBER: _builtins.int
     patient_id: _builtins.str
     """A `Patient.id`. With `patient_code` it may be empty, and serves only to refuse a patient who was erased."""
     video_consent: _builtins.bool
@@ -831,10 +831,8 @@ class CreateVisitRequest(_message.Message):
     """A UUID that the client draws, so that a visit sent twice is stored once. If empty, the server draws it."""
     patient_code: _builtins.str
     """The patient with this code, who is added if there is none."""
-    @_builtins.property
-    def created(self) -> _timestamp_pb2.Timestamp:
-        """When it was begun, if that was earlier."""
-
+    age_s: _builtins.float
+    """How long ago it was begun, in seconds, up to ten years. It is not a time, because a room's clock may be wrong."""
     def __init__(
         self,
         *,
@@ -843,11 +841,11 @@ class CreateVisitRequest(_message.Message):
         pinned_bundle: _builtins.str = ...,
         visit_id: _builtins.str = ...,
         patient_code: _builtins.str = ...,
-        created: _timestamp_pb2.Timestamp | None = ...,
+        age_s: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "patient_code", b"patient_code", "patient_id", b"patient_id", "pinned_bundle", b"pinned_bundle", "video_consent", b"video_consent", "visit_id", b"visit_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_s", b"age_s", "patient_code", b"patient_code", "patient_id", b"patient_id", "pinned_bundle", b"pinned_bundle", "video_consent", b"video_consent", "visit_id", b"visit_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -16,7 +16,7 @@ from aratlive.models.vision.detector_store import fetch_detectors
 from aratlive.models.vision.detectors import Detectors
 from aratlive.server.limits import Limits
 from aratlive.server.processes import run_here, run_several, usual_processes
-from aratlive.server.records.database import FILE_NAME, Database
+from aratlive.server.records.backup import back_up
 from aratlive.server.settings import Settings, storage_options
 
 
@@ -104,7 +104,7 @@ def fetch(wheel: Path | None, backend: str) -> None:
 @storage_options
 def backup(out: Path, data_dir: Path, database: str | None) -> None:
     """Copy the SQLite records to OUT, a new file. The server may be running."""
-    if not database and not (data_dir / FILE_NAME).exists():
-        raise InputError(f"There are no records in {data_dir}.")
-    Database(data_dir, database).back_up(out)
+    if database:
+        raise InputError("Back up PostgreSQL with pg_dump: see docs/deploy.md.")
+    back_up(data_dir, out)
     click.echo(f"Wrote {out}.")

@@ -57,6 +57,7 @@ def test_resume_opens_the_arm_that_was_being_tested(clinic, page, points):
     visit_id = begin(page, "lefty", arm="Left")
     choose(page, "link", "Visits")
     page.get_by_role("row", name="lefty").get_by_role("link", name="Resume").click()
+    expect(page.locator(".set-up")).to_contain_text("Left arm.")
     press(page, "2", "2 to 56")
     clinic.wait_for_scores(visit_id, {("left", "block-10cm"): 2})
 
@@ -186,3 +187,11 @@ def test_a_question_comes_with_the_findings_that_explain_the_score(clinic, page,
     sees(page, "Only you can tell")
     expect(page.locator(".findings")).to_contain_text(result.questions[0].text)
     expect(page.locator(".findings")).to_contain_text("The trunk moved")
+
+
+def test_a_note_that_is_still_being_typed_survives_a_reload(clinic, page):
+    visit = clinic.whole_visit()
+    clinic.go(page, f"visit/{visit.id}")
+    type_into(page, "Note", "Half a sent")
+    page.reload()
+    expect(page.get_by_label("Note")).to_have_value("Half a sent")

@@ -4,7 +4,6 @@ import re
 import uuid
 
 import pytest
-from google.protobuf.timestamp_pb2 import Timestamp
 from playwright.sync_api import expect
 
 from aratlive.edge_client.sources.recording import Recording
@@ -220,8 +219,7 @@ def test_clinicians_read_words_even_where_an_earlier_release_stored_codes(clinic
 def test_a_patients_page_plots_both_arms_across_visits(clinic, page, points):
     code = uuid.uuid4().hex[:8]
     for days, score, name in ((0, 1, "trunk-lean"), (30, 2, "trunk-lean"), (90, 3, "normal")):
-        created = Timestamp(seconds=1_750_000_000 + days * 86400)
-        visit = ask(clinic.client, "CreateVisit", patient_code=code, created=created).visit
+        visit = ask(clinic.client, "CreateVisit", patient_code=code, age_s=(90 - days) * 86400).visit
         clinic.enter(visit.id, {item.name: score for item in ITEMS})
         clinic.enter(visit.id, {item.name: 3 for item in ITEMS[: 19 if days else 15]}, side="SIDE_LEFT")
         trial_id = send(clinic.client, points(name), visit_id=visit.id).trial_id

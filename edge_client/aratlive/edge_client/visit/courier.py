@@ -2,11 +2,11 @@
 
 import hashlib
 import threading
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.timestamp_pb2 import Timestamp
 from grpc import StatusCode
 
 from aratlive.edge_client.access import Access
@@ -21,6 +21,7 @@ from aratlive.models.arat.visit import open_places
 from aratlive.v1 import records_pb2 as rpb
 
 _TIMEOUT_S = 10.0
+_BELIEVABLE_AGE_S = 5 * 365 * 24 * 3600
 _OF_THE_CHANGE = (StatusCode.INVALID_ARGUMENT, StatusCode.FAILED_PRECONDITION, StatusCode.NOT_FOUND)
 
 
@@ -98,19 +99,18 @@ class Courier:
         self._send_changes(visit_id)  # a result may have been linked to a score
 
     def _create(self, state: VisitState) -> None:
-        pinned, created = state.pinned_bundle, Timestamp()
-        created.FromMicroseconds(state.created_us)
-        if pinned and (served := self._client.describe(_TIMEOUT_S).provenance.bundle_sha256).startswith(
-            pinned
-        ):
+        pinned = state.pinned_bundle
+        served = self._client.describe(_TIMEOUT_S).provenance.bundle_sha256 if pinned else ""
+        if served.startswith(pinned):
             pinned = served  # the console may have been given only the checksum's start
+        age_s = time.time() - state.created_us / 1e6
         request = rpb.CreateVisitRequest(
             visit_id=state.id,
             patient_id=state.visit.patient.id,
             patient_code=state.patient_code,
             video_consent=state.video_consent,
             pinned_bundle=pinned,
-            created=created,
+            age_s=age_s if 0 <= age_s <= _BELIEVABLE_AGE_S else 0,  # or the room's clock has been set since
         )
         visit = self._call("CreateVisit", request).visit
         with self._journal.editing(state.id) as state:

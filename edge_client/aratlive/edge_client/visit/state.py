@@ -210,7 +210,7 @@ class VisitState:
         """Takes the server's copy, which holds `sent` unless there is a `refusal`. A waiting change goes on
         waiting only if it would replace nothing that its author did not see."""
         shown, was_signed = self.sheet, self.is_signed
-        self.stored = visit.SerializeToString()
+        self.stored, self.created_us = visit.SerializeToString(), visit.created.ToMicroseconds()
         self.patient_code, self.video_consent = visit.patient.code, visit.video_consent
         waiting, self.changes = [change for change in self.changes if change != sent], []
         if sent and refusal:

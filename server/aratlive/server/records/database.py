@@ -1,4 +1,4 @@
-"""Opens the database, brings its tables up to date, and backs it up."""
+"""Opens the database, brings its tables up to date, and gives out its transactions."""
 
 import sqlite3
 import threading
@@ -15,7 +15,6 @@ from sqlalchemy import URL, Connection, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError, TimeoutError
 
 from aratlive.models.errors import InputError, SetupError
-from aratlive.models.folders import private_draft
 from aratlive.server.records import findings, revocations
 
 FILE_NAME = "records.sqlite"
@@ -157,22 +156,3 @@ class Database:
                 return False
             time.sleep(_SCRUB_PERIOD_S)
         return True
-
-    def back_up(self, target: Path) -> None:
-        """A consistent copy, while the server runs."""
-        if self.path is None:
-            raise InputError("Back up PostgreSQL with pg_dump: see docs/deploy.md.")
-        if target.exists():
-            raise InputError(f"{target} exists. Choose another name.")
-        mark = revocations.new_backup_mark()
-        try:
-            with (
-                private_draft(target) as draft,
-                closing(sqlite3.connect(self.path)) as source,
-                closing(sqlite3.connect(draft)) as copy,
-            ):
-                copy.execute("PRAGMA journal_mode = OFF")  # a draft that fails is thrown away
-                source.backup(copy)
-                copy.execute(f"PRAGMA user_version = {mark}")
-        except sqlite3.Error as error:
-            raise SetupError(f"The backup failed: {error}.") from error

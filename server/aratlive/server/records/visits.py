@@ -14,6 +14,8 @@ from aratlive.server.records.session import Session, as_id, new_id, now_us, time
 from aratlive.server.refusal import Refusal
 from aratlive.v1 import records_pb2 as rpb
 
+_OLDEST_S = 10 * 366 * 24 * 3600
+
 
 def signatures_of(session: Session, visit_id: str) -> list[rpb.Signature]:
     """The signature, and then the amendments."""
@@ -54,16 +56,9 @@ def read(session: Session, visit_id: str) -> rpb.Visit:
     return _message(session, session.row(visits, visit_id))
 
 
-def _created_us(request: rpb.CreateVisitRequest) -> int:
-    if not request.HasField("created"):
-        return now_us()
-    if request.created.seconds < 0:
-        raise InputError("A visit cannot have been begun before 1970.")
-    # A room's clock may be ahead of the server's.
-    return min(request.created.seconds * 10**6 + request.created.nanos // 1000, now_us())
-
-
 def create(session: Session, request: rpb.CreateVisitRequest) -> rpb.CreateVisitResponse:
+    if not 0 <= request.age_s <= _OLDEST_S:
+        raise InputError("A visit's age must be from 0 to ten years, in seconds.")
     visit_id = as_id(request.visit_id) if request.visit_id else new_id()
     session.refuse_if_erased("visit", visit_id)
     patient_id = request.patient_id
@@ -81,7 +76,7 @@ def create(session: Session, request: rpb.CreateVisitRequest) -> rpb.CreateVisit
         "id": visit_id,
         "patient_id": patient.id,
         "number": (last_number or 0) + 1,
-        "created_us": _created_us(request),
+        "created_us": now_us() - round(request.age_s * 1e6),
         "video_consent": request.video_consent,
         "pinned_bundle": clean_text(request.pinned_bundle, "bundle's checksum", NAME_CHARACTERS).lower(),
         "note": "",

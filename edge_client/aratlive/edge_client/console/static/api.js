@@ -9,7 +9,8 @@ export async function call(path, body = {}) {
     "Console-Rater": encodeURIComponent(localStorage.rater ?? ""),
     ...(localStorage.blinded && { "Console-Blinded": "1" }),
   };
-  const response = await fetch(`/api/${path}`, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => {
+  // An action is kept alive, so that one made as the page closes still arrives.
+  const response = await fetch(`/api/${path}`, { method: "POST", headers, body: JSON.stringify(body), keepalive: path.startsWith("act/") }).catch(() => {
     throw new Error("The console has stopped. Start it again, and this page carries on.");
   });
   if (response.ok) return response.json();

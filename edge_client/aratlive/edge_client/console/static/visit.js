@@ -1,6 +1,6 @@
 // A visit's scores: signing, amending, and taking them away.
 import { about, call } from "./api.js";
-import { button, choice, field, form, h, refill, row, table, userText } from "./dom.js";
+import { button, choice, field, form, guarded, h, refill, row, table, userText } from "./dom.js";
 import { followVisit, notices, poll } from "./follow.js";
 import { bytesOf } from "./pictures.js";
 import { nameField } from "./rater.js";
@@ -20,7 +20,7 @@ function scores(view) {
 }
 
 // Gives the form, and a function that brings it up to date.
-function signing(visit) {
+function signing(signal, visit) {
   const [note, extras] = [h("textarea", { maxlength: 2000, rows: 3 }), h("div", { class: "row" })];
   let [seenNote, isTyped, saving] = ["", false, Promise.resolve()];
   function saveNote() {
@@ -34,6 +34,8 @@ function signing(visit) {
     return saving;
   }
   note.addEventListener("input", () => (isTyped = true));
+  addEventListener("pagehide", guarded(saveNote), { signal });
+  signal.addEventListener("abort", guarded(saveNote));
   const afterNote = (action) => async () => {
     const shown = { seen: visit.view.version, seen_deficits: visit.view.deficits };
     await saving.catch((error) => {
@@ -123,7 +125,7 @@ function takingAway({ id, signature, is_delivered, video_consent, deficits, unco
 export async function visitPage(signal, visitId) {
   const [heading, warnings, history, forms, away, sheet] = [h("h1"), h("div"), h("div"), h("div"), h("div"), h("section")];
   const visit = await followVisit(signal, "visit", visitId, () => POLL_MS, draw);
-  const [signingForm, updateSigning] = signing(visit);
+  const [signingForm, updateSigning] = signing(signal, visit);
   function draw(view) {
     const { patient, signature } = view;
     refill(heading, patient, () => [patient.id ? h("a", { href: `#/patient/${patient.id}` }, userText(patient.code)) : userText(patient.code), `, ${when(view.created)}`]);
