@@ -140,6 +140,8 @@ class Player:
             assert form_of_view(shown) == self.form, "no action lands on a form that was not shown"
             after = expected(self.form)
             assert form_of_view(answer) == after, action
+            # Even one that leaves the box as it is takes the place of an entry shown as not saved.
+            self.promises -= {p for p in self.promises if p[:2] == ("room", box) and p[2] != after.get(box)}
             self.promise("room", self.form, after, box)
             self.form = after
             self.counts["entries accepted"] += 1
