@@ -66,7 +66,7 @@ class Player:
         self.skip_order, self.attempt_count = [], 0
         # Accepted entries that nobody who saw them has replaced: (who, box, value).
         self.promises = set()
-        # What the room saw and replaced, as (box, value). Bob's putting that same thing back is nothing unseen.
+        # What the room saw and replaced, as (box, value). If Bob puts that back, it is nothing unseen.
         self.replaced = set()
 
     def play(self):
