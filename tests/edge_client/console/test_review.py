@@ -126,6 +126,24 @@ def test_a_boundary_pushes_those_that_it_meets(clinic, page, points):
     ]
 
 
+def test_a_long_trial_opens_on_its_attempt_and_can_be_seen_whole(clinic, page, points):
+    def gap_px():
+        first, last = (
+            page.get_by_role("slider", name=n).bounding_box() for n in ("Start of reach", "End of release")
+        )
+        return last["x"] - first["x"]
+
+    start, (*steps, end) = points("normal")
+    rest = [type(steps[-1]).FromString(steps[-1 - n % 5].SerializeToString()) for n in range(200)]
+    for count, step in enumerate(rest, 1):
+        step.time_s = steps[-1].time_s + count / 10
+    review(clinic, page, send(clinic.client, (start, [*steps, *rest, end])).trial_id)
+    zoomed_px = gap_px()
+    inspect(page, "long", fits=True)
+    page.get_by_role("button", name="All 25 s").click()
+    assert zoomed_px > 3 * gap_px()
+
+
 def test_a_second_raters_save_leaves_the_therapists_score_unless_they_say_so(clinic, page, points):
     visit = new_visit(clinic.client)
     trial_id = send(clinic.client, points("normal"), visit_id=visit.id).trial_id

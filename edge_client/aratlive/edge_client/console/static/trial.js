@@ -68,7 +68,7 @@ export async function trialPage(signal, trialId) {
     video.show(time_s);
     changed();
   }
-  const phases = timeline({ item, parts: draft.work.phases, machine, seconds: video.seconds, onMove: moved });
+  const phases = timeline({ item, parts: draft.work.phases, machine, seconds: video.seconds, slider: video.slider, onMove: moved });
   const onChoose = (index) => phases.known(index) !== undefined && video.show(phases.known(index));
   const grid = ratingGrid({ item, work: draft.work, machine, onChange: changed, onChoose });
   const note = h("textarea", { maxlength: 2000, rows: 2, oninput: () => ((draft.work.note = note.value), changed()) }, draft.work.note);
@@ -116,6 +116,7 @@ export async function trialPage(signal, trialId) {
     "]": () => placeBoundary(1),
     " ": video.toggle,
     v: video.enlargeNext,
+    z: phases.toggleZoom,
     p: evidence.toggle,
     n: () => openNextTrial(trial.id),
     Enter: save,
@@ -137,7 +138,7 @@ export async function trialPage(signal, trialId) {
       h("span", { class: "soft" }, trial.patient_code && [h("a", { href: `#/visit/${trial.visit_id}` }, userText(trial.patient_code)), ", "], when(trial.created), absent),
       nameField(redrawPage, { class: "tick" })),
     h("div", { class: "stage" }, h("div", { class: "pictures" }, video.views), evidence.element),
-    h("div", { class: "time" }, video.controls, h("div", {}, video.slider, phases.element)),
+    h("div", { class: "time" }, video.controls, h("div", {}, video.slider, phases.element), phases.zoomer),
     h("div", { class: "ratings" }, h("div", { class: "task" }, grid.task, field("Note", note)), grid.phases),
     h("div", { class: "saving" },
       button(["Save and go on ", h("kbd", {}, "Enter")], save, { class: "main" }),
