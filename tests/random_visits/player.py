@@ -66,8 +66,7 @@ class Player:
         self.skip_order, self.attempt_count = [], 0
         # Accepted entries that nobody who saw them has replaced: (who, box, value).
         self.promises = set()
-        # What the room saw and replaced, as (box, value). If Bob puts that back, it is nothing unseen.
-        self.replaced = set()
+        self.replaced = {"room": set(), "Bob": set()}  # what each saw and replaced, as (box, value)
 
     def play(self):
         self.room.client.line.state = self.rng.choice(["up", "up", "down"])
@@ -117,11 +116,9 @@ class Player:
 
     def promise(self, who, before, after, box=None):
         """Credits are promised only by Bob, since a skip from the room yields to any score."""
-        stored = form_of_visit(self.stored() or rpb.Visit()) if self.has_bob and who == "room" else {}
         for changed, value in differences(before, after).items():
             self.promises -= {(w, changed, before.get(changed)) for w in ("room", "Bob")}
-            if who == "room" and before.get(changed) in (None, stored.get(changed)):
-                self.replaced.add((changed, before.get(changed)))
+            self.replaced[who].add((changed, before.get(changed)))
             if who == "room":
                 self.promises -= {p for p in self.promises if p[:2] == (who, changed)}
             if who == "Bob" or changed == box or (box is None and value == paper.NOT_TESTED):
@@ -286,8 +283,12 @@ class Player:
             for arm, named in paper.totals(self.form).items()
             for name, text in named.items()
         }
-        self.promises -= {("Bob", box, value) for box, value in self.replaced}
-        self.replaced = set()
+        # The room saw what it replaced, even if Bob has since changed that and changed it back. To fill an
+        # empty box replaces nothing.
+        for box, value in self.replaced["room"]:
+            if value is None or (box, value) in self.replaced["Bob"]:
+                self.promises.discard(("Bob", box, value))
+        self.replaced = {"room": set(), "Bob": set()}
         for who, box, value in self.promises:
             is_listed = who == "room" and any(self.names(conflict, box) for conflict in view["conflicts"])
             assert (self.form | {NOTE: stored.note}).get(box) == value or is_listed, ("lost", who, box, value)
