@@ -103,6 +103,15 @@ class Client:
     def describe(self, timeout_s: float = _CALL_TIMEOUT_S) -> pb.DescribeResponse:
         return self.call(self._stub.Describe, pb.DescribeRequest(), timeout_s)
 
+    def describe_unless_away(self, timeout_s: float) -> pb.DescribeResponse | None:
+        """A refusal, such as of the token, is still raised."""
+        try:
+            return self.describe(timeout_s)
+        except ServerError as error:
+            if error.retryable:
+                return None
+            raise
+
     def assess(
         self, source: Source, item: str, side: SideName, **options: Any
     ) -> Iterator[pb.AssessResponse]:

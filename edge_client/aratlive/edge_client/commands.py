@@ -126,7 +126,7 @@ def _score(
     pictures: Source,
     tracker: Callable[[Source], Source],
     options: _TrialOptions,
-    replay: Source | None = None,
+    replay: Callable[[], Source] | None = None,
 ) -> None:
     """`replay` gives the same pictures again, at full speed. Live cameras have none."""
     overlay = Overlay(pictures, options.overlay) if options.overlay else None
@@ -143,7 +143,7 @@ def _score(
         trajectories=options.csv is not None,
     )
     if replay and options.record:
-        take_over_earlier_run(start, lambda: tracker(replay), keep_id=options.trial_id is not None)
+        take_over_earlier_run(start, lambda: tracker(replay()), keep_id=options.trial_id is not None)
     with _events(client, start, source, replay is None, options) as events:
         events = overlay.drawing(events) if overlay else events
         events = exporting(events, options.csv) if options.csv else events
@@ -196,8 +196,8 @@ def _score_recording(path: Path, realtime: bool, options: _TrialOptions) -> None
             f"The overlay {overlay} would replace a view or be taken for one. Write it elsewhere."
         )
     with given_or_local(options.server, keep=options.record) as running, Client(running.access) as client:
-        tracker, replay = _tracker(options, options.landmarks_only), Recording(path, False, options.mirrored)
-        _score(client, recording, tracker, options, replay)
+        tracker = _tracker(options, options.landmarks_only)
+        _score(client, recording, tracker, options, lambda: Recording(path, False, options.mirrored))
 
 
 @click.command()

@@ -151,6 +151,8 @@ class SpooledTrial:
 
     def record(self, steps: Iterable[Step]) -> None:
         """Runs until the source ends, whether or not a server is there."""
+        with suppress(OSError):
+            sync_folder(self.path.parent)
         synced_s, first_s = time.monotonic(), None
         try:
             for step in steps:
@@ -191,7 +193,6 @@ class SpooledTrial:
         with suppress(OSError, ValueError):  # or it has been delivered and closed meanwhile
             if self._file:
                 sync_to_disk(self._file.fileno())
-                sync_folder(self.path.parent)
         return time.monotonic()
 
     def _disk_failed(self, error: OSError) -> None:

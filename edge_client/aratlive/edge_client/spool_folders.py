@@ -24,7 +24,7 @@ def _label_of(folder: Path) -> _Label:
 
 
 def all_folders() -> list[Path]:
-    """The folder of a server that only has visits waiting may not exist."""
+    """A server that has a label is among them, even if nothing was ever spooled for it."""
     return sorted({path.with_suffix("") for path in spool_folder(None).parent.glob("[!.]*")})
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import simplejpeg
 
-from aratlive.models.arat.items import Side, find_item
+from aratlive.models.arat.items import find_item
 from aratlive.models.arat.rules import TimeRule
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.calibration import calibrated_camera, check_rig
@@ -16,9 +16,9 @@ from aratlive.models.trial_setup import TrialSetup
 from aratlive.models.watcher import FrameSet
 from aratlive.server.limits import Limits
 from aratlive.server.points import parse_points
+from aratlive.server.records.sheets import SIDES
 from aratlive.v1 import assessment_pb2 as pb
 
-_SIDES = {pb.SIDE_LEFT: Side.LEFT, pb.SIDE_RIGHT: Side.RIGHT}
 _TIME_RULES = {
     pb.TIME_RULE_UNSPECIFIED: TimeRule.FIVE_SECONDS,
     pb.TIME_RULE_FIVE_SECONDS: TimeRule.FIVE_SECONDS,
@@ -30,7 +30,7 @@ _MIN_SIDE_PX = 32
 
 def parse_start(start: pb.Start, limits: Limits) -> TrialSetup:
     item = find_item(start.item)
-    if start.side not in _SIDES:
+    if start.side not in SIDES:
         raise InputError("The side must be SIDE_LEFT or SIDE_RIGHT.")
     if start.time_rule not in _TIME_RULES:
         raise InputError(f"Unknown time rule {start.time_rule}.")
@@ -40,7 +40,7 @@ def parse_start(start: pb.Start, limits: Limits) -> TrialSetup:
         replace(_parse_camera(camera, limits), mirrored=camera.mirrored) for camera in start.cameras
     )
     check_rig(cameras)
-    return TrialSetup(item, _SIDES[start.side], cameras, _TIME_RULES[start.time_rule])
+    return TrialSetup(item, SIDES[start.side], cameras, _TIME_RULES[start.time_rule])
 
 
 def _parse_camera(camera: pb.Camera, limits: Limits) -> Camera:

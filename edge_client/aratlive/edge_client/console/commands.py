@@ -13,7 +13,7 @@ import click
 import waitress
 
 from aratlive.edge_client.access import Access
-from aratlive.edge_client.client import Client, ServerError
+from aratlive.edge_client.client import Client
 from aratlive.edge_client.commands import DEMO_TRIAL
 from aratlive.edge_client.console.cameras import Cameras, LiveCameras, RecordedCameras
 from aratlive.edge_client.console.outbox import Outbox
@@ -51,13 +51,8 @@ def _check_pin(client: Client, pin: str) -> None:
         raise InputError(
             "--pin-bundle takes a bundle's checksum, or its start, as `aratlive doctor` prints it."
         )
-    try:
-        served = client.describe(timeout_s=5).provenance.bundle_sha256 if pin else ""
-    except ServerError as error:
-        if error.retryable:
-            return
-        raise
-    if not served.startswith(pin):
+    description = client.describe_unless_away(timeout_s=5) if pin else None
+    if description and not (served := description.provenance.bundle_sha256).startswith(pin):
         raise InputError(f"The server's bundle is {served}, not the pinned one.")
 
 
@@ -111,12 +106,10 @@ def console(
         # Neither a demo nor a blinded rater may send the real trials that are waiting.
         if blinded or (demo and not server):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "spool"
+        elif demo:
+            folder = data_dir() / "demo" / spool_folder(running.access.address).name
         else:
-            folder = (
-                data_dir() / "demo" / spool_folder(running.access.address).name
-                if demo
-                else folder_for(server)
-            )
+            folder = folder_for(server)
         journal = Journal.first_free(folder)
         outbox = Outbox(client, journal, folder)
         track = tracker(bool(rig and rig.landmarks_only))

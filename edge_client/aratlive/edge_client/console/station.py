@@ -51,9 +51,9 @@ class Station:
         with self._starting:
             for other in self._journal.states():
                 actions.refuse_while_recording(other)
-            with self._journal.editing(visit_id) as state:
-                state.refuse_if_stale(seen_version)
-                place = actions.current_place(state)
+            state = self._journal.current(visit_id)
+            state.refuse_if_stale(seen_version)
+            place = actions.current_place(state)
             side: SideName = "left" if place.side is Side.LEFT else "right"
             take, trial_id = self._cameras.take(place.item, side), str(uuid.uuid4())
             capture = self.captures[trial_id] = Capture(take, lambda: self._captured(visit_id, trial_id))

@@ -9,11 +9,11 @@ from flask import Blueprint, g, request
 from pydantic import BaseModel, Field
 
 from aratlive.edge_client.client import ServerError
-from aratlive.edge_client.console.messages import as_json
 from aratlive.edge_client.console.outbox import Outbox
 from aratlive.edge_client.console.station import Station
 from aratlive.edge_client.console.viewfinder import Scene, Viewfinder
 from aratlive.edge_client.console.visit_view import iso_time, totals_of, visit_view
+from aratlive.edge_client.messages import as_json
 from aratlive.edge_client.toml_file import validated
 from aratlive.edge_client.visit import actions, signing
 from aratlive.edge_client.visit.changes import Author
@@ -81,8 +81,8 @@ def _edit(state: VisitState, action: _Action) -> None:
     """The actions that need only the journal."""
     if action.name not in ("cancel", "note", "concede"):  # whose meaning no change can alter
         state.refuse_if_stale(action.seen)
-    if state.is_signed and action.name not in ("cancel", "concede"):
-        raise InputError("The visit is signed. Only an amendment can change it.")
+    if action.name not in ("cancel", "concede"):
+        actions.refuse_if_signed(state)
     state.is_worked_on = True
     match action.name:
         case "open":
@@ -218,9 +218,7 @@ def visit_api(
     def visits() -> dict[str, Any]:
         listing = validated(_Listing, request.json, "The request's")
         listing.code = clean_text(listing.code, "patient's code", NAME_CHARACTERS)
-        here = {
-            s.id: s for s in journal.states() if listing.code.casefold() in ("", s.patient_code.casefold())
-        }
+        here = [s for s in journal.states() if listing.code.casefold() in ("", s.patient_code.casefold())]
         try:
             page, warning = _stored_visits(listing), ""
         except ServerError as error:
@@ -230,7 +228,7 @@ def visit_api(
                 rpb.ListVisitsResponse(),
                 "The server is away, so only this room's visits are listed.",
             )
-        first = [s for s in here.values() if s.is_unsettled or (warning and s.is_kept)][::-1]
+        first = [s for s in here if s.is_unsettled or (warning and s.is_kept)][::-1]
         stored = [VisitState.of(visit) for visit in page.visits if visit.id not in {s.id for s in first}]
         listed = stored if listing.token else first + stored
         rows = [_row(state) for state in listed if not state.is_removed]

@@ -16,13 +16,13 @@ from google.protobuf import json_format
 
 from aratlive.edge_client.client import ERASURE_TIMEOUT_S, Client, ServerError
 from aratlive.edge_client.console import replay
-from aratlive.edge_client.console.messages import as_json
 from aratlive.edge_client.console.progress import progress
 from aratlive.edge_client.export.fhir import fhir
 from aratlive.edge_client.export.redcap import DICTIONARY_WARNING, redcap
 from aratlive.edge_client.export.report import report_body, report_style
 from aratlive.edge_client.export.spreadsheet import tidy_csv
 from aratlive.edge_client.export.visits import full_visit
+from aratlive.edge_client.messages import as_json
 from aratlive.models.arat.elements import TITLES, elements_of, phase_title
 from aratlive.models.arat.items import ITEMS, Item
 from aratlive.models.errors import AratliveError, InputError
@@ -100,12 +100,7 @@ def create_app(client: Client, visit_api: Blueprint, key: str, demo: bool) -> Fl
 
     @app.post("/api/about")
     def about() -> dict[str, Any]:
-        try:
-            description = client.describe(timeout_s=1)
-        except ServerError as error:
-            if not error.retryable:
-                raise
-            description = pb.DescribeResponse()  # the room works without it
+        description = client.describe_unless_away(timeout_s=1) or pb.DescribeResponse()
         return {
             "items": [_item(item) for item in ITEMS],
             "bones": {"body": UPPER_BODY_BONES, "hand": HAND_BONES},

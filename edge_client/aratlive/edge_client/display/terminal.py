@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable
 
-from google.protobuf.json_format import MessageToDict
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from aratlive.edge_client.messages import as_json
 from aratlive.v1 import assessment_pb2 as pb
 
 PHASE_TITLES = {
@@ -29,10 +29,7 @@ _HEADLINE_MEASURES = (
 
 def print_json_lines(events: Iterable[pb.AssessResponse]) -> None:
     for event in events:
-        fields = MessageToDict(
-            event, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-        )
-        print(json.dumps(fields), flush=True)
+        print(json.dumps(as_json(event)), flush=True)
 
 
 def show_trial(events: Iterable[pb.AssessResponse]) -> None:

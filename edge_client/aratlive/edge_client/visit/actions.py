@@ -1,7 +1,7 @@
 """What a therapist can do to a visit. None of it needs the server."""
 
 from aratlive.edge_client.visit.changes import Author, SetEntry, SetNote, SetSkip
-from aratlive.edge_client.visit.state import Attempt, Stale, VisitState
+from aratlive.edge_client.visit.state import Attempt, VisitState
 from aratlive.models.arat.items import Side, find_item
 from aratlive.models.arat.visit import (
     ITEMS_OF,
@@ -50,6 +50,11 @@ def _go_to(state: VisitState, side: Side, item: str | None) -> None:
     )
 
 
+def refuse_if_signed(state: VisitState) -> None:
+    if state.is_signed:
+        raise InputError("The visit is signed. Only an amendment can change it.")
+
+
 def refuse_while_recording(state: VisitState) -> None:
     if attempt := state.recording:
         raise InputError(f"{place_words(attempt.place)} is being recorded. End or cancel that first.")
@@ -68,8 +73,7 @@ def go_on(state: VisitState) -> None:
 
 
 def begin_attempt(state: VisitState, trial_id: str) -> None:
-    if state.is_signed:
-        raise InputError("The visit is signed. Only an amendment can change it.")
+    refuse_if_signed(state)
     place = current_place(state)
     state.attempts.append(Attempt(trial_id, place, "capturing"))
     state.announce(f"A recording of {place_words(place)} was begun")
@@ -82,7 +86,8 @@ def cancel_attempt(state: VisitState) -> None:
 
 def give(state: VisitState, score: int | None, author: Author) -> None:
     """A score, or with None, "not tested". Either cancels a recording."""
-    place, subscale = current_place(state), find_item(current_place(state).item).subscale
+    place = current_place(state)
+    subscale = find_item(place.item).subscale
     was_cancelled = state.recording is not None
     cancel_attempt(state)
     attempt = None if was_cancelled else state.standing_attempt(place)
@@ -151,7 +156,7 @@ def write_note(state: VisitState, note: str, seen_note: str, author: Author) -> 
     if note == state.note:
         return
     if seen_note != state.note:
-        raise Stale(
+        raise InputError(
             "The note had been changed elsewhere, so yours is not saved yet. Saving again replaces this: "
             f"{state.note or '(no note)'}"
         )

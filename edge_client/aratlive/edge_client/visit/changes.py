@@ -76,7 +76,7 @@ def is_needless(edit: Edit, sheet: Sheet, note: str) -> bool:
         case SetNote():
             return note == edit.note
         case SetEntry():
-            return edit.is_link or rules.entry_words(sheet.get(edit.place)) == rules.entry_words(edit.entry)
+            return rules.entry_words(sheet.get(edit.place)) == rules.entry_words(edit.entry)
         case SetSkip(is_taken=True):
             return all(Place(edit.side, item) in sheet for item in rules.ITEMS_OF[edit.subscale])
     return edited(sheet, edit) == sheet

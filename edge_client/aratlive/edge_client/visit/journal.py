@@ -87,6 +87,11 @@ class Journal:
     def get(self, visit_id: str) -> VisitState | None:
         return self._states.get(visit_id)
 
+    def current(self, visit_id: str) -> VisitState:
+        if (state := self.get(visit_id)) is None:
+            raise InputError("This visit has been removed or erased.")
+        return state
+
     def states(self) -> list[VisitState]:
         with self._lock:
             return sorted(self._states.values(), key=lambda state: state.created_us)
@@ -101,8 +106,7 @@ class Journal:
     def editing(self, visit_id: str) -> Iterator[VisitState]:
         """All of the edit is kept, or if it raises, none."""
         with self._lock:
-            if (before := self.get(visit_id)) is None:
-                raise InputError("This visit has been removed or erased.")
+            before = self.current(visit_id)
             state = copy.deepcopy(before)
             yield state
             if state != before or visit_id in self.unwritten:

@@ -8,7 +8,7 @@ from aratlive.edge_client.visit import actions
 from aratlive.edge_client.visit.changes import Author
 from aratlive.edge_client.visit.courier import Courier
 from aratlive.edge_client.visit.journal import Journal
-from aratlive.edge_client.visit.state import Stale, VisitState
+from aratlive.edge_client.visit.state import VisitState
 from aratlive.edge_client.visit.wire import changes_of, entry_message
 from aratlive.models.arat import visit as rules
 from aratlive.models.arat.visit import NOT_TESTED, Entry, EntryChange, Kind, Place
@@ -32,9 +32,9 @@ def sign(journal: Journal, courier: Courier, visit_id: str, seen: Seen, author: 
         if error.retryable:
             raise InputError("Signing needs the server, which is away. The scores are kept.") from None
         raise
-    with journal.editing(visit_id) as state:
-        state.refuse_if_stale(seen.version)
-        actions.refuse_while_recording(state)
+    state = journal.current(visit_id)
+    state.refuse_if_stale(seen.version)
+    actions.refuse_while_recording(state)
     if state.conflicts:
         raise InputError("Some changes were not saved. Decide on each before you sign.")
     for what, was_shown in (
@@ -43,7 +43,7 @@ def sign(journal: Journal, courier: Courier, visit_id: str, seen: Seen, author: 
         ("The visit has", not state.changes),
     ):
         if not was_shown:
-            raise Stale(f"{what} changed since this page was shown, so it was not signed. Look again.")
+            raise InputError(f"{what} changed since this page was shown, so it was not signed. Look again.")
     courier.ask(
         "SignVisit", rpb.SignVisitRequest(visit_id=visit_id, revision=state.visit.revision), author.name
     )

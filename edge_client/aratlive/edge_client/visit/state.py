@@ -27,10 +27,6 @@ from aratlive.v1 import records_pb2 as rpb
 _KEPT_NEWS = 12
 
 
-class Stale(InputError):
-    """What the page showed is out of date."""
-
-
 @dataclass
 class Attempt:
     trial_id: str
@@ -184,7 +180,7 @@ class VisitState:
     def refuse_if_stale(self, seen_version: int) -> None:
         if seen_version != self.version:
             news = "".join(f" {words}." for version, words in self.news if version > seen_version)
-            raise Stale(f"The visit had changed since this page showed it, so nothing was done.{news}")
+            raise InputError(f"The visit had changed since this page showed it, so nothing was done.{news}")
 
     def queue(self, edit: Edit, author: Author) -> None:
         before = self.sheet

@@ -21,10 +21,8 @@ FILE_NAME = "records.sqlite"
 _MIGRATION_LOCK = 0x41524154
 _WAIT_S, _POOL_WAIT_S = 20, 5
 _SCRUB_TRY_S, _SCRUB_PERIOD_S = 0.02, 0.2
-_DURABLE = (
-    "synchronous = FULL",
-    "fullfsync = ON",
-)  # without the second, macOS leaves it in the drive's cache
+# Without the second, macOS leaves a commit in the drive's cache.
+_DURABLE = ("synchronous = FULL", "fullfsync = ON")
 
 
 class Database:

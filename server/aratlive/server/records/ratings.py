@@ -55,12 +55,12 @@ def rate(session: Session, request: rpb.RateTrialRequest) -> rpb.RateTrialRespon
         score = f"a task score of {stored.score}" if stored.HasField("score") else "no task score"
         details = f"Your rating has changed since it was shown, so nothing was saved. It now has {score}."
         raise Refusal(StatusCode.FAILED_PRECONDITION, details, STALE)
-    before = findings.of_trials(session.connection, [trial.id])
+    counted = exists().where(entries.c.visit_id == visit_id, entries.c.trial_id == trial.id)
+    is_in_a_draft = visit and visit.findings is None and session.execute(select(counted)).scalar()
+    before = findings.of_trials(session.connection, [trial.id]) if is_in_a_draft else None
     _store(session, trial.id, rating)
-    if visit and visit.findings is None and before != findings.of_trials(session.connection, [trial.id]):
-        counted = exists().where(entries.c.visit_id == visit.id, entries.c.trial_id == trial.id)
-        if session.execute(select(counted)).scalar():
-            revisions.advance(session, visit, f"{item.title}: the deficits were rated")
+    if before and before != findings.of_trials(session.connection, [trial.id]):
+        revisions.advance(session, visit, f"{item.title}: the deficits were rated")
     return rpb.RateTrialResponse()
 
 

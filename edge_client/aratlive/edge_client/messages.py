@@ -1,4 +1,4 @@
-"""The wire's messages, as the pages get them."""
+"""The wire's messages, as JSON, for the console's pages and for `--json`."""
 
 from typing import Any
 
