@@ -6,7 +6,7 @@ from aratlive.edge_client.delivery import resend_waiting
 from tests.browser import choose, inspect, needs_browser, type_into
 from tests.clinic import RATER, begin, cell, open_item, press, record, sees, total_is
 from tests.deployment import wait_for
-from tests.support import ask, new_visit, send
+from tests.support import ask, black_trial, new_visit, send
 
 pytestmark = needs_browser
 
@@ -195,3 +195,14 @@ def test_a_note_that_is_still_being_typed_survives_a_reload(clinic, page):
     type_into(page, "Note", "Half a sent")
     page.reload()
     expect(page.get_by_label("Note")).to_have_value("Half a sent")
+
+
+def test_a_trial_that_could_not_be_seen_says_so_and_is_not_put_behind_a_score(clinic, page):
+    visit = new_visit(clinic.client)
+    send(clinic.client, black_trial(), visit_id=visit.id)
+    clinic.go(page, f"run/{visit.id}")
+    open_item(page, "Ball to the shelf")
+    sees(page, "Could not see")
+    inspect(page, "deferred")
+    press(page, "1", "1 to 55")
+    expect(cell(page, "Ball to the shelf")).to_have_text("1 by hand")

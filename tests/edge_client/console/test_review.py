@@ -99,7 +99,7 @@ def test_a_trial_is_rated_on_one_screen_and_only_what_was_touched_is_stored(clin
     (rating,) = trial.ratings
     assert (trial.assessment.task.score, rating.score, rating.rater, rating.note) == (2, 1, RATER, NOTE)
     moved_s = rating.phases[0].end_s
-    assert moved_s == pytest.approx(release.start_s - 0.25, abs=0.02)
+    assert moved_s == pytest.approx(release.start_s - 0.25, abs=0.01)
     assert list(rating.phases) == [
         rpb.PhaseRating(phase=carry.phase, score=2, end_s=moved_s, unimpaired=["TS"]),
         rpb.PhaseRating(phase=release.phase, start_s=moved_s),

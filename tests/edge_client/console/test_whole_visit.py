@@ -155,7 +155,7 @@ class OtherSite(BaseHTTPRequestHandler):
 
 
 def test_another_site_in_the_same_browser_can_neither_read_nor_drive_it(clinic, page):
-    visits = ask(clinic.client, "ListVisits").visits
+    visits, patients = ask(clinic.client, "ListVisits").visits, ask(clinic.client, "ListPatients").patients
     origin = clinic.console.origin
     with ThreadingHTTPServer(("127.0.0.1", 0), OtherSite) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
@@ -173,6 +173,7 @@ def test_another_site_in_the_same_browser_can_neither_read_nor_drive_it(clinic, 
         other.set_content(f'<iframe src="{origin}/"></iframe>')
     listed = page.evaluate("import('/static/api.js').then(({call}) => call('visits'))")["rows"]
     assert [row["id"] for row in listed] == [visit.id for visit in visits]
+    assert ask(clinic.client, "ListPatients").patients == patients
 
     def status(headers):
         request = Request(f"{origin}/api/about", b"{}", headers)
