@@ -14,18 +14,18 @@ import av
 import numpy as np
 import simplejpeg
 
-from aratlive.edge_client.bench.measure import measure
-from aratlive.edge_client.bench.room import load_room
-from aratlive.edge_client.commands import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
+from aratlive.edge_client.demo import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
 from aratlive.edge_client.local_server import local_server
-from aratlive.models.arat.items import Side, find_item
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.motion.reconstruction import Reconstruction
-from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.crops import Crop
-from aratlive.models.vision.detectors import Detectors
-from aratlive.models.vision.looks import find_palms, look_at_hand
-from aratlive.models.vision.patient_tracker import PatientTracker
+from aratlive.models.perception.crops import Crop
+from aratlive.models.perception.detectors import Detectors
+from aratlive.models.perception.looks import find_palms, look_at_hand
+from aratlive.models.perception.patient_tracker import PatientTracker
+from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.protocol.items import Side, find_item
+from aratlive.study.bench.measure import measure
+from aratlive.study.bench.room import load_room
 from aratlive.v1 import assessment_pb2 as pb
 
 PEOPLE = [

@@ -20,10 +20,10 @@ from unittest.mock import patch
 import click
 import psutil
 
-from aratlive.edge_client.bench.measure import Report, measure, server_options
-from aratlive.edge_client.bench.room import Room, load_room
-from aratlive.edge_client.commands import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
+from aratlive.edge_client.demo import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
 from aratlive.edge_client.local_server import local_server
+from aratlive.study.bench.measure import Report, measure, server_options
+from aratlive.study.bench.room import Room, load_room
 from benchmarks.checkout import RESULTS, ROOT, git, listen_option, working_tree_revision
 
 _SOURCES = ("proto", "kernels", "models", "server", "edge_client")

@@ -14,12 +14,12 @@ import pandas as pd
 from sklearn.metrics import f1_score
 from sklearn.model_selection import LeaveOneGroupOut
 
-from aratlive.models.arat.elements import JUDGED
 from aratlive.models.experts.evidence import Beliefs, Evidence
 from aratlive.models.experts.ratings import Ratings
+from aratlive.models.experts.uncertainty.agreement import calibration_error
 from aratlive.models.processes import on_all_cores
-from aratlive.models.training.experts import Lesson, expert_beliefs, fit_expert
-from aratlive.models.uncertainty.agreement import calibration_error
+from aratlive.models.protocol.elements import JUDGED
+from aratlive.training.experts import Lesson, expert_beliefs, fit_expert
 
 SIGNS, RATERS, STEPS = ["trunk", "head", "elbow", "asymmetry", "shoulder"], ["R1", "R2"], 300
 PHASES, ELEMENTS = np.argwhere(JUDGED[0])[: len(SIGNS)].T

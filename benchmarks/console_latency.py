@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 
 from aratlive.edge_client.access import Access
-from aratlive.edge_client.bench.measure import LATENCIES, measure
-from aratlive.edge_client.bench.room import load_room
-from aratlive.edge_client.commands import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
+from aratlive.edge_client.demo import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
 from aratlive.edge_client.local_server import RunningServer
+from aratlive.study.bench.measure import LATENCIES, measure
+from aratlive.study.bench.room import load_room
 from tests.browser import Console, browser_page
 from tests.deployment import Server
 

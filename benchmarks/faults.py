@@ -19,8 +19,8 @@ import numpy as np
 
 from aratlive.edge_client.client import start_message
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.vision.detectors import Detectors
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.detectors import Detectors
 from tests.faults import ALONE, REPLICATED, Site
 from tests.support import RENDERED, ROOT, as_points
 

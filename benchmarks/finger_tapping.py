@@ -20,11 +20,11 @@ from sklearn.preprocessing import QuantileTransformer
 from sklearn.svm import SVR
 
 from aratlive.models.arrays import softmax
+from aratlive.models.experts.uncertainty import agreement
+from aratlive.models.experts.uncertainty.conformal import fit_threshold, plausible
+from aratlive.models.experts.uncertainty.raters import fit_raters
 from aratlive.models.processes import on_all_cores
-from aratlive.models.training.pooling import fit_pool
-from aratlive.models.uncertainty import agreement
-from aratlive.models.uncertainty.conformal import fit_threshold, plausible
-from aratlive.models.uncertainty.raters import fit_raters
+from aratlive.training.pooling import fit_pool
 
 LEVELS, COVERAGE = 4, 0.9
 RATERS = ["expert_1", "expert_3", "expert_4", "nonexpert_2", "nonexpert_5"]

@@ -12,8 +12,8 @@ import numpy as np
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.local_server import local_server
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.motion.joint_centres import OFFSETS_M, directions
-from aratlive.models.motion.record import BODY_JOINTS, JOINTS
+from aratlive.models.state.joint_centres import OFFSETS_M, directions
+from aratlive.models.state.record import BODY_JOINTS, JOINTS
 from aratlive.v1 import assessment_pb2 as pb
 
 

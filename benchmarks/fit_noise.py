@@ -16,12 +16,12 @@ import numpy as np
 import simplejpeg
 
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.arat.items import Side, find_item
-from aratlive.models.motion.reconstruction import Reconstruction
-from aratlive.models.simulation.noise import NOISE_FILE, DetectorNoise, Noise
-from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.detectors import Detectors
-from aratlive.models.vision.patient_tracker import PatientTracker
+from aratlive.models.perception.detectors import Detectors
+from aratlive.models.perception.patient_tracker import PatientTracker
+from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.protocol.items import Side, find_item
+from aratlive.simulation.noise import NOISE_FILE, DetectorNoise, Noise
 
 TRIALS = 12
 UPPER_ARM_M = 0.3  # gives the real tracks their scale

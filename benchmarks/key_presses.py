@@ -17,7 +17,7 @@ from pathlib import Path
 from sqlalchemy import insert, select, text
 
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.arat.items import ITEMS
+from aratlive.models.protocol.items import ITEMS
 from aratlive.server.records import schema
 from aratlive.server.records.database import Database
 from tests.clinic import Clinic, begin

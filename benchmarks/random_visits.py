@@ -10,8 +10,8 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.vision.detectors import Detectors
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.detectors import Detectors
 from tests.deployment import Server
 from tests.random_visits.player import playing
 from tests.support import as_points

@@ -20,10 +20,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aratlive.models.phases import metrics
-from aratlive.models.phases.stream import WindowLayout
 from aratlive.models.processes import on_all_cores
-from aratlive.models.training.mmta import MultiMembershipAttention, Segmenter
-from aratlive.models.training.optimise import optimise
+from aratlive.models.runtime.bundle import WindowLayout
+from aratlive.training.mmta import MultiMembershipAttention, Segmenter
+from aratlive.training.optimise import optimise
 
 LAYOUTS = {
     "MMTA": WindowLayout(stride=8, memberships=3),

@@ -8,9 +8,9 @@ import sys
 
 import tensorrt_rtx as trt
 
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.detector_store import DETECTORS
 from aratlive.models.runtime.buckets import BUCKET_SIZES
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.vision.detector_store import DETECTORS, detector_graph
 
 LOGGER = trt.Logger(trt.Logger.ERROR)
 
@@ -30,11 +30,7 @@ def engine_bytes(graph: bytes) -> int:
 
 
 def main() -> None:
-    graphs = {
-        f"{d.name}-fp{16 if half else 32}": detector_graph(d, half)
-        for d in DETECTORS
-        for half in (True, False)
-    }
+    graphs = {f"{d.name}-fp{16 if half else 32}": d.graph(half) for d in DETECTORS for half in (True, False)}
     sizes = {name: engine_bytes(graph) for name, graph in (graphs | dict(Bundle.load().graphs)).items()}
     print(json.dumps({"tensorrt_rtx": trt.__version__, "engine_bytes": sizes}, indent=1))
     sys.exit(not all(sizes.values()))

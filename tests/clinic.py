@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client, ServerError
-from aratlive.models.arat.items import ITEMS
+from aratlive.models.protocol.items import ITEMS
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 from tests.browser import Console, choose, chromium, new_page, type_into

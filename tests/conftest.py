@@ -10,8 +10,8 @@ from hypothesis import settings
 
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.vision.detectors import Detectors
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.detectors import Detectors
 from tests.deployment import POSTGRES_BIN, Postgres, Server
 from tests.support import RENDERED, as_points, truth_of
 

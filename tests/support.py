@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from aratlive.edge_client.client import ServerError, start_message
-from aratlive.edge_client.commands import DEMO_TRIAL
+from aratlive.edge_client.demo import DEMO_TRIAL
 from aratlive.edge_client.sources.landmarks_only import LandmarksOnly
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import encode_jpeg
@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[1]
 RENDERED = {path.name: path for path in sorted((ROOT / "tests/data/rendered").iterdir())} | {
     "trunk-lean": DEMO_TRIAL
 }
-ARATLIVE = [sys.executable, "-m", "aratlive.edge_client"]
+ARATLIVE = [sys.executable, "-m", "aratlive.cli"]
 needs_egl = pytest.mark.skipif(
     not find_library("EGL"), reason="rendering needs EGL: see docs/virtual-patient.md"
 )

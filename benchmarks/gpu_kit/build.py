@@ -13,7 +13,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from aratlive.models.vision.detector_store import fetch_detectors
+from aratlive.models.perception.detector_store import fetch_detectors
 
 from .launch import PYTHON_VERSION
 

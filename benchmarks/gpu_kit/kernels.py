@@ -18,11 +18,11 @@ from aratlive.kernels.fused import blocks as fused_blocks
 from aratlive.kernels.fused.crop import frame_row, warp_crops
 from aratlive.kernels.fused.landmarks import pack_landmarks, unpack_landmarks
 from aratlive.kernels.landmarks import decode_landmarks
-from aratlive.models.runtime.network import Jpeg
+from aratlive.models.perception.crops import Crop
+from aratlive.models.perception.detector_store import BODY, HAND
+from aratlive.models.perception.detectors import Request
+from aratlive.models.runtime.network import Detector, Jpeg
 from aratlive.models.runtime.torch_graph import TorchGraph
-from aratlive.models.vision.crops import Crop
-from aratlive.models.vision.detector_store import BODY, HAND, Detector, detector_graph
-from aratlive.models.vision.detectors import Request
 from aratlive.v1 import assessment_pb2 as pb
 
 from .floors import Ceilings
@@ -154,12 +154,12 @@ def _stages(ceilings: Ceilings, count: int, part: Part, options: Options) -> Non
     record("decode", partial(detectors.backend.decode, jpegs), count * math.prod(pictures[0].shape), 0)
     for detector in (BODY, HAND):
         answer = partial(detectors.answer, [Request(detector, picture, crop) for picture in pictures])
-        moved_bytes = len(detector_graph(detector, half=True)) + count * 3 * detector.size_px**2
+        moved_bytes = len(detector.graph(half=True)) + count * 3 * detector.size_px**2
         record(detector.name, answer, moved_bytes, count * _operations(detector))
 
 
 def _operations(detector: Detector) -> int:
-    model = TorchGraph(detector_graph(detector), torch.device("cpu"))
+    model = TorchGraph(detector.graph(), torch.device("cpu"))
     with FlopCounterMode(display=False) as counter:
         model(torch.zeros((1, *model.crop_shape), dtype=torch.uint8))
     return int(counter.get_total_flops())

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 import torch
 
-from aratlive.edge_client.bench.measure import MOST_ROOMS, Report, find_most_rooms, measure, meets
-from aratlive.edge_client.bench.room import Room
 from aratlive.edge_client.local_server import RunningServer
 from aratlive.kernels.crop import warp_crop
+from aratlive.models.perception.crops import Crop
+from aratlive.models.perception.detector_store import BODY, HAND
 from aratlive.models.runtime.torch_graph import TorchGraph
-from aratlive.models.vision.crops import Crop
-from aratlive.models.vision.detector_store import BODY, HAND, detector_graph
+from aratlive.study.bench.measure import MOST_ROOMS, Report, find_most_rooms, measure, meets
+from aratlive.study.bench.room import Room
 from aratlive.v1 import assessment_pb2 as pb
 
 from .options import Options
@@ -74,7 +74,7 @@ def _search(server: RunningServer, room: Room, options: Options, part: Part, dea
 
 def _eager_frame_sets_per_s(room: Room, device: torch.device) -> float:
     """The same networks at the same cadence, a frame at a time, with OpenCV's decoder and no other stage."""
-    networks = {detector.name: TorchGraph(detector_graph(detector), device) for detector in (BODY, HAND)}
+    networks = {detector.name: TorchGraph(detector.graph(), device) for detector in (BODY, HAND)}
     matrix = Crop.whole(room.cameras[0].size_px).unit_to_image
 
     def play(frame_sets: list[bytes]) -> None:

@@ -1,6 +1,6 @@
 """One room's latency, from capture to acknowledgement and from a phase's end to its score."""
 
-from aratlive.edge_client.bench.measure import measure
+from aratlive.study.bench.measure import measure
 
 from .options import Options
 from .results import Results

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aratlive.edge_client.bench.measure import Report, server_options
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.local_server import RunningServer, local_server
+from aratlive.study.bench.measure import Report, server_options
 
 from .options import Options
 from .results import Part, require

@@ -9,23 +9,26 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from aratlive.edge_client.bench.load import Replay
-from aratlive.edge_client.bench.room import Room
 from aratlive.edge_client.client import Client
+from aratlive.edge_client.demo import DEMO_TRIAL
 from aratlive.kernels.fused import crop
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.detectors import PROBE, Detectors
+from aratlive.models.perception.parity import decoder_gap, probe_frames
+from aratlive.models.phases.placement import segmenter_on
+from aratlive.models.phases.stream import OnnxSegmenter
 from aratlive.models.runtime.backends import open_backend
 from aratlive.models.runtime.buckets import BUCKET_SIZES
-from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.runtime.torch_backend import TorchBackend
 from aratlive.models.runtime.torch_jpeg import DeviceDecoder, find_library
-from aratlive.models.vision.detectors import PROBE, Detectors
-from aratlive.models.vision.parity import decoder_gap, probe_frames
-from aratlive.server.warm_up import warm_up
+from aratlive.server.engine.warm_up import warm_up
+from aratlive.study.bench.load import Replay
+from aratlive.study.bench.room import Room
 
 from .options import Options
 from .results import Part, Results, require
 from .serving import serving
-from .trials import DEMO_TRIAL, read_trial
+from .trials import read_trial
 
 _REHEARSED_SIZES = (2,)
 
@@ -61,10 +64,12 @@ def _start_here(options: Options, half_precision: bool, part: Part) -> None:
     part.record(gaps_worst_first=list(map(str, gaps)))
     require(all(gap.allowed for gap in gaps), f"A server would refuse it. {gaps[0]}")
     bundle = Bundle.load()
-    segment = backend.segmenter(bundle)
+    segment = segmenter_on(backend, bundle)
     warm_up(detectors, bundle, segment)  # the whole pipeline, on this back end's pictures
     if isinstance(backend, TorchBackend):
-        require(segment != bundle.segment, "The segmenter fell back to the CPU. The log says why.")
+        require(
+            not isinstance(segment, OnnxSegmenter), "The segmenter fell back to the CPU. The log says why."
+        )
 
 
 def _decode_here(options: Options, part: Part) -> None:

@@ -3,21 +3,20 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from aratlive.edge_client.bench.room import Room, enlarged, room_of
+from aratlive.edge_client.demo import DEMO_TRIAL
 from aratlive.edge_client.sources.calibration_file import calibrated_sizes_px, cameras_for
 from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.edge_client.sources.synchronize import Shot, synchronize
 from aratlive.models.errors import InputError
+from aratlive.study.bench.room import Room, enlarged, room_of
 
 from .options import Options
 
-DEMO_TRIAL = Path(str(files("aratlive.edge_client") / "demo_trial"))
 _REHEARSED_FRAME_SETS = 4
 
 

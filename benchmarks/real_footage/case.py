@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from aratlive.edge_client.client import SideName
-from aratlive.edge_client.sources.source import Source
+from aratlive.edge_client.sources.source import SideName, Source
 
 # The assessment's fields.
 LIFT_OFF, PUT_DOWN = "lift_off_s", "put_down_s"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from aratlive.edge_client.client import SideName
 from aratlive.edge_client.sources.recording import Recording
+from aratlive.edge_client.sources.source import SideName
 from benchmarks.real_footage.case import LIFT_OFF, PUT_DOWN, Case, Expected, Group
 from benchmarks.real_footage.sources import excerpt, forward_then_reversed, with_json_calibration
 

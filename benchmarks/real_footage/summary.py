@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from aratlive.edge_client.evaluation.agreement_report import table
+from aratlive.study.evaluation.agreement_report import table
 from benchmarks.real_footage.case import LIFT_OFF, PUT_DOWN, Group
 from benchmarks.real_footage.catalogue import HELD_OUT_SCENES
 from benchmarks.real_footage.judging import EventVerdict, Row, Verdict

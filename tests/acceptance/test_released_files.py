@@ -14,15 +14,15 @@ from aratlive.edge_client.delivery import resend_waiting
 from aratlive.edge_client.export.redcap import redcap
 from aratlive.edge_client.export.report import report_body
 from aratlive.edge_client.export.visits import full_visit
-from aratlive.edge_client.site.commands import _site_trial
-from aratlive.edge_client.site.fetching import assessments, locate
-from aratlive.edge_client.site.stored_ratings import stored_sheet
-from aratlive.models.arat.elements import Element
-from aratlive.models.arat.items import Phase
 from aratlive.models.experts.gathering import SOURCE_GROUPS
 from aratlive.models.experts.panel import load_checked, source_groups
-from aratlive.models.training.replay import observable_evidence, replayed_attempt
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.items import Phase
 from aratlive.server.records.backup import back_up
+from aratlive.study.site.commands import _site_trial
+from aratlive.study.site.fetching import assessments, locate
+from aratlive.study.site.stored_ratings import stored_sheet
+from aratlive.training.replay import observable_evidence, replayed_attempt
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 from tests.deployment import POSTGRES_BIN, Server

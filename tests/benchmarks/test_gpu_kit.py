@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import simplejpeg
 
-from aratlive.edge_client.bench.room import load_room
+from aratlive.study.bench.room import load_room
 from aratlive.v1 import assessment_pb2 as pb
 from benchmarks.gpu_kit import run
 from benchmarks.gpu_kit.build import missing_requirements
@@ -126,7 +126,7 @@ def test_a_trial_read_with_opencv_is_the_one_that_the_client_sends():
 
 
 def test_the_load_generator_and_the_server_need_no_pyav():
-    modules = "aratlive.edge_client.bench.measure, aratlive.server.commands, benchmarks.gpu_kit.trials"
+    modules = "aratlive.study.bench.measure, aratlive.server.commands, benchmarks.gpu_kit.trials"
     command = [sys.executable, "-c", f"import sys; sys.modules['av'] = None; import {modules}"]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

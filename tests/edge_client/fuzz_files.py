@@ -15,11 +15,11 @@ import psutil
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.rig.board import Board
-from aratlive.edge_client.rig.config import load_rig
-from aratlive.edge_client.site.ratings_sheet import read_sheet
 from aratlive.edge_client.sources.calibration_file import calibrated_sizes_px
+from aratlive.edge_client.sources.rig_config import load_rig
 from aratlive.edge_client.spool import SpooledTrial
 from aratlive.models.errors import AratliveError
+from aratlive.study.site.ratings_sheet import read_sheet
 from tests.support import RENDERED, black_trial
 
 PIECES = [

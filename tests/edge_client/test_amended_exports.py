@@ -11,7 +11,7 @@ from aratlive.edge_client.export.redcap import redcap
 from aratlive.edge_client.export.report import report_body
 from aratlive.edge_client.export.spreadsheet import tidy_csv
 from aratlive.edge_client.export.visits import full_visit
-from aratlive.models.arat.items import ITEMS
+from aratlive.models.protocol.items import ITEMS
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 from tests.support import ask, new_visit, performed, run_cli, send, update

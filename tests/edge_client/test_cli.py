@@ -10,8 +10,8 @@ import numpy as np
 import psutil
 import pytest
 
-from aratlive.edge_client.bench.measure import find_most_rooms
-from aratlive.edge_client.bench.plot import write_plot
+from aratlive.study.bench.measure import find_most_rooms
+from aratlive.study.bench.plot import write_plot
 from tests.support import RENDERED, read_video, run_cli
 
 BLOCK = ["--item", "block-5cm", "--side", "right"]

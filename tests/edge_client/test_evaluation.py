@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from aratlive.edge_client.evaluation.comparison import compare
-from aratlive.edge_client.evaluation.conditions import Condition
-from aratlive.edge_client.evaluation.report import truth_section
-from aratlive.edge_client.evaluation.summary import percentage
+from aratlive.study.evaluation.comparison import compare
+from aratlive.study.evaluation.conditions import Condition
+from aratlive.study.evaluation.report import truth_section
+from aratlive.study.evaluation.summary import percentage
 from aratlive.v1 import assessment_pb2 as pb
 from tests.support import needs_egl, run_cli
 

@@ -8,8 +8,8 @@ from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.export.redcap import field_names
 from aratlive.edge_client.export.report import describe_change
-from aratlive.models.arat.items import ITEMS
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.items import ITEMS
 from aratlive.v1 import records_pb2 as rpb
 from tests.deployment import Server
 from tests.support import ask, run_cli, send

@@ -12,8 +12,8 @@ from aratlive.edge_client.visit.courier import Courier
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.stages import Room, stage_of
 from aratlive.edge_client.visit.state import VisitState
-from aratlive.models.arat.items import Side
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.items import Side
 from tests.support import ROOT, ask
 
 ANN = Author("Ann")

@@ -2,9 +2,9 @@ import numpy as np
 import openpyxl
 import pytest
 
-from aratlive.edge_client.site.ratings_sheet import read_sheet
-from aratlive.models.arat.elements import Element
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.elements import Element
+from aratlive.study.site.ratings_sheet import read_sheet
 
 CLEAN = """trial,patient,item,side,rater,score,MTR,MTR_TS
 a/one,p1,block-2.5cm,left,Ann,2,2,1

@@ -8,9 +8,9 @@ import pytest
 import tomli_w
 
 from aratlive.edge_client.rig.board import Board
-from aratlive.edge_client.rig.config import load_rig
 from aratlive.edge_client.rig.scenery import save_scenery, shift_px
 from aratlive.edge_client.sources.calibration_file import cameras_for
+from aratlive.edge_client.sources.rig_config import load_rig
 from aratlive.models.errors import InputError
 from tests.support import RENDERED, ROOT, camera_at, read_video, run_cli, shared_video, write_video
 

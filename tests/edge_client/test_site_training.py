@@ -5,15 +5,15 @@ import pytest
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
-from aratlive.edge_client.site.commands import train
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.arat.items import find_item
 from aratlive.models.errors import InputError
 from aratlive.models.experts.appearance import Reel
 from aratlive.models.experts.ratings import Ratings
-from aratlive.models.motion.record import Motion
-from aratlive.models.training.backbone import Backbone, export_backbone
-from aratlive.models.training.site import SiteTrial, train_site
+from aratlive.models.protocol.items import find_item
+from aratlive.models.state.record import Motion
+from aratlive.study.site.commands import train
+from aratlive.training.backbone import Backbone, export_backbone
+from aratlive.training.site import SiteTrial, train_site
 from aratlive.v1 import records_pb2 as rpb
 from tests.deployment import Server
 from tests.support import RENDERED, ask, black_trial, new_visit, reason_codes, run_cli, send, tiny_backbone
@@ -55,7 +55,7 @@ def test_stricter_ratings_from_the_console_become_a_bundle_that_follows_them(poi
 
 
 def test_a_four_source_saft_is_trained_and_served_as_in_the_paper(client, bundle, tmp_path, monkeypatch):
-    monkeypatch.setattr("aratlive.models.training.site._FEWEST_STEPS", 30)
+    monkeypatch.setattr("aratlive.training.site._FEWEST_STEPS", 30)
     trials = []
     for name in ("normal", "lift-only"):
         *_, last = client.assess(

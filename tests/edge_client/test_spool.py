@@ -12,20 +12,20 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aratlive.cli.erase import erase
+from aratlive.cli.spool import resend
+from aratlive.cli.spool import spool as spool_command
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.delivery import REFUSED_KEPT_DAYS, Resent, resend_waiting
-from aratlive.edge_client.erase import erase
 from aratlive.edge_client.spool import SpooledTrial, spool_folder
-from aratlive.edge_client.spool_commands import resend
-from aratlive.edge_client.spool_commands import spool as spool_command
 from aratlive.edge_client.spool_file import MAGIC, framed, read_contents
 from aratlive.edge_client.spool_folders import folder_for
 from aratlive.edge_client.visit import actions
 from aratlive.edge_client.visit.changes import Author
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.state import VisitState
-from aratlive.models.arat.items import Side
+from aratlive.models.protocol.items import Side
 from aratlive.v1 import assessment_pb2 as pb
 from tests.deployment import Link, Server, free_address
 from tests.support import ask, black_trial, new_visit, reason_codes, run_cli, send, without_id, write_video

@@ -12,13 +12,13 @@ from triton.runtime import driver
 from triton.runtime.jit import JITFunction
 
 from aratlive.kernels.fused.blocks import separable_block
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.detector_store import DETECTORS
 from aratlive.models.phases.features import FEATURE_COUNT
+from aratlive.models.phases.torch_segmenter import captured_frames, segmenter_function
 from aratlive.models.runtime.buckets import BUCKET_SIZES
-from aratlive.models.runtime.bundle import Bundle
 from aratlive.models.runtime.torch_detector import frames_to_outputs
 from aratlive.models.runtime.torch_graph import TorchGraph
-from aratlive.models.runtime.torch_segmenter import captured_frames, segmenter_function
-from aratlive.models.vision.detector_store import DETECTORS, detector_graph
 
 H100_SHARED_BYTES = 232_448  # the most that one block of threads may have
 SHAPES_ONLY = torch.device("meta")
@@ -47,7 +47,7 @@ def launch_everything():
     for half_precision in (True, False):
         for detector in DETECTORS:
             run_block = separable_block if detector.gives_landmarks else None
-            model = TorchGraph(detector_graph(detector, half_precision), SHAPES_ONLY, run_block)
+            model = TorchGraph(detector.graph(half_precision), SHAPES_ONLY, run_block)
             run = frames_to_outputs(detector, model, half_precision)
             for size in SIZES:
                 table = torch.empty((size, 6), dtype=torch.int64, device=SHAPES_ONLY)

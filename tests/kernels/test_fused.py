@@ -20,9 +20,9 @@ from aratlive.kernels.fused import blocks as fused_blocks
 from aratlive.kernels.fused.crop import frame_row, warp_crops
 from aratlive.kernels.fused.landmarks import pack_landmarks, unpack_landmarks
 from aratlive.kernels.landmarks import decode_landmarks
-from aratlive.models.phases.stream import WindowLayout
-from aratlive.models.training.mmta import MultiMembershipAttention
-from aratlive.models.vision.crops import Crop
+from aratlive.models.perception.crops import Crop
+from aratlive.models.runtime.bundle import WindowLayout
+from aratlive.training.mmta import MultiMembershipAttention
 
 CROPS = [
     Crop(np.array([30.0, 20]), 25, np.array([0.6, -0.8])),

@@ -2,7 +2,7 @@ import numpy as np
 
 from aratlive.kernels.crop import warp_crop
 from aratlive.kernels.heatmaps import refine_landmarks
-from aratlive.models.vision.crops import Crop
+from aratlive.models.perception.crops import Crop
 
 
 def test_a_crop_agrees_with_the_mapping_that_decodes_its_landmarks():

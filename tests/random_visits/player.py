@@ -12,7 +12,7 @@ from aratlive.edge_client.console.viewfinder import Viewfinder
 from aratlive.edge_client.export.report import report_body
 from aratlive.edge_client.export.visits import full_visit
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.arat.items import find_item
+from aratlive.models.protocol.items import find_item
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 from tests.deployment import free_address

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client, as_request
-from aratlive.models.arat.items import ITEMS
-from aratlive.server.record_service import SERVICE
+from aratlive.models.protocol.items import ITEMS
+from aratlive.server.rpc.record_service import SERVICE
 from aratlive.v1 import assessment_pb2 as pb
 from tests.deployment import Server
 from tests.support import black_trial, new_visit, send, without_id

@@ -6,11 +6,11 @@ import pytest
 from aratlive.edge_client.sources.landmarks_only import point_set
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.landmarks import ViewLandmarks
-from aratlive.models.objects.sighting import ObjectSighting
-from aratlive.models.observation import Observation
-from aratlive.models.vision.view_state import CameraMotion, PictureFault, ViewState
-from aratlive.server.points import parse_points
+from aratlive.models.perception.landmarks import ViewLandmarks
+from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.observation import Observation
+from aratlive.models.perception.view_state import CameraMotion, PictureFault, ViewState
+from aratlive.server.rpc.points import parse_points
 from aratlive.v1 import assessment_pb2 as pb
 
 CAMERAS = [Camera.uncalibrated("side", (640, 480))]

@@ -12,8 +12,8 @@ from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 
 from aratlive.edge_client.client import Client, ServerError
-from aratlive.models.arat.items import ITEMS
 from aratlive.models.errors import SetupError
+from aratlive.models.protocol.items import ITEMS
 from aratlive.server.records import schema
 from aratlive.server.records.database import Database
 from aratlive.v1 import assessment_pb2 as pb

@@ -20,7 +20,8 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from aratlive.edge_client.client import Client, ServerError, camera_message
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.source import encode_jpeg
-from aratlive.models.scoring.results import ReasonCode, Topic
+from aratlive.models.protocol.reasons import ReasonCode
+from aratlive.models.protocol.topics import Topic
 from aratlive.server.app import SERVICE_NAME, serving
 from aratlive.server.limits import Limits
 from aratlive.server.records.database import Database

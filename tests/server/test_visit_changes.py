@@ -9,8 +9,8 @@ from sqlalchemy import text
 
 from aratlive.edge_client.client import ServerError
 from aratlive.models import text as typed_text
-from aratlive.models.arat.items import ITEMS
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.items import ITEMS
 from aratlive.server.records import ratings
 from aratlive.server.records.session import Caller, Session
 from aratlive.v1 import assessment_pb2 as pb

@@ -4,20 +4,19 @@ import copy
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import cv2
 import grpc
 
 from aratlive.edge_client.access import Access
-from aratlive.edge_client.sources.source import Source, Step
+from aratlive.edge_client.sources.source import SideName, Source, Step
 from aratlive.models.errors import AratliveError, InputError
 from aratlive.models.geometry.camera import Camera
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1.assessment_pb2_grpc import AssessmentServiceStub
 from aratlive.v1.records_pb2_grpc import RecordServiceStub
 
-SideName = Literal["left", "right"]
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 

@@ -37,7 +37,7 @@ class _ServerProcess:
         return self._process.pid
 
     def _spawn(self, *options: str) -> subprocess.Popen[str]:
-        command = [sys.executable, "-P", "-m", "aratlive.edge_client", "serve", "--for-parent"]
+        command = [sys.executable, "-P", "-m", "aratlive.cli", "serve", "--for-parent"]
         # In its own session, so that Ctrl-C reaches the client alone and the trial can end in order.
         return subprocess.Popen(
             [*command, "--processes", "1", *options],

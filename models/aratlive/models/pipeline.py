@@ -4,29 +4,31 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.arrays import Floats, Mask
+from aratlive.models.assessment.feed_check import FeedCheck
+from aratlive.models.assessment.live import LiveScorer
+from aratlive.models.assessment.picture_log import PictureLog
+from aratlive.models.assessment.results import Assessment, Completed, Event, PhaseScore
+from aratlive.models.assessment.rig_check import RigCheck
 from aratlive.models.experts.appearance import Reel, ReelRecorder
-from aratlive.models.motion.gauge import MotionGauge
-from aratlive.models.motion.imputer import impute
-from aratlive.models.motion.object_events import lift_and_put_down_s
-from aratlive.models.motion.object_modes import ObjectSpan, object_spans
-from aratlive.models.motion.reconstruction import Pose, Reconstruction
-from aratlive.models.motion.record import Motion
-from aratlive.models.motion.resampler import Resampler
-from aratlive.models.observation import Observation
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.frame_tracker import Tracked, Watcher
+from aratlive.models.perception.observation import Observation
+from aratlive.models.perception.pose import Pose
+from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.phases.stream import SegmenterNetwork
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.scoring.attempts import Attempt
-from aratlive.models.scoring.feed_check import FeedCheck
-from aratlive.models.scoring.live import LiveScorer
-from aratlive.models.scoring.picture_log import PictureLog
-from aratlive.models.scoring.results import Assessment, Completed, Event, PhaseScore, Reason, ReasonCode
-from aratlive.models.scoring.rig_check import RigCheck
-from aratlive.models.scoring.trial_bounds import EndCheck
+from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.reasons import Reason, ReasonCode
+from aratlive.models.rules.attempts import Attempt
+from aratlive.models.rules.trial_bounds import EndCheck
+from aratlive.models.state.imputer import impute
+from aratlive.models.state.object_events import lift_and_put_down_s
+from aratlive.models.state.object_modes import ObjectSpan, object_spans
+from aratlive.models.state.record import Motion
+from aratlive.models.state.recorder import MotionGauge
+from aratlive.models.state.resampler import Resampler
 from aratlive.models.stopwatch import Stopwatch
-from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.watcher import Tracked, Watcher
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class Trial:
         faults = self._rig.faults()
         if interrupted:
             faults.insert(0, Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."))
-        filled, imputed = impute(self._bundle.impute, self.resampler.motion)
+        filled, imputed = impute(self._bundle, self.resampler.motion)
         pose, origin_m = self._pose, self._gauge.skeleton.origin_m
         last_events = [] if interrupted else self.scorer.close_phases()
         assessment = self.scorer.assess(faults, filled, partial(self._missing_evidence, interrupted))

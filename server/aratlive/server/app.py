@@ -13,16 +13,16 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.errors import SetupError
+from aratlive.models.experts.bundle import Bundle
 from aratlive.models.folders import owner_file, private_draft
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.vision.detectors import Detectors
-from aratlive.server import record_service, upkeep
-from aratlive.server.access import certificates
+from aratlive.models.perception.detectors import Detectors
+from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.server import certificates, upkeep
 from aratlive.server.access.gate import Gate
 from aratlive.server.records.database import Database
-from aratlive.server.service import AssessmentService
+from aratlive.server.rpc import record_service
+from aratlive.server.rpc.service import AssessmentService
 from aratlive.server.settings import Settings, split_address
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1.assessment_pb2_grpc import add_AssessmentServiceServicer_to_server

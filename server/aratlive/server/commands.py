@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from aratlive.models.errors import InputError
+from aratlive.models.perception.detector_store import fetch_detectors
+from aratlive.models.perception.detectors import Detectors
 from aratlive.models.runtime.backends import BACKEND_NAMES
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
-from aratlive.models.vision.detector_store import fetch_detectors
-from aratlive.models.vision.detectors import Detectors
 from aratlive.server.limits import Limits
 from aratlive.server.processes import run_here, run_several, usual_processes
 from aratlive.server.records.backup import back_up

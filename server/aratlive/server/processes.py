@@ -20,8 +20,8 @@ from prometheus_client import start_http_server
 
 from aratlive.models.errors import AratliveError, SetupError
 from aratlive.models.experts.panel import load_checked
+from aratlive.models.perception.detectors import Detectors
 from aratlive.models.runtime.backends import candidates
-from aratlive.models.vision.detectors import Detectors
 from aratlive.server.app import serving
 from aratlive.server.records.database import Database
 from aratlive.server.settings import Settings, split_address

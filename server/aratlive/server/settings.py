@@ -12,7 +12,7 @@ import click
 from aratlive.models import folders
 from aratlive.models.errors import InputError
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
-from aratlive.server.access.certificates import CERTIFICATE
+from aratlive.server.certificates import CERTIFICATE
 from aratlive.server.limits import Limits
 
 

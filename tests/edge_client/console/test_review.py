@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.models.arat.items import ITEMS
+from aratlive.models.protocol.items import ITEMS
 from aratlive.v1 import records_pb2 as rpb
 from tests.browser import choose, inspect, needs_browser
 from tests.clinic import NOTE, PATIENT, RATER

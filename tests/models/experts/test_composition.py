@@ -3,16 +3,10 @@ import pytest
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.inference import VariableElimination
 
-from aratlive.models.arat.elements import JUDGED, Element
 from aratlive.models.experts.evidence import Beliefs, Evidence
 from aratlive.models.experts.vocabulary import C4, contradictions, is_coherent, learn_vocabulary
-from aratlive.models.training.bayesian_network import (
-    ELEMENT_NODES,
-    ENVIRONMENT,
-    PHASE_NODES,
-    fit_tables,
-    to_pgmpy,
-)
+from aratlive.models.protocol.elements import JUDGED, Element
+from aratlive.training.bayesian_network import ELEMENT_NODES, ENVIRONMENT, PHASE_NODES, fit_tables, to_pgmpy
 
 
 def sure(task, phases, impaired=()):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from aratlive.models.arat.items import Phase, find_item
-from aratlive.models.motion.record import RATE_HZ, Motion
 from aratlive.models.phases.object_evidence import with_object_evidence
+from aratlive.models.protocol.items import Phase, find_item
+from aratlive.models.state.record import RATE_HZ, Motion
 
 
 def carried(times_s, places_m):

@@ -6,12 +6,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aratlive.models.arat.items import Phase, find_item
-from aratlive.models.motion.record import Motion
 from aratlive.models.phases.features import FEATURE_COUNT, FeatureStream, frame_features
 from aratlive.models.phases.segments import PhaseDecoder
-from aratlive.models.phases.stream import StreamingSegmenter, WindowLayout, run_offline
-from aratlive.models.training.mmta import Segmenter
+from aratlive.models.phases.stream import StreamingSegmenter, run_offline
+from aratlive.models.protocol.items import Phase, find_item
+from aratlive.models.runtime.bundle import WindowLayout
+from aratlive.models.state.record import Motion
+from aratlive.training.mmta import Segmenter
 
 CHUNKS = st.lists(st.one_of(st.integers(1, 9), st.integers(1, 130)), min_size=1, max_size=25)
 

@@ -11,15 +11,15 @@ from aratlive.kernels.blocks import separable_block
 from aratlive.kernels.crop import warp_crop
 from aratlive.models.errors import SetupError
 from aratlive.models.experts.panel import load_checked
+from aratlive.models.perception.crops import IMAGE_UP, Crop
+from aratlive.models.perception.detector_store import BODY, DETECTORS, HAND, fetch_detectors
+from aratlive.models.perception.detectors import Request
 from aratlive.models.runtime.batcher import Batcher
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
 from aratlive.models.runtime.network import Region
 from aratlive.models.runtime.ort import open_session, run_named
 from aratlive.models.runtime.ort_gpu_backend import bound_network, engine_folder
 from aratlive.models.runtime.torch_graph import TorchGraph
-from aratlive.models.vision.crops import IMAGE_UP, Crop
-from aratlive.models.vision.detector_store import BODY, DETECTORS, HAND, detector_graph, fetch_detectors
-from aratlive.models.vision.detectors import Request
 from tests.support import RENDERED, read_video
 
 
@@ -37,7 +37,7 @@ def crops_for(detector):
 
 @pytest.mark.parametrize("detector", DETECTORS, ids=lambda detector: detector.name)
 def test_torch_runs_a_batch_as_onnx_runtime_runs_each_crop(detector):
-    graph, crops = detector_graph(detector), crops_for(detector)
+    graph, crops = detector.graph(), crops_for(detector)
     session, batched = open_session(graph), TorchGraph(graph, torch.device("cpu"))(torch.from_numpy(crops))
     for row, crop in enumerate(crops):
         for name, values in run_named(session, {"crops": crop[None]}).items():
@@ -47,8 +47,8 @@ def test_torch_runs_a_batch_as_onnx_runtime_runs_each_crop(detector):
 @pytest.mark.parametrize(("detector", "columns", "count"), [(HAND, 3, 21), (BODY, 5, 25)])
 def test_half_precision_moves_no_landmark_by_a_pixel(detector, columns, count):
     crops = crops_for(detector)[:1]
-    full = run_named(open_session(detector_graph(detector)), {"crops": crops})
-    half = TorchGraph(detector_graph(detector, half=True), torch.device("cpu"))(torch.from_numpy(crops))
+    full = run_named(open_session(detector.graph()), {"crops": crops})
+    half = TorchGraph(detector.graph(half=True), torch.device("cpu"))(torch.from_numpy(crops))
     assert full["presence"].min() > 0.5
     assert np.abs(half["points"].numpy() - full["points"]).reshape(-1, columns)[:count, :2].max() < 1
 
@@ -56,7 +56,7 @@ def test_half_precision_moves_no_landmark_by_a_pixel(detector, columns, count):
 @pytest.mark.parametrize("detector", [BODY, HAND], ids=lambda detector: detector.name)
 def test_fusing_blocks_leaves_the_network_unchanged(detector):
     graph, crops, device = (
-        detector_graph(detector),
+        detector.graph(),
         torch.from_numpy(crops_for(detector)[:1]),
         torch.device("cpu"),
     )
@@ -68,7 +68,7 @@ def test_fusing_blocks_leaves_the_network_unchanged(detector):
 def test_io_binding_gives_each_region_its_own_answer_in_any_bucket(detectors):
     image = read_video(RENDERED["normal"] / "top.mp4")[0]
     crops = [Crop(np.array([228.0 + shift, 265]), 130, -IMAGE_UP) for shift in range(7)]
-    network = bound_network(open_session(detector_graph(HAND)), HAND, "cpu", sizes=(1, 4))
+    network = bound_network(open_session(HAND.graph()), HAND, "cpu", sizes=(1, 4))
     found = network([Region(image, crop.unit_to_image) for crop in crops])()
     for ours, theirs in zip(
         found, detectors.answer([Request(HAND, image, crop) for crop in crops]), strict=True

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from aratlive.models.errors import SetupError
+from aratlive.models.perception.detector_store import BODY, HAND, PALM, PERSON
+from aratlive.models.perception.detectors import Detectors
+from aratlive.models.perception.parity import probe_crops
 from aratlive.models.runtime.buckets import require_finite
 from aratlive.models.runtime.cpu_backend import CpuBackend
 from aratlive.models.runtime.host import decode_jpeg
-from aratlive.models.vision.detector_store import BODY, HAND, PALM, PERSON
-from aratlive.models.vision.detectors import Detectors
-from aratlive.models.vision.parity import probe_crops
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def offer(monkeypatch, remembered):
         def opened(name, half=False):
             return Faulty(remembered, half, **({} if name == "cpu" else fp16 if half else fp32))
 
-        monkeypatch.setattr("aratlive.models.vision.detectors.open_backend", opened)
+        monkeypatch.setattr("aratlive.models.perception.detectors.open_backend", opened)
         return Detectors.on("cuda")
 
     return started

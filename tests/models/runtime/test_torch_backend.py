@@ -9,18 +9,18 @@ pytest.importorskip("triton")
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.kernels.attention import window_attention
 from aratlive.kernels.blocks import separable_block
+from aratlive.models.perception.crops import Crop
+from aratlive.models.perception.detector_store import HAND
+from aratlive.models.perception.detectors import PROBE, Detectors, Request
+from aratlive.models.perception.looks import find_people
+from aratlive.models.perception.parity import POSITIONS, probe_crops
 from aratlive.models.phases.features import FEATURE_COUNT
-from aratlive.models.phases.stream import run_offline
+from aratlive.models.phases.stream import OnnxSegmenter, run_offline
+from aratlive.models.phases.torch_segmenter import TorchSegmenter, batched_segmenter
 from aratlive.models.runtime.captured import Captured
 from aratlive.models.runtime.network import CorruptJpeg, Jpeg, Region
 from aratlive.models.runtime.torch_backend import TorchBackend
 from aratlive.models.runtime.torch_detector import TorchDetector
-from aratlive.models.runtime.torch_segmenter import TorchSegmenter
-from aratlive.models.vision.crops import Crop
-from aratlive.models.vision.detector_store import HAND
-from aratlive.models.vision.detectors import PROBE, Detectors, Request
-from aratlive.models.vision.looks import find_people
-from aratlive.models.vision.parity import POSITIONS, probe_crops
 from tests.support import RENDERED
 
 
@@ -105,7 +105,7 @@ def test_the_segmenter_stays_on_the_device_only_if_every_batch_size_agrees(
         updates = window_attention(projected, *rest)
         return updates.flip(0) if faulty else updates  # which a batch of one does not show
 
-    monkeypatch.setattr("aratlive.models.runtime.torch_segmenter.window_attention", attention)
-    segment = TorchBackend(half_precision=True, device="cpu", sizes=(1, 4)).segmenter(bundle)
-    assert (segment == bundle.segment) == faulty
+    monkeypatch.setattr("aratlive.models.phases.torch_segmenter.window_attention", attention)
+    segment = batched_segmenter(bundle, "cpu", sizes=(1, 4))
+    assert isinstance(segment, OnnxSegmenter) == faulty
     assert ("In a batch of 4" in caplog.text) == faulty

@@ -10,10 +10,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aratlive.models.perception.detectors import PROBE
 from aratlive.models.runtime.network import CorruptJpeg, Jpeg
 from aratlive.models.runtime.torch_jpeg import DeviceDecoder, JpegLibrary, find_library
 from aratlive.models.runtime.torch_picture import DevicePicture
-from aratlive.models.vision.detectors import PROBE
 
 FRAME = PROBE.read_bytes()
 PIXELS = simplejpeg.decode_jpeg(FRAME, fastupsample=True)

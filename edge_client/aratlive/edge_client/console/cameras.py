@@ -9,9 +9,9 @@ from pathlib import Path
 from queue import Empty
 from typing import Protocol
 
-from aratlive.edge_client.rig.config import Rig
 from aratlive.edge_client.sources.live_rig import LiveRig
 from aratlive.edge_client.sources.recording import Recording
+from aratlive.edge_client.sources.rig_config import Rig
 from aratlive.edge_client.sources.source import Source, Step
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.camera import Camera

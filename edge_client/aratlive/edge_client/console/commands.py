@@ -14,17 +14,17 @@ import waitress
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
-from aratlive.edge_client.commands import DEMO_TRIAL
 from aratlive.edge_client.console.cameras import Cameras, LiveCameras, RecordedCameras
 from aratlive.edge_client.console.outbox import Outbox
 from aratlive.edge_client.console.station import Station
 from aratlive.edge_client.console.viewfinder import Viewfinder
 from aratlive.edge_client.console.visit_api import visit_api
 from aratlive.edge_client.console.web import MAX_REQUEST_BYTES, create_app
+from aratlive.edge_client.demo import DEMO_TRIAL
 from aratlive.edge_client.local_server import given_or_local
 from aratlive.edge_client.options import TIME_RULES, rig_option, server_option, time_rule_option
-from aratlive.edge_client.rig.config import load_rig
 from aratlive.edge_client.sources.landmarks_only import tracker
+from aratlive.edge_client.sources.rig_config import load_rig
 from aratlive.edge_client.spool import spool_folder
 from aratlive.edge_client.spool_folders import folder_for
 from aratlive.edge_client.visit.journal import Journal

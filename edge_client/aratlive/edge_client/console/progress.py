@@ -6,8 +6,8 @@ from typing import Any
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.export.visits import patient_visits
 from aratlive.edge_client.visit.wire import sheet_of
-from aratlive.models.arat.items import ITEMS
-from aratlive.models.arat.visit import sheet_totals
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.visit import sheet_totals
 from aratlive.v1 import records_pb2 as rpb
 
 # By name: a title, and the factor to its unit.

@@ -7,9 +7,9 @@ import numpy as np
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.console.viewfinder import small_jpeg
 from aratlive.models.arrays import Floats, lengths
-from aratlive.models.landmarks import HAND_BONES
-from aratlive.models.motion.record import BODY_JOINTS, JOINTS
-from aratlive.models.motion.smoothness import speeds
+from aratlive.models.perception.landmarks import HAND_BONES
+from aratlive.models.state.record import BODY_JOINTS, JOINTS
+from aratlive.models.state.smoothness import speeds
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 

@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from aratlive.edge_client.client import Client, ServerError, SideName, start_message
+from aratlive.edge_client.client import Client, ServerError, start_message
 from aratlive.edge_client.console.cameras import Cameras
 from aratlive.edge_client.console.capture import Capture
 from aratlive.edge_client.console.outbox import Outbox
 from aratlive.edge_client.delivery import deliver, spool
-from aratlive.edge_client.sources.source import Source
+from aratlive.edge_client.sources.source import SideName, Source
 from aratlive.edge_client.spool import SpooledTrial
 from aratlive.edge_client.visit import actions
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.state import Attempt, VisitState
-from aratlive.models.arat.items import Side
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.items import Side
 from aratlive.v1 import assessment_pb2 as pb
 
 Tracker = Callable[[Source, str, SideName], Source]

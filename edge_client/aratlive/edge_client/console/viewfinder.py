@@ -16,14 +16,15 @@ import simplejpeg
 
 from aratlive.edge_client.console.cameras import Cameras
 from aratlive.edge_client.sources.source import encode_jpeg
-from aratlive.models.arat.items import Side, find_item
 from aratlive.models.errors import AratliveError
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.motion.reconstruction import Pose, Reconstruction
+from aratlive.models.perception.detectors import Detectors
+from aratlive.models.perception.patient_tracker import PatientTracker
+from aratlive.models.perception.pose import Pose
+from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.protocol.items import Side, find_item
 from aratlive.models.runtime.network import Jpeg
-from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.detectors import Detectors
-from aratlive.models.vision.patient_tracker import PatientTracker
 from aratlive.v1 import assessment_pb2 as pb
 
 _PERIOD_S, _UNWATCHED_S = 0.4, 2.0

@@ -21,10 +21,10 @@ from aratlive.edge_client.visit.courier import token_sha256
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.stages import Room, stage_of
 from aratlive.edge_client.visit.state import VisitState
-from aratlive.models.arat.elements import SUBSCALES
-from aratlive.models.arat.items import ITEMS, Side, find_item
-from aratlive.models.arat.visit import Place, change_words, place_words
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.elements import SUBSCALES
+from aratlive.models.protocol.items import ITEMS, Side, find_item
+from aratlive.models.protocol.visit import Place, change_words, place_words
 from aratlive.models.text import NAME_CHARACTERS, clean_text
 from aratlive.v1 import records_pb2 as rpb
 

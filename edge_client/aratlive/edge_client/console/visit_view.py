@@ -3,14 +3,14 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from aratlive.edge_client.export.wording import deficits
 from aratlive.edge_client.visit.actions import credited_subscales
 from aratlive.edge_client.visit.changes import SetEntry, SetNote
 from aratlive.edge_client.visit.stages import total_words
 from aratlive.edge_client.visit.state import Attempt, Conflict, VisitState
 from aratlive.edge_client.visit.wire import changes_of
-from aratlive.models.arat.items import Side
-from aratlive.models.arat.visit import (
+from aratlive.edge_client.visit.wording import deficits
+from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.visit import (
     PLACES,
     Kind,
     Place,

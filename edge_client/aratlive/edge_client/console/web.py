@@ -23,10 +23,10 @@ from aratlive.edge_client.export.report import report_body, report_style
 from aratlive.edge_client.export.spreadsheet import tidy_csv
 from aratlive.edge_client.export.visits import full_visit
 from aratlive.edge_client.messages import as_json
-from aratlive.models.arat.elements import TITLES, elements_of, phase_title
-from aratlive.models.arat.items import ITEMS, Item
 from aratlive.models.errors import AratliveError, InputError
-from aratlive.models.landmarks import HAND_BONES, UPPER_BODY_BONES
+from aratlive.models.perception.landmarks import HAND_BONES, UPPER_BODY_BONES
+from aratlive.models.protocol.elements import TITLES, elements_of, phase_title
+from aratlive.models.protocol.items import ITEMS, Item
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 

@@ -6,10 +6,10 @@ from typing import Any
 from uuid import UUID, uuid5
 
 from aratlive.edge_client.export.visits import KIND_NAMES, SIDE_NAMES, FullVisit
-from aratlive.edge_client.export.wording import Amended, amended
 from aratlive.edge_client.visit.wire import place_of
-from aratlive.models.arat.items import ITEMS
-from aratlive.models.arat.visit import ITEMS_OF
+from aratlive.edge_client.visit.wording import Amended, amended
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.visit import ITEMS_OF
 
 _OURS = UUID("5f0c6c1e-7d0b-4a0e-9b55-a7a7c0de0057")
 CODE_SYSTEM = _OURS.urn

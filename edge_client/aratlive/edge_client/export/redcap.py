@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from aratlive.edge_client.export.spreadsheet import csv_bytes
 from aratlive.edge_client.export.visits import KIND_NAMES, SIDE_NAMES, FullVisit
-from aratlive.edge_client.export.wording import amended
 from aratlive.edge_client.visit.wire import changes_of, sheet_of
-from aratlive.models.arat.elements import SUBSCALES
-from aratlive.models.arat.items import ITEMS, find_item
-from aratlive.models.arat.visit import Sheet, open_places, sheet_totals
+from aratlive.edge_client.visit.wording import amended
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.elements import SUBSCALES
+from aratlive.models.protocol.items import ITEMS, find_item
+from aratlive.models.protocol.visit import Sheet, open_places, sheet_totals
 
 FORM = "action_research_arm_test"
 DICTIONARY_WARNING = (

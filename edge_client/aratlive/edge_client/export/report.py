@@ -5,9 +5,9 @@ from pathlib import Path
 import jinja2
 
 from aratlive.edge_client.export.visits import KIND_NAMES, SIDE_NAMES, FullVisit
-from aratlive.edge_client.export.wording import amended, deficits, local_date
-from aratlive.models.arat.items import ITEMS
-from aratlive.models.arat.visit import IMPORTANT_CHANGE, ITEMS_OF
+from aratlive.edge_client.visit.wording import amended, deficits, local_date
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.visit import IMPORTANT_CHANGE, ITEMS_OF
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 

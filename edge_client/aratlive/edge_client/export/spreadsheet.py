@@ -5,10 +5,10 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 
 from aratlive.edge_client.export.visits import KIND_NAMES, SIDE_NAMES, FullVisit
-from aratlive.edge_client.export.wording import amended
 from aratlive.edge_client.visit.wire import place_of
-from aratlive.models.arat.items import find_item
-from aratlive.models.arat.visit import entry_words
+from aratlive.edge_client.visit.wording import amended
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.visit import entry_words
 from aratlive.v1 import records_pb2 as rpb
 
 _COLUMNS = (

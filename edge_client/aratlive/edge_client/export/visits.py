@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aratlive.edge_client.client import Client
-from aratlive.edge_client.export.wording import local_date
+from aratlive.edge_client.visit.wording import local_date
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 

@@ -10,12 +10,12 @@ import simplejpeg
 
 from aratlive.edge_client.options import rig_option
 from aratlive.edge_client.rig.board import Board
-from aratlive.edge_client.rig.config import load_rig
 from aratlive.edge_client.rig.scenery import save_scenery
 from aratlive.edge_client.rig.solver import Solution, solve
 from aratlive.edge_client.sources.calibration_file import calibration_text
 from aratlive.edge_client.sources.live_rig import LiveRig
 from aratlive.edge_client.sources.recording import Recording
+from aratlive.edge_client.sources.rig_config import load_rig
 from aratlive.edge_client.sources.source import Step
 from aratlive.models.arrays import Pixels
 from aratlive.models.errors import InputError

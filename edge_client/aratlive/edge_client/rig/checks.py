@@ -12,13 +12,13 @@ from aratlive.edge_client.rig.calibrate import grey_of
 from aratlive.edge_client.rig.scenery import scenery_file, shift_px
 from aratlive.edge_client.sources.landmarks_only import track
 from aratlive.edge_client.sources.synchronize import MAX_SKEW_S, Shot, synchronize
-from aratlive.models.arat.items import ITEMS, Side
+from aratlive.models.assessment.rig_check import RigCheck
+from aratlive.models.experts.bundle import Bundle
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.scoring.rig_check import RigCheck
-from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.detectors import MAX_DISAGREEMENT_PX, Detectors
-from aratlive.models.watcher import Watcher
+from aratlive.models.perception.detectors import MAX_DISAGREEMENT_PX, Detectors
+from aratlive.models.perception.frame_tracker import Watcher
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.protocol.items import ITEMS, Side
 from aratlive.v1 import assessment_pb2 as pb
 
 _GOOD_RATE_HZ, _GOOD_SHARE, _DARK_LEVEL, _KNOCKED_PX = 24.0, 0.7, 35, 3.0

@@ -13,11 +13,11 @@ from aratlive.edge_client.client import Client
 from aratlive.edge_client.local_server import given_or_local
 from aratlive.edge_client.options import SIDE_CHOICE, rig_option, server_option
 from aratlive.edge_client.rig.checks import Check, check_feeds, check_framing, check_scenery, check_server
-from aratlive.edge_client.rig.config import load_rig
 from aratlive.edge_client.sources.live_rig import LiveRig
+from aratlive.edge_client.sources.rig_config import load_rig
 from aratlive.edge_client.spool import spool_folder
-from aratlive.models.arat.items import Side
 from aratlive.models.errors import AratliveError
+from aratlive.models.protocol.items import Side
 from aratlive.models.runtime.backends import BACKEND_NAMES
 
 _WATCH_S = 2.0

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from aratlive.edge_client.client import SideName
-from aratlive.edge_client.sources.source import Source, Step
-from aratlive.models.arat.items import Side, find_item
-from aratlive.models.observation import Observation
-from aratlive.models.runtime.bundle import Bundle
+from aratlive.edge_client.sources.source import SideName, Source, Step
+from aratlive.models.experts.bundle import Bundle
+from aratlive.models.perception.detectors import Detectors
+from aratlive.models.perception.frame_tracker import FrameSet, Tracked, Watcher
+from aratlive.models.perception.observation import Observation
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.perception.view_state import ViewState
+from aratlive.models.protocol.items import Side, find_item
 from aratlive.models.runtime.network import Jpeg
-from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.detectors import Detectors
-from aratlive.models.vision.view_state import ViewState
-from aratlive.models.watcher import FrameSet, Tracked, Watcher
 from aratlive.v1 import assessment_pb2 as pb
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Self
 
-from aratlive.edge_client.rig.config import Rig
 from aratlive.edge_client.sources.calibration_file import calibrated_sizes_px, cameras_for
 from aratlive.edge_client.sources.live_camera import DEFAULT_SIZE_PX, LiveCamera
+from aratlive.edge_client.sources.rig_config import Rig
 from aratlive.edge_client.sources.source import Step
 from aratlive.edge_client.sources.synchronize import synchronize
-from aratlive.models.arat.rules import TRIAL_LIMIT_S
+from aratlive.models.protocol.limits import TRIAL_LIMIT_S
 from aratlive.v1 import assessment_pb2 as pb
 
 _WARM_UP_S = 1.0  # exposure settles, and a network camera's opening burst drains

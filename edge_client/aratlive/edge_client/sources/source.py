@@ -1,7 +1,7 @@
 """What the client needs from cameras or a recording."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 import simplejpeg
 
@@ -11,6 +11,7 @@ from aratlive.v1 import assessment_pb2 as pb
 
 _JPEG_QUALITY = 90
 
+SideName = Literal["left", "right"]
 Step = pb.FrameSet | pb.PointSet | pb.End
 
 

@@ -2,8 +2,9 @@
 
 from aratlive.edge_client.visit.changes import Author, SetEntry, SetNote, SetSkip
 from aratlive.edge_client.visit.state import Attempt, VisitState
-from aratlive.models.arat.items import Side, find_item
-from aratlive.models.arat.visit import (
+from aratlive.models.errors import InputError
+from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.protocol.visit import (
     ITEMS_OF,
     NOT_TESTED,
     Entry,
@@ -14,7 +15,6 @@ from aratlive.models.arat.visit import (
     open_places,
     place_words,
 )
-from aratlive.models.errors import InputError
 from aratlive.models.text import clean_text
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from aratlive.edge_client.visit.wire import entry_message, wire_side
-from aratlive.models.arat import visit as rules
-from aratlive.models.arat.items import Side
-from aratlive.models.arat.visit import Entry, EntryChange, Place, Sheet
+from aratlive.models.protocol import visit as rules
+from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.visit import Entry, EntryChange, Place, Sheet
 from aratlive.v1 import records_pb2 as rpb
 
 

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from aratlive.edge_client.client import ServerError
-from aratlive.edge_client.export.wording import deficits
 from aratlive.edge_client.visit import actions
 from aratlive.edge_client.visit.changes import Author
 from aratlive.edge_client.visit.courier import Courier
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.state import VisitState
 from aratlive.edge_client.visit.wire import changes_of, entry_message
-from aratlive.models.arat import visit as rules
-from aratlive.models.arat.visit import NOT_TESTED, Entry, EntryChange, Kind, Place
+from aratlive.edge_client.visit.wording import deficits
 from aratlive.models.errors import InputError
+from aratlive.models.protocol import visit as rules
+from aratlive.models.protocol.visit import NOT_TESTED, Entry, EntryChange, Kind, Place
 from aratlive.v1 import records_pb2 as rpb
 
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from aratlive.edge_client.visit.actions import offered_skip
 from aratlive.edge_client.visit.state import Attempt, VisitState
-from aratlive.models.arat.items import ITEMS, Side, find_item
-from aratlive.models.arat.set_up import set_up
-from aratlive.models.arat.visit import Entry, Kind, Place, allowed_skip, entry_words, sheet_totals
+from aratlive.models.protocol.items import ITEMS, Side, find_item
+from aratlive.models.protocol.set_up import set_up
+from aratlive.models.protocol.visit import Entry, Kind, Place, allowed_skip, entry_words, sheet_totals
 from aratlive.v1 import assessment_pb2 as pb
 
 _REMEDIES = {

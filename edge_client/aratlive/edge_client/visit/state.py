@@ -18,9 +18,9 @@ from aratlive.edge_client.visit.changes import (
     subject,
 )
 from aratlive.edge_client.visit.wire import sheet_of
-from aratlive.models.arat.items import ITEMS, Side
-from aratlive.models.arat.visit import Place, Sheet, change_words, entry_changes, entry_words
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.items import ITEMS, Side
+from aratlive.models.protocol.visit import Place, Sheet, change_words, entry_changes, entry_words
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 

@@ -6,12 +6,12 @@ import numpy as np
 import simplejpeg
 
 from aratlive.models.arrays import Pixels, unit
-from aratlive.models.landmarks import SHOULDERS
-from aratlive.models.motion.reconstruction import Pose
-from aratlive.models.objects.crops import cut, whole_pixel_crop
-from aratlive.models.trial_setup import TrialSetup
-from aratlive.models.vision.crops import Crop
-from aratlive.models.watcher import Tracked
+from aratlive.models.perception.crops import Crop
+from aratlive.models.perception.frame_tracker import Tracked
+from aratlive.models.perception.landmarks import SHOULDERS
+from aratlive.models.perception.objects.crops import cut, whole_pixel_crop
+from aratlive.models.perception.pose import Pose
+from aratlive.models.perception.trial_setup import TrialSetup
 
 SIDE_PX = 224
 _PERIOD_S, _SIDE_M = 0.13, 1.1

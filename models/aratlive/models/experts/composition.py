@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from aratlive.models.arat.rules import SCORES
 from aratlive.models.arrays import Floats, Mask
 from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, PROTOCOL, Beliefs, Evidence
 from aratlive.models.experts.hierarchy import Hierarchy
 from aratlive.models.experts.network import Network
+from aratlive.models.experts.uncertainty.fusion import Pool
 from aratlive.models.experts.vocabulary import State
-from aratlive.models.uncertainty.fusion import Pool
+from aratlive.models.protocol.limits import SCORES
 
 COVERAGE = 0.95  # of the sets of plausible scores
 _RANGE_MARGIN, _EMBEDDING_MARGIN, _SPREAD_MARGIN = 0.15, 0.5, 1.25

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.arat.elements import SCORED_PHASES, Element
-from aratlive.models.arat.rules import SCORES
 from aratlive.models.arrays import Floats, Ints, Mask
+from aratlive.models.protocol.elements import SCORED_PHASES, Element
+from aratlive.models.protocol.limits import SCORES
 
 PROTOCOL, HIERARCHY, SAFT, KINEMATICS = "protocol", "hierarchy", "saft", "kinematics"
 TASK = "task"

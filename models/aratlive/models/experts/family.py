@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.kernels.heatmaps import sigmoid
-from aratlive.models.arat.elements import JUDGED
 from aratlive.models.arrays import Floats, Mask, softmax
+from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.evidence import Beliefs, Evidence
-from aratlive.models.runtime.bundle import Bundle
+from aratlive.models.protocol.elements import JUDGED
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.arat.elements import SCORED_PHASES, SUBSCALES, Element
-from aratlive.models.arat.items import Phase
 from aratlive.models.arrays import Floats
 from aratlive.models.experts.appearance import Reel
 from aratlive.models.experts.evidence import Beliefs, Evidence
 from aratlive.models.experts.kinematic_tokens import KINEMATIC_WIDTHS, kinematic_tokens, with_aftermath
 from aratlive.models.experts.skeleton_clips import VIEWS, skeleton_clips
 from aratlive.models.phases.segments import Segment
+from aratlive.models.protocol.elements import SCORED_PHASES, SUBSCALES, Element
+from aratlive.models.protocol.items import Phase
+from aratlive.models.rules import faults, opinions
+from aratlive.models.rules.attempts import Attempt
 from aratlive.models.runtime.bundle import Networks
-from aratlive.models.scoring import faults, protocol
-from aratlive.models.scoring.attempts import Attempt
 
 SOURCE_GROUPS = {
     "kinematics": [*KINEMATIC_WIDTHS, "rules"],
@@ -52,10 +52,10 @@ class Gatherer:
 
     def whole(self, attempt: Attempt) -> Evidence:
         evidence = self._evidence(attempt, [s for phase in SCORED_PHASES if (s := attempt.last(phase))])
-        evidence.rules.task[0] = protocol.task_opinion(attempt)
+        evidence.rules.task[0] = opinions.task_opinion(attempt)
         for phase in attempt.item.phases:
             if not attempt.last(phase):
-                evidence.rules.phases[0, SCORED_PHASES.index(phase)] = protocol.absent_phase_opinion(
+                evidence.rules.phases[0, SCORED_PHASES.index(phase)] = opinions.absent_phase_opinion(
                     attempt, phase
                 )
         return evidence
@@ -83,8 +83,8 @@ class Gatherer:
         return Evidence(np.array([SUBSCALES.index(attempt.item.subscale)]), tokens, rules, slow)
 
     def _phase(self, attempt: Attempt, segment: Segment) -> _PhaseEvidence:
-        slow, impaired = faults.slowness(attempt, segment), protocol.element_opinions(attempt, segment)
-        opinion = protocol.phase_opinion(attempt, segment, slow, impaired)
+        slow, impaired = faults.slowness(attempt, segment), opinions.element_opinions(attempt, segment)
+        opinion = opinions.phase_opinion(attempt, segment, slow, impaired)
         elements = np.array([impaired.get(element, np.nan) for element in Element])
         tokens = kinematic_tokens(attempt, segment)
         if "arm" in tokens:

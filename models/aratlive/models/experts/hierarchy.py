@@ -6,9 +6,9 @@ Each step sorts the level below into a few states, and has a table of scores for
 import numpy as np
 from pydantic import BaseModel
 
-from aratlive.models.arat.elements import JUDGED
 from aratlive.models.arrays import Floats
 from aratlive.models.experts.evidence import Beliefs, Evidence
+from aratlive.models.protocol.elements import JUDGED
 
 # The score that each state should give. Both end with the finished states, by their count of deficits.
 PHASE_STATE_SCORES = (0, 1, 3, 2, 2)

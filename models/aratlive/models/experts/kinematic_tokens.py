@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from aratlive.models.arat import rules
-from aratlive.models.arat.items import Target
 from aratlive.models.arrays import Floats, lengths
-from aratlive.models.motion.record import RATE_HZ, Motion
 from aratlive.models.phases.segments import Segment
-from aratlive.models.scoring import technique
-from aratlive.models.scoring.attempts import Attempt, held_peak
-from aratlive.models.scoring.faults import roughness
+from aratlive.models.protocol import limits
+from aratlive.models.protocol.items import Target
+from aratlive.models.rules import technique
+from aratlive.models.rules.attempts import Attempt, held_peak
+from aratlive.models.rules.faults import roughness
+from aratlive.models.state.record import RATE_HZ, Motion
 
 KINEMATIC_WIDTHS = {"arm": 16, "hand": 8, "posture": 8, "trunk": 4, "goal": 12}
 _AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
@@ -30,9 +30,9 @@ def kinematic_tokens(attempt: Attempt, segment: Segment) -> dict[str, Floats]:
         timing = [
             item.has_object,
             item.target is Target.GLASS,
-            min(roughness(attempt, segment).value / rules.ROUGH_UNITS, 3),
+            min(roughness(attempt, segment).value / limits.ROUGH_UNITS, 3),
             np.log(duration_s),
-            min(duration_s / rules.slow_phase_s(item, segment.phase), 2),
+            min(duration_s / limits.slow_phase_s(item, segment.phase), 2),
             min((span.stop - attempt.active.start) / RATE_HZ / attempt.time_limit_s, 2),
             any(s.start == segment.stop and s.phase > segment.phase for s in attempt.segments),
             segment.occurrence > 1,
@@ -50,10 +50,10 @@ def kinematic_tokens(attempt: Attempt, segment: Segment) -> dict[str, Floats]:
     if attempt.has_depth(span):
         angles = attempt.kinematics
         angles_deg = [
-            held_peak(angles.abduction_deg[span]) - rules.ABDUCTION_DEG.get(item.target, 90),
+            held_peak(angles.abduction_deg[span]) - limits.ABDUCTION_DEG.get(item.target, 90),
             angles.elbow_flexion_deg[span].min() - 90,
             angles.elbow_flexion_deg[span][-1] - angles.elbow_flexion_deg[span][0],
-            np.median(angles.forearm_rotation_deg[span]) - rules.least_rotation_deg(item),
+            np.median(angles.forearm_rotation_deg[span]) - limits.least_rotation_deg(item),
             np.median(angles.wrist_flexion_deg[span]) * item.has_object,
         ]
         tokens["posture"] = [

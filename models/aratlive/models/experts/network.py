@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel
 
-from aratlive.models.arat.rules import SCORES
 from aratlive.models.arrays import Floats, Ints
 from aratlive.models.experts.evidence import Beliefs
+from aratlive.models.protocol.limits import SCORES
 
 Powers = tuple[float, float, float]  # for the task, a phase and an element
 

@@ -1,28 +1,42 @@
 """Asks every expert about one trial, and composes their answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from aratlive.models.arat.elements import SCORED_PHASES
-from aratlive.models.arat.items import ITEMS, Phase
 from aratlive.models.arrays import Floats
 from aratlive.models.errors import SetupError
 from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.composition import Composition, by_question
 from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, PROTOCOL, SAFT, TASK, Beliefs, Evidence
 from aratlive.models.experts.family import hear
 from aratlive.models.experts.gathering import SOURCE_GROUPS, Gatherer
-from aratlive.models.motion.record import Motion
+from aratlive.models.experts.uncertainty.fusion import ENTROPY_GATE, entropy
 from aratlive.models.phases.features import frame_features
 from aratlive.models.phases.segments import Segment
 from aratlive.models.phases.stream import run_offline
-from aratlive.models.runtime.bundle import Bundle
-from aratlive.models.scoring.attempts import Attempt
-from aratlive.models.scoring.results import Opinion, Reliance
-from aratlive.models.uncertainty.fusion import ENTROPY_GATE, entropy
+from aratlive.models.protocol.elements import SCORED_PHASES
+from aratlive.models.protocol.items import ITEMS, Phase
+from aratlive.models.rules.attempts import Attempt
+from aratlive.models.state.record import Motion
+
+
+@dataclass(frozen=True)
+class Opinion:
+    expert: str
+    probabilities: Floats | None  # calibrated; None if it was left out
+    weight: float
+    unfamiliar_sources: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Reliance:
+    phase: Phase
+    source: str
+    share: float
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.arat.elements import SCORED_PHASES, Element
-from aratlive.models.arat.rules import SCORES
 from aratlive.models.arrays import Floats, Ints, Mask
 from aratlive.models.experts.evidence import Beliefs
-from aratlive.models.uncertainty.raters import fit_raters, rating_shares
+from aratlive.models.experts.uncertainty.raters import fit_raters, rating_shares
+from aratlive.models.protocol.elements import SCORED_PHASES, Element
+from aratlive.models.protocol.limits import SCORES
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ any rig.
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.landmarks import HAND_BONES, INDEX_TIP, PALM, THUMB_TIP
-from aratlive.models.motion.record import BODY_JOINTS, RATE_HZ, Motion
+from aratlive.models.perception.landmarks import HAND_BONES, INDEX_TIP, PALM, THUMB_TIP
+from aratlive.models.state.record import BODY_JOINTS, RATE_HZ, Motion
 
 VIEWS = {"ipsilateral": [0, 2], "top": [0, 1]}  # which of forward, outward and up each one shows
 CLIP_FRAMES, CHANNELS = 12, 6

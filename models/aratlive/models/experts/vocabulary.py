@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from aratlive.models.arat.elements import SCORED_PHASES, SUBSCALES, Element, phase_title
-from aratlive.models.arat.items import Phase
 from aratlive.models.experts.evidence import Beliefs
+from aratlive.models.protocol.elements import SCORED_PHASES, SUBSCALES, Element, phase_title
+from aratlive.models.protocol.items import Phase
 
 _SURE = 0.8  # a layer that is less sure than this contradicts nothing
 _MIN_PATIENTS = 2

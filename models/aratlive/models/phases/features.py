@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from aratlive.models.arat.items import Item, Target
 from aratlive.models.arrays import Floats, lengths
-from aratlive.models.motion.record import RATE_HZ, Motion
+from aratlive.models.protocol.items import Item, Target
+from aratlive.models.state.record import RATE_HZ, Motion
 
 FEATURE_COUNT = 35
 _FAST_FRAMES, _SLOW_FRAMES = 2, 9

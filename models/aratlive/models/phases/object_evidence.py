@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from aratlive.models.arat.items import Item, Phase, Target
-from aratlive.models.arat.rules import LIFT_M, PEG_ADVANCE_M
 from aratlive.models.arrays import Floats, Mask, lengths
-from aratlive.models.motion.record import RATE_HZ, Motion, frames
+from aratlive.models.protocol.items import Item, Phase, Target
+from aratlive.models.protocol.limits import LIFT_M, PEG_ADVANCE_M
+from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 _UNLIKELY_COST = 8.0  # in nats
 _JUST_LIFTED_M = 0.1

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from aratlive.models.arat.items import Phase
-from aratlive.models.arat.rules import LIFT_M
 from aratlive.models.arrays import Floats, Ints, lengths
-from aratlive.models.motion.record import RATE_HZ, Motion, frames
 from aratlive.models.phases.metrics import runs
+from aratlive.models.protocol.items import Phase
+from aratlive.models.protocol.limits import LIFT_M
+from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
 _USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0

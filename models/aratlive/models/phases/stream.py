@@ -11,26 +11,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats
-
-
-@dataclass(frozen=True)
-class WindowLayout:
-    stride: int = 8  # frames between the starts of windows
-    memberships: int = 3  # windows that each frame belongs to
-    layers: int = 3
-
-    @property
-    def window(self) -> int:
-        return self.stride * self.memberships
-
-    @property
-    def reach(self) -> int:
-        """Frames on either side of a stride's worth of frames that can affect them."""
-        return self.stride * (self.memberships - 1) * self.layers
-
+from aratlive.models.runtime.bundle import Networks, WindowLayout
 
 # Takes frames x features, padded to a multiple of the stride, and which frames are real. Gives logits.
 SegmenterNetwork = Callable[[Floats, Floats], Floats]
+
+
+class OnnxSegmenter:
+    """A bundle's segmenter, on the CPU."""
+
+    def __init__(self, networks: Networks) -> None:
+        self._networks = networks
+
+    def __call__(self, features: Floats, valid: Floats) -> Floats:
+        blocks = (-1, self._networks.layout.stride)
+        inputs = {"features": features.reshape(*blocks, features.shape[1]), "valid": valid.reshape(blocks)}
+        return self._networks.run("segmenter", inputs).reshape(len(features), -1)
 
 
 def run_offline(network: SegmenterNetwork, layout: WindowLayout, features: Floats) -> Floats:

@@ -4,7 +4,9 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -12,14 +14,27 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from aratlive.models.arrays import Floats, Pixels
 from aratlive.models.errors import InputError, SetupError
-from aratlive.models.experts.composition import Composition
-from aratlive.models.phases.stream import WindowLayout
 from aratlive.models.runtime.ort import open_session, run_named
 
 DEFAULT_BUNDLE = Path(__file__).parents[1] / "bundle"
-CARD_FILE, COMPOSITION_FILE = "card.json", "composition.json"
+CARD_FILE = "card.json"
 FORMAT_VERSION = 1
-_ALWAYS = ("grasp", "imputer", "segmenter", "skeleton")
+
+
+@dataclass(frozen=True)
+class WindowLayout:
+    stride: int = 8  # frames between the starts of windows
+    memberships: int = 3  # windows that each frame belongs to
+    layers: int = 3
+
+    @property
+    def window(self) -> int:
+        return self.stride * self.memberships
+
+    @property
+    def reach(self) -> int:
+        """Frames on either side of a stride's worth of frames that can affect them."""
+        return self.stride * (self.memberships - 1) * self.layers
 
 
 class Card(BaseModel):
@@ -57,69 +72,48 @@ class Networks:
     def output_width(self, network: str) -> int:
         return int(self._sessions[network].get_outputs()[0].shape[-1])
 
-    def impute(self, lines_m: Floats, seen: Floats) -> Floats:
-        return self.run("imputer", {"lines_m": lines_m, "seen": seen})
 
-    def segment(self, features: Floats, valid: Floats) -> Floats:
-        blocks = (-1, self.layout.stride)
-        inputs = {"features": features.reshape(*blocks, features.shape[1]), "valid": valid.reshape(blocks)}
-        return self.run("segmenter", inputs).reshape(len(features), -1)
+def read_bundle(folder: Path) -> tuple[Card, dict[str, bytes]]:
+    """The card, and the files that it names."""
+    with refusing(folder):
+        fields = json.loads((folder / CARD_FILE).read_bytes())
+        if isinstance(fields, dict) and fields.get("format_version") != FORMAT_VERSION:
+            raise ValueError(f"its format is not version {FORMAT_VERSION}, which this release reads.")
+        card = Card.model_validate(fields)
+        files = {name: (folder / Path(name).name).read_bytes() for name in card.sha256}
+        if damaged := [name for name, data in files.items() if sha256(data) != card.sha256[name]]:
+            raise ValueError(f"it is damaged, since {damaged[0]} does not match its card.")
+    return card, files
 
 
-class Bundle(Networks):
-    def __init__(self, card: Card, graphs: Mapping[str, bytes], composition: Composition) -> None:
-        super().__init__(graphs, card.layout)
-        self.composition = composition
-        self._files = {f"{name}.onnx": graph for name, graph in graphs.items()}
-        # Without defaults, so that a field added later does not change the checksum that a study has pinned.
-        self._files[COMPOSITION_FILE] = composition.model_dump_json(exclude_defaults=True).encode()
-        self.card = card.model_copy(
-            update={"sha256": {name: _sha256(data) for name, data in self._files.items()}}
-        )
-        self.digest = _sha256(self.card.model_dump_json().encode())
+@contextmanager
+def refusing(folder: Path) -> Iterator[None]:
+    """Turns what is wrong with a bundle's files into a message that names the bundle."""
+    problem = f"Cannot use the model bundle in {folder}"
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SetupError(f"{problem}: it is damaged ({first['loc']}: {first['msg']}).") from error
+    except (OSError, ValueError) as error:
+        raise SetupError(f"{problem}: {error}") from error
 
-    @staticmethod
-    def load(folder: Path = DEFAULT_BUNDLE) -> "Bundle":
-        problem = f"Cannot use the model bundle in {folder}"
-        try:
-            fields = json.loads((folder / CARD_FILE).read_bytes())
-            if isinstance(fields, dict) and fields.get("format_version") != FORMAT_VERSION:
-                raise SetupError(
-                    f"{problem}: its format is not version {FORMAT_VERSION}, which this release reads."
-                )
-            card = Card.model_validate(fields)
-            files = {name: (folder / Path(name).name).read_bytes() for name in card.sha256}
-            if damaged := [name for name, data in files.items() if _sha256(data) != card.sha256[name]]:
-                raise SetupError(f"{problem}: it is damaged, since {damaged[0]} does not match its card.")
-            composition = Composition.model_validate_json(files.pop(COMPOSITION_FILE, b""))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise SetupError(f"{problem}: it is damaged ({first['loc']}: {first['msg']}).") from error
-        except (OSError, ValueError) as error:
-            raise SetupError(f"{problem}: {error}") from error
-        graphs = {name.removesuffix(".onnx"): data for name, data in files.items()}
-        if missing := {*_ALWAYS, *(f"expert_{name}" for name in composition.experts)} - graphs.keys():
-            raise SetupError(f"{problem}: it has no {min(missing)} network.")
-        try:
-            return Bundle(card, graphs, composition)
-        except Exception as error:  # ONNX Runtime's exceptions share no narrower base
-            raise SetupError(f"{problem}: a network does not load ({error}).") from error
 
-    def save(self, folder: Path) -> None:
-        """Written beside `folder` and renamed into place, so that a failure leaves no half of a bundle."""
-        require_room(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            draft = Path(scratch, "bundle")
-            draft.mkdir()
-            for name, data in self._files.items():
-                (draft / name).write_bytes(data)
-            (draft / CARD_FILE).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")
-            if folder.resolve() == DEFAULT_BUNDLE.resolve():
-                shutil.rmtree(folder)
-            elif folder.exists():
-                folder.rmdir()
-            draft.rename(folder)
+def write_bundle(folder: Path, card: Card, files: Mapping[str, bytes]) -> None:
+    """Written beside `folder` and renamed into place, so that a failure leaves no half of a bundle."""
+    require_room(folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, "bundle")
+        draft.mkdir()
+        for name, data in files.items():
+            (draft / name).write_bytes(data)
+        (draft / CARD_FILE).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        if folder.resolve() == DEFAULT_BUNDLE.resolve():
+            shutil.rmtree(folder)
+        elif folder.exists():
+            folder.rmdir()
+        draft.rename(folder)
 
 
 def require_room(folder: Path) -> None:
@@ -128,5 +122,5 @@ def require_room(folder: Path) -> None:
         raise InputError(f"{folder} is not empty. Choose a new folder for the bundle.")
 
 
-def _sha256(data: bytes) -> str:
+def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()

@@ -7,9 +7,8 @@ import numpy as np
 import psutil
 
 from aratlive.models.runtime.host import HostBackend, decoded, network_input
-from aratlive.models.runtime.network import Network, Outputs, Pending, Region
+from aratlive.models.runtime.network import Detector, Network, Outputs, Pending, Region
 from aratlive.models.runtime.ort import open_session, run_named
-from aratlive.models.vision.detector_store import Detector, detector_graph
 
 
 class CpuBackend(HostBackend):
@@ -21,7 +20,7 @@ class CpuBackend(HostBackend):
         self._pool = ThreadPoolExecutor(psutil.cpu_count(), thread_name_prefix="network")
 
     def load(self, detector: Detector) -> Network:
-        session = open_session(detector_graph(detector))
+        session = open_session(detector.graph())
 
         def run(region: Region) -> Outputs:
             outputs = run_named(session, {"crops": network_input(detector, region)[None]})

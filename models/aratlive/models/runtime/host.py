@@ -9,10 +9,7 @@ import simplejpeg
 from aratlive.kernels.crop import warp_crop
 from aratlive.kernels.landmarks import decode_landmarks
 from aratlive.models.arrays import Pixels
-from aratlive.models.phases.stream import SegmenterNetwork
-from aratlive.models.runtime.bundle import Networks
-from aratlive.models.runtime.network import CorruptJpeg, Jpeg, Outputs, Region
-from aratlive.models.vision.detector_store import Detector
+from aratlive.models.runtime.network import CorruptJpeg, Detector, Jpeg, Outputs, Region
 
 
 def decode_jpeg(index: int, jpeg: Jpeg) -> Pixels:
@@ -24,11 +21,10 @@ def decode_jpeg(index: int, jpeg: Jpeg) -> Pixels:
 
 
 class HostBackend:
+    torch_device: str | None = None
+
     def decode(self, jpegs: Sequence[Jpeg]) -> list[Pixels]:
         return [decode_jpeg(*entry) for entry in enumerate(jpegs)]
-
-    def segmenter(self, networks: Networks) -> SegmenterNetwork:
-        return networks.segment
 
 
 def network_input(detector: Detector, region: Region) -> Pixels:

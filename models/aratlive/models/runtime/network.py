@@ -1,12 +1,30 @@
-"""What a back end must do: decode frames, run the detectors on regions of them, and run the segmenter."""
+"""What a back end must do: decode frames, and run the detectors on regions of them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from aratlive.models.arrays import Floats, Picture
-from aratlive.models.phases.stream import SegmenterNetwork
-from aratlive.models.runtime.bundle import Networks
-from aratlive.models.vision.detector_store import Detector
+
+
+@dataclass(frozen=True)
+class Detector(ABC):
+    """A network that looks at one square crop."""
+
+    name: str
+    size_px: int
+    input_range: tuple[float, float]
+    outputs: dict[str, str]
+    pad_black: bool
+
+    @property
+    def gives_landmarks(self) -> bool:
+        return "points" in self.outputs
+
+    @abstractmethod
+    def graph(self, half: bool = False) -> bytes:
+        """As ONNX, in fp32 or fp16."""
 
 
 class Jpeg(NamedTuple):
@@ -34,6 +52,7 @@ Network = Callable[[Sequence[Region]], Pending]  # starts a batch of any size, f
 class Backend(Protocol):
     name: str
     half_precision: bool
+    torch_device: str | None  # where other networks may run beside the detectors, if they are in torch
     batch_wait_s: float  # how long other rooms are worth waiting for
 
     def load(self, detector: Detector) -> Network:
@@ -41,6 +60,3 @@ class Backend(Protocol):
 
     def decode(self, jpegs: Sequence[Jpeg]) -> Sequence[Picture]:
         """From any thread. Raises CorruptJpeg."""
-
-    def segmenter(self, networks: Networks) -> SegmenterNetwork:
-        """The result may be called from any thread."""

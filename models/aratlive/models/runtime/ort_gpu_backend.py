@@ -13,10 +13,9 @@ from aratlive.models.errors import SetupError
 from aratlive.models.folders import cache_dir
 from aratlive.models.runtime.buckets import BATCH_WAIT_S, BUCKET_SIZES, buckets, require_finite
 from aratlive.models.runtime.host import HostBackend, decoded, network_input
-from aratlive.models.runtime.network import Network, Outputs, Pending, Region
+from aratlive.models.runtime.network import Detector, Network, Outputs, Pending, Region
 from aratlive.models.runtime.nvidia import gpu_name
 from aratlive.models.runtime.ort import onnxruntime, open_session
-from aratlive.models.vision.detector_store import Detector, detector_graph
 
 _CUDA, _TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
 _USUAL_BATCH = 8
@@ -98,7 +97,7 @@ class OrtGpuBackend(HostBackend):
         onnxruntime.preload_dlls()
 
     def load(self, detector: Detector) -> Network:
-        graph, providers = detector_graph(detector, self.half_precision), list[Any]([_CUDA])
+        graph, providers = detector.graph(self.half_precision), list[Any]([_CUDA])
         if self._provider == _TENSORRT:
             engines = engine_folder(graph, self.half_precision, gpu_name(), self._tensorrt_version)
             engines.mkdir(parents=True, exist_ok=True)

@@ -1,25 +1,17 @@
 """Pictures stay on the GPU: nvJPEG decodes them, and each detector is one CUDA graph from frame to
 landmarks."""
 
-import logging
 from collections.abc import Sequence
 
 import torch
 
 from aratlive.kernels.fused.blocks import separable_block
 from aratlive.models.errors import SetupError
-from aratlive.models.phases.stream import SegmenterNetwork
-from aratlive.models.runtime.batcher import Batcher
 from aratlive.models.runtime.buckets import BATCH_WAIT_S, BUCKET_SIZES
-from aratlive.models.runtime.bundle import Networks
-from aratlive.models.runtime.network import Jpeg
+from aratlive.models.runtime.network import Detector, Jpeg
 from aratlive.models.runtime.torch_detector import TorchDetector
 from aratlive.models.runtime.torch_jpeg import DeviceDecoder, find_library
 from aratlive.models.runtime.torch_picture import DevicePicture
-from aratlive.models.runtime.torch_segmenter import TorchSegmenter
-from aratlive.models.vision.detector_store import Detector
-
-log = logging.getLogger(__name__)
 
 
 class TorchBackend:
@@ -37,6 +29,7 @@ class TorchBackend:
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False  # or convolutions in fp32 would round as coarsely as in fp16
         self.half_precision, self._device, self._sizes = half_precision, torch.device(device), sizes
+        self.torch_device: str | None = device
         self._fused_block = separable_block if on_gpu else None
         self.decoder = DeviceDecoder(self._device, find_library() if on_gpu else None)
         self.networks: dict[str, TorchDetector] = {}
@@ -48,14 +41,3 @@ class TorchBackend:
         network = TorchDetector(detector, self.half_precision, self._device, self._sizes, self._fused_block)
         self.networks[detector.name] = network
         return network
-
-    def segmenter(self, networks: Networks) -> SegmenterNetwork:
-        """A bundle's segmenter may have a shape that ours in torch lacks. The CPU can run any."""
-        try:
-            on_device = TorchSegmenter(networks, self._device, self._sizes)
-            on_device.require_agreement()
-        except Exception as error:  # compilers and drivers fail in many ways
-            log.warning("The segmenter runs on the CPU, since it failed on the device: %r", error)
-            return networks.segment
-        batcher = Batcher(on_device, BATCH_WAIT_S, self._sizes[-1])
-        return lambda features, valid: batcher((features, valid))

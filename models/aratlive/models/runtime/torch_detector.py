@@ -13,10 +13,9 @@ from aratlive.kernels.fused.crop import frame_row, warp_crops
 from aratlive.kernels.fused.landmarks import pack_landmarks, unpack_landmarks
 from aratlive.models.runtime.buckets import buckets, require_finite
 from aratlive.models.runtime.captured import Arrays, Captured, new_stream
-from aratlive.models.runtime.network import Outputs, Pending, Region
+from aratlive.models.runtime.network import Detector, Outputs, Pending, Region
 from aratlive.models.runtime.torch_graph import TorchGraph
 from aratlive.models.runtime.torch_picture import DevicePicture
-from aratlive.models.vision.detector_store import Detector, detector_graph
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +86,7 @@ class TorchDetector:
         self._blank = DevicePicture(torch.zeros((8, 8, 3), dtype=torch.uint8, device=device))
         # By batch size, the time that each form took. Empty where there was no choice.
         self.timings_s: dict[int, dict[str, float]] = {}
-        graph = detector_graph(detector, half_precision)
+        graph = detector.graph(half_precision)
         plain = TorchGraph(graph, device)
         self._captured = {size: self._capture(plain, size) for size in self._sizes}
         if fused_block is not None and detector.gives_landmarks:

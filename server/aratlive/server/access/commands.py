@@ -7,7 +7,7 @@ import click
 
 from aratlive.models.errors import InputError
 from aratlive.models.folders import write_private
-from aratlive.server.access import certificates
+from aratlive.server import certificates
 from aratlive.server.records import revocations, tokens
 from aratlive.server.records.database import Database
 from aratlive.server.records.session import LOCAL_USER, Role, Session

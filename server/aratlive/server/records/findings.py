@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, exists, select, update
 
-from aratlive.models.arat.visit import PLACES, Sheet
+from aratlive.models.protocol.visit import PLACES, Sheet
 from aratlive.server.records import sheets
 from aratlive.server.records.schema import ratings, signatures, trials, visits
 from aratlive.server.records.session import timestamp

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from grpc import StatusCode
 from sqlalchemy import delete, exists, insert, select, update
 
-from aratlive.models.arat.elements import elements_of
-from aratlive.models.arat.items import Item, find_item
-from aratlive.models.arat.rules import TRIAL_LIMIT_S
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.elements import elements_of
+from aratlive.models.protocol.items import Item, find_item
+from aratlive.models.protocol.limits import TRIAL_LIMIT_S
 from aratlive.models.text import clean_text
 from aratlive.server.records import findings, revisions
 from aratlive.server.records.schema import entries, ratings, trials, visits

@@ -5,10 +5,10 @@ from typing import Any
 from grpc import StatusCode
 from sqlalchemy import insert, update
 
-from aratlive.models.arat import visit as rules
-from aratlive.models.arat.items import ITEMS, find_item
-from aratlive.models.arat.visit import ITEMS_OF, PLACES, Entry, EntryChange, Place, Sheet
 from aratlive.models.errors import InputError
+from aratlive.models.protocol import visit as rules
+from aratlive.models.protocol.items import ITEMS, find_item
+from aratlive.models.protocol.visit import ITEMS_OF, PLACES, Entry, EntryChange, Place, Sheet
 from aratlive.models.text import clean_text
 from aratlive.server.records import findings, ratings, revisions, schema, sheets, visits
 from aratlive.server.records.session import Session, as_id, now_us

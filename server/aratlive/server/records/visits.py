@@ -5,8 +5,8 @@ from typing import Any
 from grpc import StatusCode
 from sqlalchemy import delete, exists, func, insert, select
 
-from aratlive.models.arat.visit import PLACES, allowed_skips
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.visit import PLACES, allowed_skips
 from aratlive.models.text import NAME_CHARACTERS, clean_text
 from aratlive.server.records import findings, patients, schema, sheets
 from aratlive.server.records.schema import signatures, trials, visits

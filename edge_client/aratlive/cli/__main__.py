@@ -1,0 +1,3 @@
+from aratlive.cli.main import main
+
+main()

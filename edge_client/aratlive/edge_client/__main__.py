@@ -1,3 +1,0 @@
-from aratlive.edge_client.cli import main
-
-main()

@@ -1,0 +1,1 @@
+"""Many trials at once: evaluation, a site's training and the load generator."""

@@ -1,0 +1,109 @@
+"""The benchmark command."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from aratlive.edge_client.access import Access
+from aratlive.edge_client.demo import DEMO_ITEM, DEMO_SIDE, DEMO_TRIAL
+from aratlive.edge_client.local_server import given_or_local
+from aratlive.edge_client.options import SIDE_CHOICE, server_option
+from aratlive.edge_client.sources.source import SideName
+from aratlive.models.errors import InputError, SetupError
+from aratlive.models.runtime.backends import BACKEND_NAMES
+from aratlive.study.bench.measure import MOST_ROOMS, Report, find_most_rooms, measure, server_options
+from aratlive.study.bench.room import load_room
+
+
+def _show(report: Report) -> None:
+    console = Console(markup=False, highlight=False)
+    views = " + ".join(report["views"])
+    console.print(
+        f"Rooms: {report['rooms']}, each {views} ({report['recording']}); {report['backend']} back end"
+    )
+    latencies = Table("Latency, ms", "count", "p50", "p95", "p99", box=box.SIMPLE)
+    for name, figures in report["latency_ms"].items():
+        latencies.add_row(name.replace("_", " "), *(str("-" if x is None else x) for x in figures.values()))
+    stages = Table("Stage", "Wall ms a frame set", box=box.SIMPLE)
+    for stage, wall_ms in report["stage_wall_ms_per_frame_set"].items():
+        stages.add_row(stage, str(wall_ms))
+    console.print(latencies, stages)
+    console.print(
+        f"Keeps up: {'yes' if report['keeps_up'] else 'no'}. Phase ends from {report['phase_ends_from']}."
+    )
+    for error in report["errors"]:
+        console.print(f"Some trials failed: {error}")
+    if report["server_peak_memory_mb"] is not None:
+        cpu_ms, memory_mb = report["server_cpu_ms_per_frame_set"], report["server_peak_memory_mb"]
+        console.print(f"Server: {cpu_ms} ms of CPU a frame set, {memory_mb} MB at its peak.\n")
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path), default=DEMO_TRIAL)
+@click.option("--item", default=DEMO_ITEM, show_default=True)
+@click.option("--side", type=SIDE_CHOICE, default=DEMO_SIDE, show_default=True)
+@click.option("--rooms", type=click.IntRange(1, MOST_ROOMS), default=1, show_default=True)
+@click.option("--find-rooms", is_flag=True, help="Find the most rooms that meet the limit.")
+@click.option(
+    "--limit-ms",
+    type=click.FloatRange(0, min_open=True),
+    default=100,
+    show_default=True,
+    help="For the p99 of capture to acknowledgement.",
+)
+@click.option(
+    "--runs", type=click.IntRange(1, 1000), default=5, show_default=True, help="Trials in each room."
+)
+@server_option
+@click.option(
+    "--backend", type=click.Choice(BACKEND_NAMES), default="auto", help="For the server that is started."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON instead of tables.")
+@click.option("--out", type=click.File("w"), help="Also write the report here, as JSON.")
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Write a .png of it.")
+def bench(
+    path: Path,
+    item: str,
+    side: SideName,
+    rooms: int,
+    find_rooms: bool,
+    limit_ms: float,
+    runs: int,
+    server: Access | None,
+    backend: str,
+    as_json: bool,
+    out: IO[str] | None,
+    plot: Path | None,
+) -> None:
+    """Replay PATH (by default the demo, at 1280x720) from some rooms, and report latency, CPU time and
+    memory."""
+    if plot and not find_spec("matplotlib"):
+        raise SetupError("--plot needs matplotlib: install aratlive's `evaluate` extra.")
+    if plot and (plot.suffix != ".png" or not plot.parent.is_dir()):
+        raise InputError(f"Cannot write the plot to {plot}: give a .png in a folder that exists.")
+    room = load_room(path, item, side, enlarge=path == DEMO_TRIAL)
+    with given_or_local(server, *server_options(backend)) as running:
+        if find_rooms:
+            report = find_most_rooms(lambda count: measure(running, room, count, runs), limit_ms)
+        else:
+            report = measure(running, room, rooms, runs)
+    loads, text = report.get("loads", [report]), json.dumps(report, indent=1)
+    if out:
+        click.echo(text, out)
+    if plot:
+        from aratlive.study.bench.plot import write_plot
+
+        write_plot(loads, limit_ms, plot)
+    if as_json:
+        click.echo(text)
+        return
+    for load in loads:
+        _show(load)
+    if find_rooms:
+        click.echo(f"The most rooms with a p99 within {limit_ms:g} ms: {report['most_rooms']}.")

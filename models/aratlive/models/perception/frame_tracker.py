@@ -1,0 +1,78 @@
+"""From pictures to observations: the body, the hand, the object and the grasp."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from aratlive.models.arrays import Picture
+from aratlive.models.perception.objects.grasp import SMALL_OBJECTS, read_grasp
+from aratlive.models.perception.objects.tracker import ObjectTracker
+from aratlive.models.perception.observation import Observation
+from aratlive.models.perception.patient_tracker import PatientTracker
+from aratlive.models.perception.picture_check import PictureCheck, usable_pictures, with_camera_shift
+from aratlive.models.perception.pose import Pose
+from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.runtime.bundle import Networks
+from aratlive.models.steps import Steps
+
+_GRASP_PERIOD_S = 0.12
+_MIN_FRAME_INTERVAL_S = 0.022  # motion is measured at 30 Hz, so a faster camera's extra frames add nothing
+_OVERTIME_INTERVAL_S = 0.19  # past the time limit, all that is asked is whether the hand moves
+
+
+@dataclass(frozen=True)
+class FrameSet:
+    time_s: float  # since the trial's first frame set
+    images: Mapping[int, Picture]  # by camera index; a view may be missing
+
+
+@dataclass(frozen=True)
+class Tracked:
+    observation: Observation
+    images: Mapping[int, Picture]  # the usable ones, steadied
+    pose: Pose | None = None
+
+
+class Watcher:
+    """One trial's state. `track` may run while `inspect` works on an earlier frame set."""
+
+    def __init__(self, setup: TrialSetup, networks: Networks) -> None:
+        self._setup, self._networks = setup, networks
+        self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup)
+        self._reconstruction = Reconstruction(setup)
+        self._pictures = PictureCheck()
+        self._pose: Pose | None = None
+        self._due_s = self._grasp_due_s = 0.0
+
+    def track(self, frames: FrameSet) -> Steps[Tracked]:
+        """Finds the patient. This is the half that is batched across trials."""
+        time_s = frames.time_s
+        if time_s < self._due_s:
+            return Tracked(Observation(time_s), {})
+        self._due_s = time_s + (_MIN_FRAME_INTERVAL_S if time_s <= TRIAL_LIMIT_S else _OVERTIME_INTERVAL_S)
+        states = self._pictures.step(time_s, frames.images)
+        images = usable_pictures(frames.images, states)
+        found = yield from self._patient.step(time_s, images, self._pose)
+        self._pictures.note_patient(found)
+        views = [
+            with_camera_shift(seen, states.get(view), self._setup.cameras[view].size_px)
+            for view, seen in enumerate(found)
+        ]
+        self._pose = yield from self._reconstruction.steps(time_s, views)
+        observation = Observation(
+            time_s, views, frozenset(frames.images), disagreements=self._patient.disagreements, states=states
+        )
+        return Tracked(observation, images if time_s <= TRIAL_LIMIT_S else {}, self._pose)
+
+    def inspect(self, tracked: Tracked) -> Observation:
+        """Adds the object and the grasp."""
+        time_s, pose, item = tracked.observation.time_s, tracked.pose, self._setup.item
+        if not item.has_object or time_s > TRIAL_LIMIT_S:
+            return tracked.observation
+        grasp_logits = None
+        if pose is not None and time_s >= self._grasp_due_s and item.object_kind in SMALL_OBJECTS:
+            self._grasp_due_s = time_s + _GRASP_PERIOD_S
+            grasp_logits = read_grasp(self._setup, self._networks, tracked.images, pose)
+        sighting = self._objects.step(time_s, tracked.images, pose)
+        return replace(tracked.observation, sighting=sighting, grasp_logits=grasp_logits)

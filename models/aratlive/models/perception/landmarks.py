@@ -1,0 +1,79 @@
+"""What one view shows of the patient, in MediaPipe's point order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, unit
+from aratlive.models.protocol.items import Side
+
+BODY_POINTS = 33
+NOSE = 0
+EYES, EARS, MOUTH_CORNERS = [2, 5], [7, 8], [9, 10]
+SHOULDERS, HIPS, KNEES = [11, 12], [23, 24], [25, 26]
+# Swaps every left point with its right.
+MIRRORED = [0, 4, 5, 6, 1, 2, 3, *(index + 1 if index % 2 else index - 1 for index in range(7, BODY_POINTS))]
+
+HAND_POINTS = 21
+WRIST, THUMB_TIP, INDEX_TIP, MIDDLE_TIP = 0, 4, 8, 12
+FINGERTIPS = [4, 8, 12, 16, 20]
+PALM = [0, 5, 9, 13, 17]
+HAND_BONES = [(0 if joint % 4 == 1 else joint - 1, joint) for joint in range(1, HAND_POINTS)]
+UPPER_BODY_BONES = [(11, 12), (11, 13), (13, 15), (12, 14), (14, 16), (11, 23), (12, 24), (9, 10)]
+
+
+class Arm(NamedTuple):
+    """Indices into the body's points. The last two are knuckles."""
+
+    shoulder: int
+    elbow: int
+    wrist: int
+    little_finger: int
+    index_finger: int
+
+
+ARMS = {Side.LEFT: Arm(11, 13, 15, 17, 19), Side.RIGHT: Arm(12, 14, 16, 18, 20)}
+
+
+@dataclass(frozen=True)
+class Body:
+    points_px: Floats  # 33 x 2
+    visibility: Floats  # 33, from 0 to 1; 0 outside the picture
+    shape_m: Floats  # 33 x 3: the network's own guess, in the camera's axes, about the hips
+    camera_shift_px: float = 0.0  # the movement of the camera that was taken out of the points
+
+    @cached_property
+    def trunk_direction(self) -> Floats:
+        """From hips to shoulders, in the camera's axes."""
+        return unit(self.shape_m[SHOULDERS].sum(axis=0) - self.shape_m[HIPS].sum(axis=0))
+
+    @cached_property
+    def seen_from_above(self) -> bool:
+        return bool(self.trunk_direction[2] < -0.8)
+
+    @cached_property
+    def px_per_m(self) -> float:
+        """The picture's scale at the patient, taking them to be the size that the network guessed."""
+        points = [*EARS, *SHOULDERS, 13, 14, *HIPS]
+        return float(np.sqrt(self.points_px[points].var(0).sum() / self.shape_m[points, :2].var(0).sum()))
+
+    def with_sides_swapped(self) -> "Body":
+        return Body(
+            self.points_px[MIRRORED], self.visibility[MIRRORED], self.shape_m[MIRRORED], self.camera_shift_px
+        )
+
+
+@dataclass(frozen=True)
+class Hand:
+    points_px: Floats  # 21 x 2
+    shape_m: Floats  # 21 x 3: the network's own guess, in the camera's axes, about the hand's centre
+
+
+@dataclass(frozen=True)
+class ViewLandmarks:
+    """None where the network found nothing, or was not run on this frame."""
+
+    body: Body | None = None
+    hand: Hand | None = None

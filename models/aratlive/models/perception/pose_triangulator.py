@@ -1,0 +1,233 @@
+"""The patient's body and tested hand in the world, from whichever views see them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, length, lengths, unit
+from aratlive.models.geometry.bones import Bones
+from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, Sightings, triangulate_all
+from aratlive.models.perception.axes import axes_without_body, estimate_axes
+from aratlive.models.perception.hand_shape import hand_px_per_m
+from aratlive.models.perception.landmarks import (
+    ARMS,
+    BODY_POINTS,
+    EARS,
+    HAND_BONES,
+    HAND_POINTS,
+    HIPS,
+    SHOULDERS,
+    WRIST,
+    Body,
+    Hand,
+    ViewLandmarks,
+)
+from aratlive.models.perception.pose import PatientAxes, Pose
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.steps import Steps, run_steps
+
+_BODY_LIFETIME_S = 0.25
+_MIN_VISIBILITY = 0.5
+_FACE = slice(0, 11)
+_BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
+_SIDE_ON_M, _SAME_WRIST_M = 0.2, 0.12
+_FINGER_BONE_SIGMA_M = 0.005
+_MAX_HAND_TO_BODY_SCALE, _HAND_CHECKS = 1.8, 8
+_UNKNOWN_BODY_M2 = np.broadcast_to(np.eye(3), (BODY_POINTS, 3, 3))
+_HAND_DEPTH_SIGMA_M = 0.04  # of a joint about the wrist, when a single view sees the hand
+# Where the hand works, from the shoulders' midpoint: forward, outward, up. Gives one view its depth.
+_TABLE_WORKSPACE_M, _HEAD_WORKSPACE_M = np.array([0.35, 0.15, -0.15]), np.array([0.1, 0.0, 0.2])
+
+
+class Reconstruction:
+    """One trial's state. A point seen by one view stays at the depth where two last fixed it."""
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup = setup
+        self._bodies: dict[int, tuple[float, Body]] = {}
+        self._axes: PatientAxes | None = None
+        self._body: Points | None = None
+        self._placements, self._is_placed_by_hand = 0, False
+        self._hand_checks_left = _HAND_CHECKS
+        self._hand_bones = Bones(HAND_BONES, _FINGER_BONE_SIGMA_M)
+        self._body_anchors_m = np.zeros((BODY_POINTS, 3))
+        self._wrist_anchor_m: Floats = np.zeros(3)
+        self._joints_from_wrist_m: Floats = np.zeros((HAND_POINTS, 3))
+        self._joints_from_body_hand_m: Floats | None = None
+
+    def step(self, time_s: float, views: Sequence[ViewLandmarks]) -> Pose | None:
+        return run_steps(self.steps(time_s, views), triangulate_all)
+
+    def steps(self, time_s: float, views: Sequence[ViewLandmarks]) -> Steps[Pose | None]:
+        """None until a body or a hand has been seen."""
+        hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
+        fresh = {view: seen.body for view, seen in enumerate(views) if seen.body is not None}
+        if fresh:
+            self._bodies = {view: (time_s, body) for view, body in fresh.items()}
+        bodies = {
+            view: body for view, (at_s, body) in self._bodies.items() if time_s - at_s < _BODY_LIFETIME_S
+        }
+        if hands and self._hand_disproves_body(hands, bool(fresh)):
+            self._axes, self._body, self._bodies = None, None, {}
+            fresh, bodies = {}, {}
+        if self._axes is None:
+            if not bodies and not hands:
+                return None
+            self._axes = self._begin_with_body(bodies) if bodies else self._begin_with_hand(hands)
+            self._placements, self._is_placed_by_hand = self._placements + 1, not bodies
+        if fresh:
+            if self._body is None:
+                self._place_body(fresh)
+            self._body = yield from self._triangulate_body(fresh)
+        body = self._body or Points(self._body_anchors_m.copy(), _UNKNOWN_BODY_M2)
+        visibility = np.max([np.zeros(BODY_POINTS), *(seen.visibility for seen in bodies.values())], axis=0)
+        body_seen = visibility >= _MIN_VISIBILITY
+        if hands:
+            hand, depth_known = yield from self._triangulate_hand(hands, bodies)
+            if fresh or not bodies:
+                self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
+        else:
+            hand, depth_known = self._carry_hand(body)
+        return Pose(
+            self._axes,
+            bodies,
+            hands,
+            body_is_new=bool(fresh),
+            body=body,
+            body_seen=body_seen,
+            hand=hand,
+            arm_seen=bool(hands) or bool(body_seen[self._setup.arm.wrist]),
+            depth_known=depth_known,
+            body_is_placed=self._body is not None,
+            is_placed_by_hand=self._is_placed_by_hand,
+            placements=self._placements,
+        )
+
+    def _hand_disproves_body(self, hands: Mapping[int, Hand], body_is_new: bool) -> bool:
+        """The first sights of the hand check a distance that was guessed from the body's size."""
+        if not self._setup.item.has_object:
+            return False  # a gross movement cannot do without the body
+        if (
+            self._body is None
+            or self._is_placed_by_hand
+            or not self._hand_checks_left
+            or self._body.fixed.any()
+        ):
+            return False
+        self._hand_checks_left -= body_is_new
+        view, hand = next(iter(hands.items()))
+        camera = self._setup.cameras[view]
+        return hand_px_per_m(hand) > _MAX_HAND_TO_BODY_SCALE * camera.px_per_m(self._wrist_anchor_m)
+
+    def _begin_with_hand(self, hands: Mapping[int, Hand]) -> PatientAxes:
+        """Places the hand by its apparent size in one view."""
+        view, hand = next(iter(hands.items()))
+        camera = self._setup.cameras[view]
+        depth_m = camera.focal_px / hand_px_per_m(hand)
+        self._wrist_anchor_m = camera.to_world(camera.normalise(hand.points_px[[WRIST]])[0] * depth_m)
+        self._body_anchors_m[:] = self._wrist_anchor_m
+        return axes_without_body(self._setup, view, hand)
+
+    def _begin_with_body(self, bodies: Mapping[int, Body]) -> PatientAxes:
+        axes = estimate_axes(self._setup, bodies)
+        self._place_body(bodies)
+        workspace_m = _TABLE_WORKSPACE_M if self._setup.item.has_object else _HEAD_WORKSPACE_M
+        self._wrist_anchor_m = self._body_anchors_m[SHOULDERS].mean(axis=0) + workspace_m @ axes.rows
+        return axes
+
+    def _place_body(self, bodies: Mapping[int, Body]) -> None:
+        """By its apparent size in one view."""
+        view, body = min(bodies.items(), key=lambda entry: entry[1].seen_from_above)
+        camera = self._setup.cameras[view]
+        depths_m = np.full(BODY_POINTS, camera.focal_px / body.px_per_m)
+        for pair in (EARS, SHOULDERS, HIPS):
+            depths_m[pair] += body.shape_m[pair, 2] - body.shape_m[pair, 2].mean()
+        self._body_anchors_m[:] = camera.to_world(camera.normalise(body.points_px) * depths_m[:, None])
+        self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
+
+    def _triangulate_body(self, bodies: Mapping[int, Body]) -> Steps[Points]:
+        cameras = [self._setup.cameras[view] for view in bodies]
+        points = yield from _triangulated(
+            np.array([camera.position_m for camera in cameras]),
+            np.array([camera.rays(b.points_px) for camera, b in zip(cameras, bodies.values(), strict=True)]),
+            np.array([_body_sigma_m(body) for body in bodies.values()]),
+            self._body_anchors_m,
+        )
+        self._body_anchors_m[points.fixed] = points.position_m[points.fixed]
+        return points
+
+    def _triangulate_hand(
+        self, hands: Mapping[int, Hand], bodies: Mapping[int, Body]
+    ) -> Steps[tuple[Points, bool]]:
+        cameras = self._setup.cameras
+        origins = np.array([cameras[view].position_m for view in hands])
+        rays = np.array([cameras[view].rays(hand.points_px) for view, hand in hands.items()])
+        sigma_m = np.array(
+            [
+                _hand_sigma_m(hand, cameras[view].px_per_m(self._wrist_anchor_m))
+                for view, hand in hands.items()
+            ]
+        )
+        # The wrist goes first, because the body's views can give it the depth that one hand view cannot.
+        wrist = self._setup.arm.wrist
+        others = {view: body for view, body in bodies.items() if view not in hands}
+        wrist_point = yield from _triangulated(
+            np.array([*origins, *(cameras[view].position_m for view in others)]),
+            np.array([*rays[:, :1], *(cameras[v].rays(b.points_px[[wrist]]) for v, b in others.items())]),
+            np.array([*sigma_m[:, :1], *(_body_sigma_m(body)[[wrist]] for body in others.values())]),
+            self._wrist_anchor_m[None],
+        )
+        depth_known = bool(wrist_point.fixed[0])
+        if depth_known:
+            self._wrist_anchor_m = wrist_point.position_m[0]
+            self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
+        anchor_sigma_m = _HAND_DEPTH_SIGMA_M if depth_known and len(hands) == 1 else UNKNOWN_DEPTH_SIGMA_M
+        anchors_m = self._wrist_anchor_m + self._joints_from_wrist_m
+        points = yield from _triangulated(origins, rays, sigma_m, anchors_m, anchor_sigma_m)
+        if depth_known:
+            points = self._hand_bones.hold(points)
+        if len(hands) > 1:
+            self._joints_from_wrist_m = points.position_m - points.position_m[WRIST]
+        return points, depth_known
+
+    def _body_hand_m(self, body: Points) -> Floats:
+        return np.asarray(body.position_m[list(self._setup.arm[2:])].mean(axis=0))
+
+    def _carry_hand(self, body: Points) -> tuple[Points, bool]:
+        arm = self._setup.arm
+        joints_m = self._joints_from_body_hand_m
+        if joints_m is None:
+            # A flat hand along the forearm, until the real one has been seen.
+            forearm = unit(body.position_m[arm.wrist] - body.position_m[arm.elbow])
+            joints_m = np.outer([-0.04, *[0.02, 0.04, 0.06, 0.07] * 5], forearm)
+        covariance_m2 = np.broadcast_to(body.covariance_m2[arm.wrist], (HAND_POINTS, 3, 3))
+        if body.fixed[arm.wrist]:
+            self._wrist_anchor_m = body.position_m[arm.wrist]
+        return Points(self._body_hand_m(body) + joints_m, covariance_m2), bool(body.fixed[arm.wrist])
+
+
+def _triangulated(*sightings: Any) -> Steps[Points]:
+    points: Points = (yield [Sightings(*sightings)])[0]
+    return points
+
+
+def _body_sigma_m(body: Body) -> Floats:
+    sigma_m: Floats = _BODY_SIGMA_M / np.maximum(body.visibility, 0.3) ** 2
+    if body.seen_from_above:
+        # The network reports these as visible although the head and shoulders hide them.
+        sigma_m[_FACE] *= 4
+        sigma_m[HIPS] *= 3
+    # From the side, it tends to draw the hidden far arm on top of the near one.
+    near, far = sorted(ARMS.values(), key=lambda arm: body.shape_m[arm.shoulder, 2])
+    if body.shape_m[far.shoulder, 2] - body.shape_m[near.shoulder, 2] > _SIDE_ON_M:
+        apart_m = length(body.points_px[far.wrist] - body.points_px[near.wrist]) / body.px_per_m
+        sigma_m[list(far[1:])] *= 2 if apart_m > _SAME_WRIST_M else 5
+    return sigma_m
+
+
+def _hand_sigma_m(hand: Hand, px_per_m: float) -> Floats:
+    """The network gives no visibility, so a joint counts for less where the rest of the hand hides it."""
+    offsets_m = hand.shape_m[:, None] - hand.shape_m
+    hidden = ((offsets_m[..., 2] > 0.025) & (lengths(offsets_m[..., :2]) < 0.02)).any(axis=1)
+    return (0.002 + 2 / px_per_m) * np.where(hidden, 4.0, 1.0)

@@ -1,0 +1,1 @@
+"""The protocol's predicates, over the state."""

@@ -1,0 +1,170 @@
+"""One try at the task, with what the rules ask about it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, lengths
+from aratlive.models.phases.segments import Segment, attempt_starts
+from aratlive.models.protocol.items import Item, Phase
+from aratlive.models.protocol.limits import TRUNK_TRAVEL_M
+from aratlive.models.rules.belief import Reading, poorly_seen, sustained
+from aratlive.models.rules.object_progress import object_progress
+from aratlive.models.rules.progress import Progress, gross_progress
+from aratlive.models.state.kinematics import Kinematics
+from aratlive.models.state.record import RATE_HZ, Motion, frames
+
+_TIMING_SIGMA_S = 0.12
+_UNDER_WAY_M = 0.05
+_POSTURE_FRAMES = 7
+_ROUGH_TRUNK_M = 0.05
+_RELEASE_SHARE, _RELEASE_SHARE_SIGMA = 0.5, 0.17  # of PR, which runs on until the hand is clear
+
+
+@dataclass(frozen=True)
+class Attempt:
+    item: Item
+    time_limit_s: float
+    motion: Motion  # from the attempt's beginning; frames count from there unless they are a segment's
+    offset: int  # the trial's frame at which it begins
+    segments: list[Segment]
+
+    @cached_property
+    def kinematics(self) -> Kinematics:
+        return Kinematics(self.motion)
+
+    @cached_property
+    def progress(self) -> Progress:
+        return self.progress_within(slice(0, None))
+
+    def progress_within(self, span: slice) -> Progress:
+        motion = self.motion[span]
+        if not self.item.has_object:
+            return gross_progress(self.item, motion)
+        grasps = [self.local(s).start - span.start for s in self.segments if s.phase is Phase.T]
+        return object_progress(self.item, motion, max(grasps[0], 0) if grasps else None)
+
+    @cached_property
+    def _release(self) -> slice | None:
+        """The PR in which the object was let go."""
+        seen = self.progress.finish_frame
+        releases = [self.local(s) for s in self.segments if s.phase is Phase.PR]
+        if not self.item.has_object or not releases or self.progress.finished < 0.2:
+            return None
+        return releases[-1] if seen is None else min(releases, key=lambda span: abs(span.stop - seen))
+
+    @cached_property
+    def finish_frame(self) -> int | None:
+        """The release or touch. The segmenter times it best, within the bounds of what was seen."""
+        seen, release = self.progress.finish_frame, self._release
+        if release is None:
+            return seen
+        frame = round(release.stop - _RELEASE_SHARE * (release.stop - release.start))
+        return frame if seen is None else min(max(frame, self.progress.arrival_frame or 0), seen)
+
+    @cached_property
+    def _onset(self) -> Reading:
+        """In frames. A plain threshold bounds the segmenter's onset, and adds doubt if it comes first."""
+        motion = self.motion
+        away = sustained(lengths(motion.palm_m - motion.palm_m[0]) * motion.arm_seen, 5) > _UNDER_WAY_M
+        under_way = max(int(away.argmax()) - 4, 0) if away.any() else len(motion) - 1
+        onset = self.local(self.segments[0]).start if self.segments else under_way
+        return Reading(min(onset, under_way), max(onset - under_way, 0) / 2)
+
+    @cached_property
+    def active(self) -> slice:
+        """From onset to release or touch, or to the end if there was none."""
+        stop = len(self.motion) if self.finish_frame is None else max(self.finish_frame, 1)
+        return slice(min(int(self._onset.value), stop - 1), stop)
+
+    @property
+    def time(self) -> Reading:
+        release_s = (self._release.stop - self._release.start) / RATE_HZ if self._release else 0.0
+        sigma_s = math.hypot(_TIMING_SIGMA_S, _RELEASE_SHARE_SIGMA * release_s)
+        return Reading(
+            (self.active.stop - self.active.start) / RATE_HZ, sigma_s + self._onset.sigma / RATE_HZ
+        )
+
+    @cached_property
+    def start_was_seen(self) -> bool:
+        """If not, the time is only a lower bound."""
+        motion, carry = self.motion, self.last(Phase.MTR)
+        if self.offset:
+            return True  # a later attempt begins from rest
+        if self.item.has_object and carry and lengths(motion[: carry.start + 1].palm_m).max() < _UNDER_WAY_M:
+            return False  # the hand was at the object already
+        first_seen = int(motion.arm_seen.argmax())
+        early = motion[first_seen : first_seen + frames(0.1) + 1]
+        began_at_once = self.active.start <= first_seen + 1
+        return not (began_at_once and (first_seen > frames(0.3) or lengths(early.palm_m).max() > 0.04))
+
+    @cached_property
+    def _counted(self) -> dict[Phase, Segment]:
+        """The last occurrence of the furthest phase, and the last of each earlier phase that led to it."""
+        counted, before = {}, self.offset + self.active.stop + frames(0.2)
+        for phase in reversed(self.item.phases):
+            if begun := [s for s in self.segments if s.phase is phase and s.start <= before]:
+                counted[phase], before = begun[-1], begun[-1].start
+        return counted
+
+    def last(self, phase: Phase) -> Segment | None:
+        return self._counted.get(phase)
+
+    def local(self, segment: Segment) -> slice:
+        return slice(segment.start - self.offset, segment.stop - self.offset)
+
+    def trunk(self, span: slice) -> Reading:
+        motion = self.motion[span]
+        return Reading(held_peak(motion.trunk_travel_m), float(np.quantile(motion.trunk_sigma_m, 0.8)))
+
+    @cached_property
+    def trunk_was_judged(self) -> bool:
+        """Measured well, or so plainly that a rough measure will do."""
+        trunk = self.trunk(self.active)
+        if poorly_seen(self.motion[self.active].body_seen):
+            return False
+        # In one view, a body track that is still settling looks like a lean before the hand has moved.
+        waiting = self.motion[: self.active.start + 1]
+        if not waiting.body_depth_known.any() and waiting.trunk_travel_m.max() > TRUNK_TRAVEL_M * 0.6:
+            return False
+        return trunk.sigma < _ROUGH_TRUNK_M or abs(trunk.value - TRUNK_TRAVEL_M) > 1.5 * trunk.sigma
+
+    @property
+    def is_surely_in_time(self) -> bool:
+        """Even if the hand set out, unseen, as the trial began."""
+        came_into_view = self.motion.arm_seen[: frames(0.2)].max() == 0
+        return bool(came_into_view and self.active.stop / RATE_HZ < self.time_limit_s)
+
+    @property
+    def is_standing(self) -> bool:
+        return bool(self.motion.standing.mean() > 0.4)
+
+    @property
+    def is_unlike_training(self) -> bool:
+        """The learned experts know only seated patients whose body is in view."""
+        return self.is_standing or bool(self.motion.body_seen.mean() < 0.5)
+
+    def depth_by_frame(self, span: slice) -> Floats:
+        """1 where both the body and the hand are placed in depth."""
+        motion = self.motion[span]
+        return np.asarray(motion.body_depth_known * motion.depth_known)
+
+    def has_depth(self, span: slice) -> bool:
+        return bool(self.depth_by_frame(span).mean() > 0.7)
+
+
+def held_peak(values: Floats) -> float:
+    """The highest value that lasted a quarter of a second, or for the whole span if that is shorter."""
+    return float(sustained(values, _POSTURE_FRAMES).max())
+
+
+def split_attempts(item: Item, time_limit_s: float, motion: Motion, segments: list[Segment]) -> list[Attempt]:
+    starts = attempt_starts(segments, motion)
+    return [
+        Attempt(
+            item, time_limit_s, motion[start:stop], start, [s for s in segments if start <= s.start < stop]
+        )
+        for start, stop in zip(starts, [*starts[1:], len(motion)], strict=True)
+    ]

@@ -1,0 +1,190 @@
+"""Measures one frame of a movement from the pose and the object's sighting."""
+
+import math
+
+from aratlive.models.arrays import Floats, length, unit
+from aratlive.models.perception.hand_shape import hand_px_per_m, side_likeness
+from aratlive.models.perception.landmarks import INDEX_TIP, SHOULDERS, THUMB_TIP
+from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.pose import Pose
+from aratlive.models.perception.posture import looks_standing
+from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.state.head_target import HeadTarget
+from aratlive.models.state.joint_centres import INDEX, THUMB
+from aratlive.models.state.object_position import ObjectLocator
+from aratlive.models.state.record import Motion
+from aratlive.models.state.skeleton import SkeletonBuilder
+from aratlive.models.state.trunk import TrunkGauge
+
+UNSEEN_SIGMA_M = 0.3
+_REST_S, _RESTING_M, _STILL_WRIST_M = 0.2, 0.03, 0.07
+_CALIBRATED_SCALE_SIGMA, _GUESSED_SCALE_SIGMA = 0.02, 0.12
+_LEAP_M, _LEAP_M_S = 0.08, 1.5
+_SCALE_LOOKS = 6
+_HOLDING_M = 0.12
+_HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each metre seen across it
+
+
+class MotionGauge:
+    """One trial's state. Whatever is not seen keeps its last value, with its flag at 0."""
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._setup = setup
+        self._begin(placements=1)
+
+    def _begin(self, placements: int) -> None:
+        setup, self._placements = self._setup, placements
+        self._trunk, self._object = TrunkGauge(setup), ObjectLocator(setup)
+        self.skeleton, self._head = SkeletonBuilder(setup), HeadTarget(setup)
+        self._last = Motion.blank()
+        self._last.trunk_sigma_m = self._last.target_gap_m = self._last.object_gap_m = UNSEEN_SIGMA_M
+        self._first_s = math.inf
+        self._rest_m: Floats | None = None
+        self._other_rest_m: Floats | None = None
+        self._other_rest_px: dict[int, Floats] = {}
+        self._best_grade = 0
+        self._hand_views: set[int] = set()
+        self._object_has_moved = False
+        self._views: set[int] = set()  # that last showed the patient
+        self._scale, self._scale_looks = 1.0, 0
+        self._last_palm: tuple[float, Floats] | None = None
+
+    def step(
+        self, time_s: float, pose: Pose | None, sighting: ObjectSighting | None, grasp: Floats | None = None
+    ) -> Motion:
+        if pose is not None and pose.placements != self._placements:
+            self._begin(pose.placements)
+        frame = self._last = Motion(self._last.values.copy())
+        frame.object_seen = frame.object_at_home = 0
+        frame.grasp_seen, frame.grasp_logits = grasp is not None, 0 if grasp is None else grasp
+        if pose is None:
+            return frame
+        self._first_s = min(self._first_s, time_s)
+        frame.body_seen, frame.arm_seen = bool(pose.bodies), pose.arm_seen
+        frame.hand_seen, frame.depth_known = bool(pose.hands), pose.depth_known
+        if pose.hands and not pose.depth_known:
+            self._read_hand_shape(frame, pose)
+        # One view loses a hand behind what it holds. The object then says where the hand is.
+        rides_on_object = not pose.arm_seen and self._is_holding(frame, sighting)
+        if not rides_on_object and (pose.arm_seen or self._rest_m is not None):
+            self._measure_hand(frame, time_s, pose)
+        if pose.body_is_new or not pose.bodies:
+            self._measure_body(frame, time_s, pose)
+        joints_m, frame.joint_sigma_m = self.skeleton.step(pose)
+        frame.flat_joints_m = joints_m.ravel()
+        if len(pose.hands) > 1:
+            frame.aperture_m = length(joints_m[THUMB] - joints_m[INDEX])
+        elif pose.hands:
+            shape_m = next(iter(pose.hands.values())).shape_m
+            frame.aperture_m = length(shape_m[THUMB_TIP] - shape_m[INDEX_TIP])
+        if not self._setup.item.has_object:
+            frame.target_gap_m, frame.target_sigma_m = self._head.gap(pose)
+        elif sighting is not None and self._rest_m is not None:
+            self._measure_object(frame, pose, sighting, self._rest_m, rides_on_object)
+        elif frame.object_known:
+            frame.object_gap_m = length(frame.object_home_m + frame.object_m - frame.grip_m)
+        return frame
+
+    def _is_holding(self, frame: Motion, sighting: ObjectSighting | None) -> bool:
+        has_moved = sighting is not None and not sighting.at_home and frame.object_m.any()
+        return bool(has_moved and frame.object_gap_m < _HOLDING_M)
+
+    def _read_hand_shape(self, frame: Motion, pose: Pose) -> None:
+        """Without a body, the hand must say which one it is, and how far from the camera it works."""
+        view, hand = next(iter(pose.hands.items()))
+        frame.other_sidedness = 0 if pose.bodies else -side_likeness(hand, self._setup.side)
+        if pose.is_placed_by_hand and not self._object_has_moved:
+            scale = self._setup.cameras[view].px_per_m(pose.palm_m) / hand_px_per_m(hand)
+            self._scale_looks = min(self._scale_looks + 1, _SCALE_LOOKS)
+            self._scale += (scale - self._scale) / self._scale_looks
+
+    def _measure_hand(self, frame: Motion, time_s: float, pose: Pose) -> None:
+        palm_m, rows = pose.palm_m, self._scale * pose.axes.rows
+        resting = length(frame.palm_m) < _RESTING_M
+        # The first sight of the fingers, of their depth or of a second view of them moves the estimate, and
+        # not the hand. So does any change of views while it rests.
+        grade, views = 2 * pose.depth_known + min(len(pose.hands), 2), set(pose.hands)
+        improved, changed = grade > self._best_grade, views != self._hand_views
+        self._best_grade, self._hand_views = max(grade, self._best_grade), views
+        # A track that leaps from rest has passed to another hand, or from a guess to the real one.
+        last_s, last_m = self._last_palm or (time_s, palm_m)
+        leapt = length(palm_m - last_m) > _LEAP_M + _LEAP_M_S * (time_s - last_s)
+        self._last_palm = time_s, palm_m
+        moved_by_sight = (improved and pose.depth_known) or ((improved or changed or leapt) and resting)
+        if self._rest_m is None or moved_by_sight:
+            self._rest_m = palm_m - frame.palm_m @ pose.axes.rows / self._scale
+        if resting and time_s - self._first_s < _REST_S:
+            self._rest_m = (self._rest_m + palm_m) / 2
+        frame.palm_m = rows @ (palm_m - self._rest_m)
+        frame.grip_m = rows @ (pose.grip_m - self._rest_m)
+        frame.palm_height_sigma_m = self._height_sigma_m(
+            palm_m - self._rest_m, palm_m, pose.depth_known, pose
+        )
+
+    def _measure_body(self, frame: Motion, time_s: float, pose: Pose) -> None:
+        reading = self._trunk.step(time_s, pose)
+        frame.trunk_sigma_m = reading.sigma_m if reading else UNSEEN_SIGMA_M
+        if reading:
+            frame.trunk_travel_m, frame.head_drop_m = reading.travel_m, reading.head_drop_m
+        if not pose.bodies:
+            return
+        frame.body_depth_known = pose.body.fixed[[*SHOULDERS, self._setup.arm.elbow]].all()
+        side_on = [body for body in pose.bodies.values() if not body.seen_from_above]
+        frame.standing = bool(side_on) and all(map(looks_standing, side_on))
+        if pose.body_seen[self._setup.other_arm.wrist]:
+            frame.other_hand_rise_m = self._other_hand_rise_m(time_s, pose)
+
+    def _other_hand_rise_m(self, time_s: float, pose: Pose) -> float:
+        """Side views often lose that wrist and invent one, so a view from above that shows it still wins."""
+        other = self._setup.other_arm.wrist
+        other_m = pose.body.position_m[other]
+        if self._other_rest_m is None or time_s - self._first_s < _REST_S:
+            self._other_rest_m = other_m
+        for view, body in pose.bodies.items():
+            if body.seen_from_above:
+                rest_px = self._other_rest_px.setdefault(view, body.points_px[other])
+                if length(body.points_px[other] - rest_px) < _STILL_WRIST_M * body.px_per_m:
+                    return 0.0
+        return float((other_m - self._other_rest_m) @ pose.axes.up)
+
+    def _measure_object(
+        self, frame: Motion, pose: Pose, sighting: ObjectSighting, rest_m: Floats, carries_hand: bool
+    ) -> None:
+        located, rows = self._object.step(sighting, pose), self._scale * pose.axes.rows
+        frame.object_known, frame.object_confirmed = 1, sighting.confirmed
+        frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home
+        if carries_hand:
+            step_m = rows @ located.displacement_m - frame.object_m
+            frame.palm_m, frame.grip_m = frame.palm_m + step_m, frame.grip_m + step_m
+        else:
+            frame.object_gap_m = self._scale * length(located.position_m - pose.grip_m)
+        frame.object_m = rows @ located.displacement_m
+        self._object_has_moved |= length(frame.object_m) > _RESTING_M
+        frame.object_home_m = rows @ (located.position_m - located.displacement_m - rest_m)
+        frame.object_size_m = sighting.size_m or 0
+        if sighting.tilt_deg is not None:
+            frame.object_tilt_deg = sighting.tilt_deg
+        to_thumb_m, to_palm_m = (
+            length(located.position_m - m) for m in (pose.hand.position_m[THUMB_TIP], pose.palm_m)
+        )
+        frame.thumb_nearer_m = to_palm_m - to_thumb_m
+        sigma_m = self._height_sigma_m(located.displacement_m, located.position_m, located.depth_known, pose)
+        # Fingers hide part of the object, which shifts its apparent centre.
+        frame.object_height_sigma_m = math.hypot(sigma_m, 0.1 * self._setup.item.object_size_m)
+
+    def _height_sigma_m(
+        self, displacement_m: Floats, point_m: Floats, depth_known: bool, pose: Pose
+    ) -> float:
+        up = pose.axes.up
+        scale_sigma = _CALIBRATED_SCALE_SIGMA if depth_known else _GUESSED_SCALE_SIGMA
+        variance_m2 = 0.003**2 + (scale_sigma * (displacement_m @ up)) ** 2
+        if depth_known:
+            return math.sqrt(variance_m2 + displacement_m @ pose.axes.tilt_covariance @ displacement_m)
+        self._views = {*pose.bodies, *pose.hands} or self._views
+        cameras = [self._setup.cameras[view] for view in self._views]
+        steepness = min((abs(unit(point_m - camera.position_m) @ up) for camera in cameras), default=1.0)
+        if steepness > 0.7:
+            return UNSEEN_SIGMA_M
+        across_m = length(displacement_m - (displacement_m @ up) * up)
+        hidden_m = _HIDDEN_DEPTH_SHARE * length(displacement_m) * math.hypot(steepness, 0.1)
+        return math.sqrt(variance_m2 + (0.06 * across_m) ** 2 + hidden_m**2)

@@ -1,0 +1,56 @@
+"""Seeded trials of many virtual patients, as the detectors would report them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, Ints
+from aratlive.models.protocol.items import ITEMS, Item, Phase, Side
+from aratlive.models.state.record import Motion
+from aratlive.simulation.figure.patient import sample_patient
+from aratlive.simulation.figure.performance import perform
+from aratlive.simulation.observer import observe
+from aratlive.simulation.raters import Rating, rate
+from aratlive.simulation.variation import vary
+
+_TRIALS_PER_PATIENT = 5
+_FIRST_SEED = 3_000_000
+# A gross movement is three items of 19 but needs as much to learn from as the rest.
+_ITEM_ODDS = np.array([1.0 if item.has_object else 2.0 for item in ITEMS])
+
+
+@dataclass(frozen=True)
+class LabelledTrial:
+    patient: int
+    item: Item
+    side: Side
+    motion: Motion
+    labels: Ints
+    score: int
+    phase_scores: Mapping[Phase, int]
+    ratings: list[Rating]
+    true_hand_m: Floats
+
+
+def patient_trials(number: int) -> list[LabelledTrial]:
+    seed = _FIRST_SEED + number
+    rng, patient = np.random.default_rng(seed), sample_patient(seed)
+    trials = []
+    for index in rng.choice(len(ITEMS), _TRIALS_PER_PATIENT, replace=False, p=_ITEM_ODDS / _ITEM_ODDS.sum()):
+        item, side = ITEMS[index], list(Side)[number % 2]
+        if not item.has_object and rng.random() < 0.4:  # an unimpaired arm can be far quicker than the script
+            performer = replace(patient, pace=patient.pace * rng.uniform(0.3, 0.8))
+        else:
+            performer = patient
+        rest_s = rng.uniform(0.1, 1.2) if rng.random() < 0.55 else None
+        performance = vary(perform(performer, item.name, side, seed, rest_s=rest_s), rng)
+        motion, truth = observe(item, performance, rng), performance.truth
+        hand_m = performance.hand_m.astype(np.float32)
+        labels = truth.labels[: len(motion)]
+        trials.append(
+            LabelledTrial(
+                number, item, side, motion, labels, truth.score, truth.phase_scores, rate(truth, rng), hand_m
+            )
+        )
+    return trials

@@ -1,0 +1,1 @@
+"""Runs the trials' stages in shared batches."""

@@ -1,0 +1,132 @@
+"""Checks a landmarks-only message and turns it into an observation."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, length
+from aratlive.models.errors import InputError
+from aratlive.models.geometry.camera import Camera
+from aratlive.models.perception.landmarks import (
+    BODY_POINTS,
+    HAND_POINTS,
+    HIPS,
+    SHOULDERS,
+    Body,
+    Hand,
+    ViewLandmarks,
+)
+from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.objects.grasp import GRASP_OUTPUTS
+from aratlive.models.perception.observation import Observation
+from aratlive.models.perception.picture_check import with_camera_shift
+from aratlive.models.perception.view_state import CameraMotion, PictureFault, ViewState
+from aratlive.v1 import assessment_pb2 as pb
+
+_PICTURES_AWAY = 50  # a hidden foot may be guessed far outside the picture
+_MAX_SHAPE_M, _MAX_LOGIT = 10.0, 1e3
+_MIN_PART_M, _MIN_PART_PX = 0.02, 1.0
+_MAX_ZOOM, _MAX_TILT_DEG, _MAX_FAULT_S = 10.0, 360.0, 1e6
+_FAULTS = {pb.PictureFault.Value(f"PICTURE_FAULT_{fault.name}"): fault for fault in PictureFault}
+
+
+def _array(values: Sequence[float], name: str, shape: tuple[int, ...], low: float, high: float) -> Floats:
+    if len(values) != np.prod(shape) or not ((low <= (array := np.array(values))) & (array <= high)).all():
+        raise InputError(f"`{name}` needs {np.prod(shape)} numbers from {low:g} to {high:g}.")
+    return array.reshape(shape)
+
+
+def _pixels(view: pb.ViewPoints, name: str, camera: Camera, *counts: int) -> Floats:
+    reach_px = _PICTURES_AWAY * max(camera.size_px)
+    return _array(getattr(view, name), name, (*counts, 2), -reach_px, reach_px)
+
+
+def _body(view: pb.ViewPoints, camera: Camera) -> Body | None:
+    """Trackers fill what they did not find with zeros, so a body with no size is one that was not seen."""
+    if not (view.body_px or view.body_shape_m):
+        return None
+    body = Body(
+        _pixels(view, "body_px", camera, BODY_POINTS),
+        _array(view.body_visibility, "body_visibility", (BODY_POINTS,), 0, 1),
+        _array(view.body_shape_m, "body_shape_m", (BODY_POINTS, 3), -_MAX_SHAPE_M, _MAX_SHAPE_M),
+    )
+    spine_m = body.shape_m[SHOULDERS].mean(axis=0) - body.shape_m[HIPS].mean(axis=0)
+    across_m = body.shape_m[SHOULDERS[0]] - body.shape_m[SHOULDERS[1]]
+    has_size = length(np.cross(spine_m, across_m)) > _MIN_PART_M**2
+    return (
+        body
+        if has_size and np.ptp(body.points_px[[*SHOULDERS, *HIPS]], axis=0).max() > _MIN_PART_PX
+        else None
+    )
+
+
+def _hand(view: pb.ViewPoints, camera: Camera) -> Hand | None:
+    if not (view.hand_px or view.hand_shape_m):
+        return None
+    shape_m = _array(view.hand_shape_m, "hand_shape_m", (HAND_POINTS, 3), -_MAX_SHAPE_M, _MAX_SHAPE_M)
+    hand = Hand(_pixels(view, "hand_px", camera, HAND_POINTS), shape_m)
+    return hand if np.ptp(hand.points_px, axis=0).max() > _MIN_PART_PX else None
+
+
+def _state(view: pb.ViewPoints, camera: Camera) -> ViewState:
+    if view.fault and view.fault not in _FAULTS:
+        raise InputError(f"Unknown picture fault {view.fault}.")
+    if not 0 <= view.fault_duration_s <= _MAX_FAULT_S:
+        raise InputError(f"`fault_duration_s` must be from 0 to {_MAX_FAULT_S:g}.")
+    motion = None
+    if view.camera_motion:
+        reach_px = _PICTURES_AWAY * max(camera.size_px)
+        a, b, x_px, y_px = _array(view.camera_motion, "camera_motion", (4,), -reach_px, reach_px)
+        motion = CameraMotion(np.array([[a, -b, x_px], [b, a, y_px]]))
+        if not 1 / _MAX_ZOOM <= motion.scale <= _MAX_ZOOM:
+            raise InputError(f"`camera_motion` needs a scale from {1 / _MAX_ZOOM:g} to {_MAX_ZOOM:g}.")
+    return ViewState(_FAULTS.get(view.fault), view.fault_duration_s, motion)
+
+
+def _optional(
+    message: pb.PointSet, name: Literal["object_size_m", "object_tilt_deg"], low: float, high: float
+) -> float | None:
+    if not message.HasField(name):
+        return None
+    value: float = getattr(message, name)
+    if not low <= value <= high:
+        raise InputError(f"`{name}` must be from {low:g} to {high:g}.")
+    return value
+
+
+def parse_points(message: pb.PointSet, time_s: float, cameras: Sequence[Camera]) -> Observation:
+    given = {view.camera: view for view in message.views[: len(cameras) + 1]}
+    if len(given) < len(message.views) or any(index >= len(cameras) for index in given):
+        raise InputError("It has an unknown or repeated camera.")
+    views = [ViewLandmarks() for _ in cameras]
+    home_px, now_px = {}, {}
+    states = {index: _state(view, cameras[index]) for index, view in given.items() if not view.no_frame}
+    for index, view in given.items():
+        seen = ViewLandmarks(_body(view, cameras[index]), _hand(view, cameras[index]))
+        views[index] = with_camera_shift(seen, states.get(index), cameras[index].size_px)
+        if view.object_home_px:
+            home_px[index] = _pixels(view, "object_home_px", cameras[index])
+        if view.object_px:
+            now_px[index] = _pixels(view, "object_px", cameras[index])
+    if (now_px and not home_px) or (message.object_at_home and not now_px):
+        raise InputError("`object_at_home` needs an `object_px`, and that needs an `object_home_px`.")
+    if (
+        not cameras[0].calibrated
+        and len({i for i, seen in enumerate(views) if seen.body or seen.hand} | {*home_px, *now_px}) > 1
+    ):
+        raise InputError("Without a calibration, only one view may have points.")
+    logits = message.grasp_logits
+    size_m = _optional(message, "object_size_m", 0, _MAX_SHAPE_M)
+    tilt_deg = _optional(message, "object_tilt_deg", -_MAX_TILT_DEG, _MAX_TILT_DEG)
+    return Observation(
+        time_s,
+        views if given else [],
+        frozenset(index for index, view in given.items() if not view.no_frame),
+        ObjectSighting(home_px, now_px, message.object_at_home, message.object_confirmed, size_m, tilt_deg)
+        if home_px
+        else None,
+        _array(logits, "grasp_logits", (GRASP_OUTPUTS,), -_MAX_LOGIT, _MAX_LOGIT) if logits else None,
+        message.disagreements,
+        states,
+    )

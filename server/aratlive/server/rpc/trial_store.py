@@ -1,0 +1,76 @@
+"""Makes one stream's result durable, with its video if there is consent."""
+
+import hashlib
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.server import metrics
+from aratlive.server.records import trials, video
+from aratlive.server.records.database import Database
+from aratlive.server.records.session import Caller, Session, as_id, new_id
+from aratlive.v1 import assessment_pb2 as pb
+
+
+class Keeper:
+    """The stream's checksum tells a trial that is sent again from another that reuses its id."""
+
+    def __init__(
+        self,
+        database: Database,
+        caller: Caller,
+        start: pb.Start,
+        bundle_sha256: str,
+        folder: Path,
+        most_bytes: int,
+    ) -> None:
+        self._database, self._caller, self._room_bytes = database, caller, most_bytes
+        self._start = pb.Start(
+            item=start.item,
+            side=start.side,
+            cameras=start.cameras,
+            time_rule=start.time_rule,
+            trial_id=as_id(start.trial_id) if start.trial_id else new_id(),
+            visit_id=as_id(start.visit_id) if start.visit_id else "",
+        )
+        self._start.DiscardUnknownFields()
+        self._checksum = hashlib.sha256(self._start.SerializeToString(deterministic=True))
+        with database.engine.connect() as connection:
+            consent = trials.admit(Session(connection, caller), self._start, bundle_sha256)
+        # Nameless, so that it goes even if the server is killed.
+        self._video = tempfile.TemporaryFile(dir=folder) if consent else None  # noqa: SIM115
+        self._offsets: list[int] = []
+        self._sizes_bytes: list[int] = []
+
+    def note(self, request: pb.AssessRequest, time_s: float = 0.0) -> None:
+        self._checksum.update(request.SerializeToString(deterministic=True))
+        if self._video and request.HasField("frames") and time_s <= TRIAL_LIMIT_S:
+            frames = pb.FrameSet(time_s=time_s, frames=request.frames.frames).SerializeToString()
+            self._room_bytes -= len(frames)
+            if self._room_bytes >= 0:
+                self._offsets.append(self._video.tell())
+                self._sizes_bytes.append(self._video.write(frames))
+
+    def store(self, result: pb.Assessment, motion: pb.Assessment) -> pb.Assessment:
+        result.trial_id = self._start.trial_id
+        start = self._start
+        with metrics.STORE_SECONDS.time():
+            with self._database.writing() as connection:
+                session = Session(connection, self._caller)
+                stored = trials.store(session, start, self._checksum.hexdigest(), result, motion)
+            if self._sizes_bytes:
+                video.store(
+                    self._database, start.visit_id, start.trial_id, self._sizes_bytes, self._frame_set
+                )
+        return stored
+
+    def _frame_set(self, index: int) -> bytes:
+        assert self._video is not None
+        self._video.seek(self._offsets[index])
+        return self._video.read(self._sizes_bytes[index])
+
+    def close(self) -> None:
+        if self._video:
+            with suppress(OSError):  # a full disk, while flushing what is no longer wanted
+                self._video.close()
