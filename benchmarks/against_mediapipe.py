@@ -21,7 +21,7 @@ from aratlive.models.perception.crops import Crop
 from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.looks import find_palms, look_at_hand
 from aratlive.models.perception.patient_tracker import PatientTracker
-from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import Side, find_item
 from aratlive.study.bench.measure import measure
@@ -56,7 +56,7 @@ def track_patient(detectors: Detectors, frames: np.ndarray) -> tuple[np.ndarray,
     setup = TrialSetup(
         find_item("hand-to-mouth"), Side.RIGHT, (Camera.uncalibrated("", frames.shape[2:0:-1]),)
     )
-    tracker, reconstruction, pose = PatientTracker(setup), Reconstruction(setup), None
+    tracker, reconstruction, pose = PatientTracker(setup), PoseTriangulator(setup), None
     bodies, hands = np.full((len(frames), 33, 2), np.nan), np.full((len(frames), 21, 2), np.nan)
     for index, frame in enumerate(frames):
         (seen,) = views = detectors.run(tracker.step(index / 30, {0: frame}, pose))

@@ -19,15 +19,15 @@ from aratlive.models.experts.ratings import Ratings
 from aratlive.models.experts.uncertainty.agreement import calibration_error
 from aratlive.models.processes import on_all_cores
 from aratlive.models.protocol.elements import JUDGED
-from aratlive.training.experts import Lesson, expert_beliefs, fit_expert
+from aratlive.training.experts import TrainingJob, expert_beliefs, fit_expert
 
 SIGNS, RATERS, STEPS = ["trunk", "head", "elbow", "asymmetry", "shoulder"], ["R1", "R2"], 300
 PHASES, ELEMENTS = np.argwhere(JUDGED[0])[: len(SIGNS)].T
 
 
-def predict(job: tuple[Lesson, Evidence]) -> np.ndarray:
-    lesson, unseen = job
-    return expert_beliefs(fit_expert(lesson), lesson.sources, unseen).elements[:, PHASES, ELEMENTS]
+def predict(job: tuple[TrainingJob, Evidence]) -> np.ndarray:
+    job, unseen = job
+    return expert_beliefs(fit_expert(job), job.sources, unseen).elements[:, PHASES, ELEMENTS]
 
 
 def main(folder: str) -> None:
@@ -47,7 +47,7 @@ def main(folder: str) -> None:
     ratings.elements[:, PHASES, ELEMENTS] = given
     folds = list(LeaveOneGroupOut().split(table, groups=table["participant_id"]))
     jobs = [
-        (Lesson("signs", list(tokens), evidence[a], ratings[a].consensus(), STEPS), evidence[b])
+        (TrainingJob("signs", list(tokens), evidence[a], ratings[a].consensus(), STEPS), evidence[b])
         for a, b in folds
     ]
     chances = np.concatenate(on_all_cores(predict, jobs))[np.argsort(np.concatenate([b for _, b in folds]))]

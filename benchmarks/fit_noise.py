@@ -18,7 +18,7 @@ import simplejpeg
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.patient_tracker import PatientTracker
-from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import Side, find_item
 from aratlive.simulation.noise import NOISE_FILE, DetectorNoise, Noise
@@ -46,7 +46,7 @@ def rendered_errors(detectors: Detectors, folder: Path) -> Iterator[tuple[str, n
     truth, points = json.loads((folder / "truth.json").read_text()), dict(np.load(folder / "truth.npz"))
     recording = Recording(folder)
     setup = TrialSetup(find_item(truth["item"]), Side(truth["side"]), tuple(recording.cameras))
-    tracker, reconstruction, pose = PatientTracker(setup), Reconstruction(setup), None
+    tracker, reconstruction, pose = PatientTracker(setup), PoseTriangulator(setup), None
     errors, frames = defaultdict(list), defaultdict(list)
     for frame_set in recording.frame_sets():
         images = {frame.camera: simplejpeg.decode_jpeg(frame.jpeg) for frame in frame_set.frames}

@@ -7,7 +7,7 @@ from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.models.errors import InputError
-from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.ratings import Ratings
 from aratlive.models.protocol.items import find_item
 from aratlive.models.state.record import Motion
@@ -61,7 +61,9 @@ def test_a_four_source_saft_is_trained_and_served_as_in_the_paper(client, bundle
         *_, last = client.assess(
             Recording(RENDERED[name]), "block-5cm", "right", movement=True, reels=True, record=False
         )
-        reels = {reel.view: Reel(list(reel.times_s), list(reel.jpegs)) for reel in last.assessment.reels}
+        reels = {
+            reel.view: CropSequence(list(reel.times_s), list(reel.jpegs)) for reel in last.assessment.reels
+        }
         motion = Motion.from_columns({column.name: column.values for column in last.assessment.movement})
         trials.append(SiteTrial(find_item("block-5cm"), 5.0, motion, reels))
     ratings, backbone = (

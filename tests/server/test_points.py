@@ -7,7 +7,7 @@ from aratlive.edge_client.sources.landmarks_only import point_set
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.landmarks import ViewLandmarks
-from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.view_state import CameraMotion, PictureFault, ViewState
 from aratlive.server.rpc.points import parse_points
@@ -22,8 +22,10 @@ def sent(**fields):
 
 @pytest.mark.parametrize("measured", [(None, None), (0.05, 0.0), (None, -80.0)])
 def test_the_object_s_size_and_tilt(measured):
-    sighting = sent(sighting=ObjectSighting({0: np.array([5.0, 6])}, {}, False, False, *measured)).sighting
-    assert (sighting.size_m, sighting.tilt_deg) == measured
+    detection = sent(
+        detection=ObjectDetection({0: np.array([5.0, 6])}, {}, False, False, *measured)
+    ).detection
+    assert (detection.size_m, detection.tilt_deg) == measured
 
 
 @pytest.mark.parametrize("fault", [None, *PictureFault])

@@ -16,7 +16,7 @@ from aratlive.simulation.grasp_crops import grasp_crops
 from aratlive.simulation.object_crops import object_crops
 from aratlive.training.backbone import Backbone, export_backbone
 from aratlive.training.ctr_gcn import CtrGcn, RefinedGraphConvolution
-from aratlive.training.experts import Lesson, fit_expert
+from aratlive.training.experts import TrainingJob, fit_expert
 from aratlive.training.export import (
     export_crop_network,
     export_ctr_gcn,
@@ -90,8 +90,8 @@ def test_the_exported_segmenter_equals_torch_at_any_length():
 @pytest.mark.parametrize("name", ["saft", "fused"])
 def test_an_expert_is_exported_exactly_ignores_missing_sources_and_can_be_read_back(name):
     evidence, sources = random_evidence(40), ["arm", "skeleton_top"]
-    lesson = Lesson(name, sources, evidence, evidence.rules, steps=20)
-    model = fit_expert(lesson)
+    job = TrainingJob(name, sources, evidence, evidence.rules, steps=20)
+    model = fit_expert(job)
     graph = export_expert(model, evidence.network_inputs(sources))
     for trials in (1, 7):
         arrays = random_evidence(trials).network_inputs(sources)
@@ -99,7 +99,7 @@ def test_an_expert_is_exported_exactly_ignores_missing_sources_and_can_be_read_b
         assert_onnx_equals_torch(open_session(graph), model, arrays, inputs)
         spoiled = tokens + 9 * (1 - present).repeat_interleave(torch.tensor([5, 3]), dim=-1)
         torch.testing.assert_close(model(spoiled, present, subscale), model(*inputs))
-    untaught = fit_expert(replace(lesson, evidence=evidence[:0], targets=evidence.rules[:0], start=graph))
+    untaught = fit_expert(replace(job, evidence=evidence[:0], targets=evidence.rules[:0], start=graph))
     torch.testing.assert_close(untaught(*inputs), model(*inputs))
 
 
@@ -107,7 +107,7 @@ def test_saft_leans_on_the_token_that_holds_the_answer():
     evidence, sources = random_evidence(1500), ["arm", "skeleton_top"]
     clue = evidence.tokens["skeleton_top"][:, 2] = np.random.default_rng(1).normal(size=(1500, 3))
     targets = replace(evidence.rules, task=np.eye(4)[np.where(clue[:, 0] > 0, 3, 1)])
-    model = fit_expert(Lesson("saft", sources, evidence, targets, steps=150))
+    model = fit_expert(TrainingJob("saft", sources, evidence, targets, steps=150))
     _, reliance = model(*map(torch.from_numpy, evidence.network_inputs(sources).values()))
     torch.testing.assert_close(reliance.sum((1, 2)), torch.ones(1500))
     assert np.unravel_index(int(reliance.mean(0).argmax()), (4, 2)) == (2, 1)

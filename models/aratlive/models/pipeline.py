@@ -10,12 +10,12 @@ from aratlive.models.assessment.live import LiveScorer
 from aratlive.models.assessment.picture_log import PictureLog
 from aratlive.models.assessment.results import Assessment, Completed, Event, PhaseScore
 from aratlive.models.assessment.rig_check import RigCheck
-from aratlive.models.experts.appearance import Reel, ReelRecorder
+from aratlive.models.experts.appearance import CropRecorder, CropSequence
 from aratlive.models.experts.bundle import Bundle
-from aratlive.models.perception.frame_tracker import Tracked, Watcher
+from aratlive.models.perception.frame_tracker import FrameTracker, Tracked
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.pose import Pose
-from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.phases.stream import SegmenterNetwork
 from aratlive.models.protocol.limits import TRIAL_LIMIT_S
@@ -26,7 +26,7 @@ from aratlive.models.state.imputer import impute
 from aratlive.models.state.object_events import lift_and_put_down_s
 from aratlive.models.state.object_modes import ObjectSpan, object_spans
 from aratlive.models.state.record import Motion
-from aratlive.models.state.recorder import MotionGauge
+from aratlive.models.state.recorder import MotionRecorder
 from aratlive.models.state.resampler import Resampler
 from aratlive.models.stopwatch import Stopwatch
 
@@ -51,7 +51,7 @@ class Outcome:
     assessment: Assessment
     frame_rate_hz: float
     motion: Motion
-    reels: Mapping[str, Reel]
+    reels: Mapping[str, CropSequence]
     trajectories: Trajectories | None  # None if nobody was seen
     lift_off_s: float | None
     put_down_s: float | None
@@ -70,8 +70,12 @@ class Trial:
         segment: SegmenterNetwork | None = None,
     ) -> None:
         self.setup, self._bundle = setup, bundle
-        self.stopwatch, self.watcher, self.resampler = Stopwatch(), Watcher(setup, bundle), Resampler()
-        self.recorder, self._keep_reels = ReelRecorder(setup), keep_reels or "appearance" in bundle.graphs
+        self.stopwatch, self.frame_tracker, self.resampler = (
+            Stopwatch(),
+            FrameTracker(setup, bundle),
+            Resampler(),
+        )
+        self.recorder, self._keep_reels = CropRecorder(setup), keep_reels or "appearance" in bundle.graphs
         self.scorer = LiveScorer(
             setup.item,
             setup.time_limit_s,
@@ -80,15 +84,15 @@ class Trial:
             self.recorder.reels,
             self.stopwatch,
         )
-        self._reconstruction, self._gauge = Reconstruction(setup), MotionGauge(setup)
+        self._triangulator, self._motion_recorder = PoseTriangulator(setup), MotionRecorder(setup)
         self._rig, self._feeds = RigCheck(setup), FeedCheck(setup)
         self._pictures, self._ending = PictureLog(setup), EndCheck()
         self._pose: Pose | None = None
 
     def measure(self, tracked: Tracked) -> FrameResult:
-        """Takes what `watcher.track` gave."""
+        """Takes what `frame_tracker.track` gave."""
         with self.stopwatch.timing("object"):
-            observation = self.watcher.inspect(tracked)
+            observation = self.frame_tracker.inspect(tracked)
             if self._keep_reels:
                 self.recorder.keep(tracked)
         return FrameResult(self._step(observation, tracked.pose), observation)
@@ -97,7 +101,7 @@ class Trial:
         """Takes what a tracker elsewhere saw."""
         with self.stopwatch.timing("triangulation"):
             looked = bool(observation.views)
-            pose = self._reconstruction.step(observation.time_s, observation.views) if looked else None
+            pose = self._triangulator.step(observation.time_s, observation.views) if looked else None
         return FrameResult(self._step(observation, pose), observation)
 
     def _step(self, seen: Observation, pose: Pose | None) -> list[Event]:
@@ -112,7 +116,7 @@ class Trial:
             self._feeds.observe(seen)
             self._pictures.observe(seen)
             self._rig.observe(pose, seen.disagreements)
-            frame = self._gauge.step(seen.time_s, pose, seen.sighting, seen.grasp_logits)
+            frame = self._motion_recorder.step(seen.time_s, pose, seen.detection, seen.grasp_logits)
             revised_frame = self.resampler.push(seen.time_s, frame)
         return self.scorer.step(self.resampler.motion, revised_frame)
 
@@ -128,7 +132,7 @@ class Trial:
         if interrupted:
             faults.insert(0, Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."))
         filled, imputed = impute(self._bundle, self.resampler.motion)
-        pose, origin_m = self._pose, self._gauge.skeleton.origin_m
+        pose, origin_m = self._pose, self._motion_recorder.skeleton.origin_m
         last_events = [] if interrupted else self.scorer.close_phases()
         assessment = self.scorer.assess(faults, filled, partial(self._missing_evidence, interrupted))
         notes = [note for note in self._pictures.notes() if note not in assessment.reasons]

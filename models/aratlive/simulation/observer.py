@@ -19,14 +19,14 @@ from aratlive.models.perception.landmarks import (
     Hand,
     ViewLandmarks,
 )
-from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.objects.grasp import SMALL_OBJECTS
-from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import Finger, Item, Side
 from aratlive.models.state.joint_centres import offsets_m
 from aratlive.models.state.record import BODY_JOINTS, JOINTS, RATE_HZ, Motion
-from aratlive.models.state.recorder import MotionGauge
+from aratlive.models.state.recorder import MotionRecorder
 from aratlive.models.state.resampler import Resampler
 from aratlive.simulation.figure.performance import Performance
 from aratlive.simulation.noise import Noise, fitted_noise
@@ -133,9 +133,9 @@ def _hands(
     ]
 
 
-def _sightings(
+def _detections(
     item: Item, movement: Performance, rig: _Rig, level: float, rng: np.random.Generator
-) -> list[ObjectSighting | None]:
+) -> list[ObjectDetection | None]:
     path_m, count = movement.object_m, len(movement.pose_m)
     if path_m is None or item.object_is_unseeable or rng.random() < 0.04:
         return [None] * count
@@ -155,11 +155,13 @@ def _sightings(
         )
         tracks[view] = hidden, points_px
     found = min(int(rng.integers(1, 9 if rng.random() < 0.85 else 40)), count)
-    sightings: list[ObjectSighting | None] = [None] * found
+    detections: list[ObjectDetection | None] = [None] * found
     for frame in range(found, count):
         now_px = {view: points_px[frame] for view, (hidden, points_px) in tracks.items() if not hidden[frame]}
-        sightings.append(ObjectSighting(home_px, now_px, bool(now_px) and not moved[frame], len(tracks) > 1))
-    return sightings
+        detections.append(
+            ObjectDetection(home_px, now_px, bool(now_px) and not moved[frame], len(tracks) > 1)
+        )
+    return detections
 
 
 def _grasp_logits(movement: Performance, rng: np.random.Generator) -> Floats:
@@ -189,14 +191,14 @@ def observe(item: Item, movement: Performance, rng: np.random.Generator) -> Moti
     rig, level = _rig(movement.side, rng), rng.lognormal(-0.3, 0.45)
     bodies = {view: _bodies(movement, rig.cameras[view], level, rng) for view in rig.body_views}
     hands = {view: _hands(movement, rig.cameras[view], level, rng) for view in rig.hand_views}
-    sightings = _sightings(item, movement, rig, level, rng)
+    detections = _detections(item, movement, rig, level, rng)
     grasp = _grasp_logits(movement, rng) if item.object_kind in SMALL_OBJECTS else None
     cameras = rig.cameras if len(rig.cameras) > 1 else [Camera.uncalibrated("only", rig.cameras[0].size_px)]
     # People test with whatever is to hand, so the object may not be the size that the item says.
     if rng.random() < 0.2:
         item = replace(item, object_size_m=item.object_size_m * rng.lognormal(0, 0.4))
     setup = TrialSetup(item, movement.side, tuple(cameras))
-    reconstruction, gauge, resampler = Reconstruction(setup), MotionGauge(setup), Resampler()
+    reconstruction, gauge, resampler = PoseTriangulator(setup), MotionRecorder(setup), Resampler()
     stride = int(rng.choice([1, 2, 3], p=[0.85, 0.1, 0.05]))
     for frame in range(0, len(movement.pose_m), stride):
         seen_hands = {view: track[frame] for view, track in hands.items()}
@@ -207,6 +209,6 @@ def observe(item: Item, movement: Performance, rng: np.random.Generator) -> Moti
         ]
         time_s = frame / RATE_HZ
         resampler.push(
-            time_s, gauge.step(time_s, reconstruction.step(time_s, views), sightings[frame], grasp)
+            time_s, gauge.step(time_s, reconstruction.step(time_s, views), detections[frame], grasp)
         )
     return Motion(resampler.motion.values.astype(np.float32))

@@ -15,7 +15,7 @@ import torch
 
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.evidence import Evidence
-from aratlive.models.experts.family import hear
+from aratlive.models.experts.family import run_experts
 from aratlive.models.experts.gathering import shows_skeleton
 from aratlive.models.experts.kinematic_tokens import with_aftermath
 from aratlive.models.experts.ratings import Ratings
@@ -143,7 +143,7 @@ def with_experts(
     for groups in _SOURCE_CHOICES:
         family = fit_family(cohort, groups, recipe.expert_steps)
         bundle = Bundle(card, {**networks.graphs, **family.graphs}, family.composition)
-        final = bundle.composition.compose(test.evidence, hear(bundle, test.evidence).learned).final
+        final = bundle.composition.compose(test.evidence, run_experts(bundle, test.evidence).learned).final
         figures |= {
             f"{'_and_'.join(groups)}_family/{k}": v for k, v in level_losses(final, test.shares).items()
         }

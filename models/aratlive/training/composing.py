@@ -7,12 +7,12 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask
 from aratlive.models.experts.composition import (
+    ByExpert,
     Composition,
     Familiarity,
-    Heard,
     by_question,
     fuse,
-    was_heard,
+    has_opinion,
     with_model_experts,
 )
 from aratlive.models.experts.evidence import KINEMATICS, PROTOCOL, TASK, Beliefs, Evidence
@@ -76,7 +76,7 @@ def fit_hierarchy(cohort: Cohort, elements: Floats) -> Hierarchy:
 
 def fit_composition(
     cohort: Cohort,
-    learned: Heard,
+    learned: ByExpert,
     sources: Mapping[str, list[str]],
     earlier: Composition | None,
     members: Mapping[str, Sequence[str]] | None = None,
@@ -90,7 +90,7 @@ def fit_composition(
         )
         for name in dict.fromkeys(name for names in sources.values() for name in names)
     }
-    rows = np.any([was_heard(beliefs) for beliefs in learned.values()], axis=0)
+    rows = np.any([has_opinion(beliefs) for beliefs in learned.values()], axis=0)
     cohort, learned = cohort[rows], {name: beliefs[rows] for name, beliefs in learned.items()}
     elements = learned[KINEMATICS].elements if KINEMATICS in learned else cohort.evidence.rules.elements
     hierarchy = fit_hierarchy(cohort, elements)

@@ -52,7 +52,7 @@ Expert = Saft | PhaseExperts
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingJob:
     """What one expert is trained on. With `start`, an exported expert, it is fine-tuned from that."""
 
     name: str
@@ -63,22 +63,22 @@ class Lesson:
     start: bytes | None = None
 
 
-def fit_expert(lesson: Lesson) -> Expert:
+def fit_expert(job: TrainingJob) -> Expert:
     torch.manual_seed(0)
-    rng, evidence = np.random.default_rng(0), lesson.evidence
-    model = (Saft if lesson.name == SAFT else PhaseExperts)(
-        {name: evidence.tokens[name] for name in lesson.sources}
+    rng, evidence = np.random.default_rng(0), job.evidence
+    model = (Saft if job.name == SAFT else PhaseExperts)(
+        {name: evidence.tokens[name] for name in job.sources}
     )
-    if lesson.start is not None:
-        _load_weights(model, lesson.start)
-    tokens, present, subscale = map(torch.from_numpy, evidence.network_inputs(lesson.sources).values())
-    task, phases, elements = (torch.tensor(level, dtype=torch.float32) for level in lesson.targets.levels)
+    if job.start is not None:
+        _load_weights(model, job.start)
+    tokens, present, subscale = map(torch.from_numpy, evidence.network_inputs(job.sources).values())
+    task, phases, elements = (torch.tensor(level, dtype=torch.float32) for level in job.targets.levels)
     phases[present.amax(-1) == 0] = elements[present.amax(-1) == 0] = torch.nan
-    usable = np.flatnonzero(evidence.present(lesson.sources).any(axis=(1, 2)))
+    usable = np.flatnonzero(evidence.present(job.sources).any(axis=(1, 2)))
 
     def batch_loss() -> Tensor:
         rows = torch.from_numpy(rng.choice(usable, _BATCH))
-        kept = torch.rand(_BATCH, 1, len(lesson.sources)) > _SOURCE_DROPOUT
+        kept = torch.rand(_BATCH, 1, len(job.sources)) > _SOURCE_DROPOUT
         logits = model(tokens[rows], present[rows] * kept, subscale[rows])
         if isinstance(model, Saft):
             return ordinal_focal_loss(logits[0], task[rows])
@@ -87,9 +87,9 @@ def fit_expert(lesson: Lesson) -> Expert:
         )
         return score_loss(logits[0], task[rows]) + 2 * by_phase
 
-    rate = (7e-4 if isinstance(model, Saft) else 3e-3) * (1 if lesson.start is None else _FINE_TUNING_RATE)
+    rate = (7e-4 if isinstance(model, Saft) else 3e-3) * (1 if job.start is None else _FINE_TUNING_RATE)
     if len(usable):
-        optimise(model, batch_loss, lesson.steps, rate)
+        optimise(model, batch_loss, job.steps, rate)
     return model.eval()
 
 

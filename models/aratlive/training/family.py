@@ -13,14 +13,14 @@ from sklearn.model_selection import GroupKFold
 
 from aratlive.models.arrays import Ints
 from aratlive.models.experts.bundle import Bundle
-from aratlive.models.experts.composition import COVERAGE, Composition, Heard
+from aratlive.models.experts.composition import COVERAGE, ByExpert, Composition
 from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, SAFT, Beliefs, Evidence
 from aratlive.models.experts.gathering import SOURCE_GROUPS
 from aratlive.models.experts.uncertainty.conformal import fit_threshold
 from aratlive.models.experts.vocabulary import C4, contradictions, learn_vocabulary
 from aratlive.models.processes import on_all_cores
 from aratlive.training.composing import Cohort, fit_composition
-from aratlive.training.experts import Lesson, expert_beliefs, fit_expert
+from aratlive.training.experts import TrainingJob, expert_beliefs, fit_expert
 from aratlive.training.export import export_expert
 
 log = logging.getLogger(__name__)
@@ -36,19 +36,19 @@ class Family:
     held_out: Beliefs  # of each trial, by models that did not see its patient
 
 
-def _taught(job: tuple[Lesson, Evidence | None]) -> Beliefs | bytes:
-    lesson, unseen = job
-    model = fit_expert(lesson)
+def _trained(work: tuple[TrainingJob, Evidence | None]) -> Beliefs | bytes:
+    job, unseen = work
+    model = fit_expert(job)
     if unseen is None:
-        return export_expert(model, lesson.evidence.network_inputs(lesson.sources))
-    return expert_beliefs(model, lesson.sources, unseen)
+        return export_expert(model, job.evidence.network_inputs(job.sources))
+    return expert_beliefs(model, job.sources, unseen)
 
 
 def _in_order(parts: Sequence[Beliefs], folds: Sequence[tuple[Ints, Ints]]) -> Beliefs:
     return Beliefs.joined(parts)[np.argsort(np.concatenate([unseen for _, unseen in folds]))]
 
 
-def _rows(heard: Heard, rows: Ints) -> Heard:
+def _rows(heard: ByExpert, rows: Ints) -> ByExpert:
     return {name: beliefs[rows] for name, beliefs in heard.items()}
 
 
@@ -59,10 +59,10 @@ def fit_family(cohort: Cohort, groups: Sequence[str], steps: int, base: Bundle |
     sources |= {FUSED: everything} if len(groups) > 1 else {}
     folds = list(GroupKFold(FOLDS).split(cohort.patients, groups=cohort.patients))
     log.info("Training %s, in %d folds of patients.", ", ".join(sources), FOLDS)
-    jobs: list[tuple[Lesson, Evidence | None]] = []
+    jobs: list[tuple[TrainingJob, Evidence | None]] = []
     for name, read in sources.items():
         start = base.graphs.get(f"expert_{name}") if base else None
-        whole = Lesson(name, read, cohort.evidence, cohort.labels, steps, start)
+        whole = TrainingJob(name, read, cohort.evidence, cohort.labels, steps, start)
         jobs.append((whole, None))
         jobs += [
             (
@@ -71,7 +71,7 @@ def fit_family(cohort: Cohort, groups: Sequence[str], steps: int, base: Bundle |
             )
             for seen, unseen in folds
         ]
-    results = on_all_cores(_taught, jobs)
+    results = on_all_cores(_trained, jobs)
     graphs = {
         f"expert_{job[0].name}": r for job, r in zip(jobs, results, strict=True) if isinstance(r, bytes)
     }

@@ -7,7 +7,7 @@ from aratlive.models.assessment.decision import MIN_CONFIDENCE
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.composition import by_question, fuse
 from aratlive.models.experts.evidence import TASK, Beliefs
-from aratlive.models.experts.family import hear
+from aratlive.models.experts.family import run_experts
 from aratlive.models.experts.uncertainty.agreement import calibration_error, hits, kappa, log_loss
 from aratlive.models.experts.uncertainty.conformal import plausible
 from aratlive.models.experts.uncertainty.fusion import Pool, product
@@ -40,7 +40,7 @@ def set_figures(task: Floats, shares: Floats, threshold: float) -> dict[str, flo
 def ablation_figures(bundle: Bundle, cohort: Cohort) -> dict[str, float]:
     """Log losses through the exported networks. Where an expert has no opinion, the rules' stands in."""
     composition, evidence = bundle.composition, cohort.evidence
-    composed = composition.compose(evidence, hear(bundle, evidence).learned)
+    composed = composition.compose(evidence, run_experts(bundle, evidence).learned)
     opinions, pools = by_question(composed.heard), composition.pools
 
     def unweighted(question: str) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.evidence import Evidence
 from aratlive.models.experts.gathering import Gatherer
 from aratlive.models.phases.features import frame_features
@@ -26,7 +26,11 @@ def replayed_attempt(networks: Networks, item: Item, time_limit_s: float, motion
 
 
 def observable_evidence(
-    networks: Networks, groups: Sequence[str], attempt: Attempt, motion: Motion, reels: Mapping[str, Reel]
+    networks: Networks,
+    groups: Sequence[str],
+    attempt: Attempt,
+    motion: Motion,
+    reels: Mapping[str, CropSequence],
 ) -> Evidence | None:
     """None for a trial that fails the observability gate, since no model is ever asked to score one."""
     if any(blind_spots(motion, attempt, int(open_questions(attempt, task_opinion(attempt))[1].argmax()))):

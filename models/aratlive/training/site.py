@@ -7,10 +7,10 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints
 from aratlive.models.errors import InputError
-from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.evidence import Beliefs, Evidence
-from aratlive.models.experts.family import hear
+from aratlive.models.experts.family import run_experts
 from aratlive.models.experts.gathering import SOURCE_GROUPS, Gatherer
 from aratlive.models.experts.panel import source_groups
 from aratlive.models.experts.ratings import Ratings
@@ -42,7 +42,7 @@ class SiteTrial:
     item: Item
     time_limit_s: float
     motion: Motion
-    reels: Mapping[str, Reel]
+    reels: Mapping[str, CropSequence]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _evidence(networks: Networks, groups: Sequence[str], trials: Sequence[SiteTr
 
 def _beliefs(bundle: Bundle, trials: Sequence[SiteTrial]) -> Beliefs:
     evidence = _evidence(bundle, source_groups(bundle.composition), trials)
-    return bundle.composition.compose(evidence, hear(bundle, evidence).learned).final
+    return bundle.composition.compose(evidence, run_experts(bundle, evidence).learned).final
 
 
 def train_site(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aratlive.models.arrays import unit
-from aratlive.models.geometry.triangulation import Sightings, ray_gaps, triangulate, triangulate_all
+from aratlive.models.geometry.triangulation import RayBundle, ray_gaps, triangulate, triangulate_all
 from tests.support import camera_at
 
 POINT = np.array([[0.1, -0.2, 0.15]])
@@ -53,7 +53,7 @@ def test_ray_gaps():
 def test_trials_triangulated_together_get_exactly_what_each_gets_alone():
     rng = np.random.default_rng(0)
     jobs = [
-        Sightings(
+        RayBundle(
             rng.normal(size=(v, 3)),
             unit(rng.normal(size=(v, n, 3))),
             rng.random((v, n)),

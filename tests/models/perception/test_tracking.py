@@ -6,7 +6,7 @@ from aratlive.edge_client.sources.recording import Recording
 from aratlive.models.perception.crops import Crop
 from aratlive.models.perception.looks import find_palms, look_at_hand
 from aratlive.models.perception.patient_tracker import PatientTracker
-from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import Side, find_item
 from tests.support import RENDERED, read_video, shared_video
@@ -28,7 +28,7 @@ def test_hand_landmarks_match_mediapipes_reference(detectors):
 def test_the_tested_hand_is_reconstructed_where_it_was_rendered(detectors):
     recording, truth = Recording(RENDERED["left-dark"]), np.load(RENDERED["left-dark"] / "truth.npz")
     setup = TrialSetup(find_item("block-5cm"), Side.LEFT, tuple(recording.cameras))
-    tracker, reconstruction, pose, errors_m = PatientTracker(setup), Reconstruction(setup), None, []
+    tracker, reconstruction, pose, errors_m = PatientTracker(setup), PoseTriangulator(setup), None, []
     for index, images in enumerate(list(zip(*map(read_video, recording.videos), strict=True))[:80]):
         views = detectors.run(tracker.step(index / 30, dict(enumerate(images)), pose))
         pose = reconstruction.step(index / 30, views)

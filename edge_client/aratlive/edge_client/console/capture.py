@@ -46,7 +46,7 @@ class Capture:
             self._recent = deque(list(self._recent)[-1:])
             self._on_end()
 
-    def hear(self, event: pb.AssessResponse) -> None:
+    def run_experts(self, event: pb.AssessResponse) -> None:
         if event.HasField("ack"):
             self._ack = event.ack
             self._bodies_px = self._points(event.ack, "body") or self._bodies_px

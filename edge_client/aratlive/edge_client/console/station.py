@@ -134,7 +134,7 @@ class Station:
                     for event in deliver(self._client, trial, 0, capture.task_completed):
                         if self._journal.get(visit_id) is None:
                             break
-                        capture.hear(event)
+                        capture.run_experts(event)
                         if event.HasField("assessment"):
                             with self._editing(visit_id, trial_id) as (state, attempt):
                                 state.take_result(trial_id, attempt.place, event.assessment)

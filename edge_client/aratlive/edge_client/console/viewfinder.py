@@ -21,7 +21,7 @@ from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.patient_tracker import PatientTracker
 from aratlive.models.perception.pose import Pose
-from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import Side, find_item
 from aratlive.models.runtime.network import Jpeg
@@ -120,7 +120,7 @@ class _Look:
         self._reset()
 
     def _reset(self) -> None:
-        self._tracker, self._reconstruction = PatientTracker(self._setup), Reconstruction(self._setup)
+        self._tracker, self._triangulator = PatientTracker(self._setup), PoseTriangulator(self._setup)
         self._pose: Pose | None = None
         self._misses = 0
 
@@ -145,7 +145,7 @@ class _Look:
             zip((frame.camera for frame in frames.frames), _detectors().backend.decode(jpegs), strict=True)
         )
         views = _detectors().run(self._tracker.step(time_s := 0.3 * self.count, images, self._pose))
-        self._pose = self._reconstruction.step(time_s, views)
+        self._pose = self._triangulator.step(time_s, views)
         bodies = {
             v: np.column_stack([s.body.points_px, s.body.visibility]) for v, s in enumerate(views) if s.body
         }

@@ -16,7 +16,7 @@ from aratlive.models.assessment.rig_check import RigCheck
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.detectors import MAX_DISAGREEMENT_PX, Detectors
-from aratlive.models.perception.frame_tracker import Watcher
+from aratlive.models.perception.frame_tracker import FrameTracker
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import ITEMS, Side
 from aratlive.v1 import assessment_pb2 as pb
@@ -79,9 +79,9 @@ def check_framing(
 ) -> Iterator[Check]:
     """Tracked here, so that no picture is sent. `views` says what each camera is to this arm."""
     setup, detectors = TrialSetup(ITEMS[0], side, tuple(cameras)), Detectors.on("cpu")
-    watcher, rig = Watcher(setup, Bundle.load()), RigCheck(setup)
+    frame_tracker, rig = FrameTracker(setup, Bundle.load()), RigCheck(setup)
     sets = list(synchronize([iter(footage[camera.name]) for camera in cameras]))[:45]
-    tracked = [track(detectors, watcher, setup, frames, sets[0].time_s) for frames in sets]
+    tracked = [track(detectors, frame_tracker, setup, frames, sets[0].time_s) for frames in sets]
     for step in tracked:
         rig.observe(step.pose, step.observation.disagreements)
     poses = [step.pose for step in tracked[len(tracked) // 3 :] if step.pose and step.pose.bodies]

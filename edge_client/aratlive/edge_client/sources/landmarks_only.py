@@ -6,7 +6,7 @@ from functools import partial
 from aratlive.edge_client.sources.source import SideName, Source, Step
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.perception.detectors import Detectors
-from aratlive.models.perception.frame_tracker import FrameSet, Tracked, Watcher
+from aratlive.models.perception.frame_tracker import FrameSet, FrameTracker, Tracked
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.perception.view_state import ViewState
@@ -16,13 +16,13 @@ from aratlive.v1 import assessment_pb2 as pb
 
 
 def track(
-    detectors: Detectors, watcher: Watcher, setup: TrialSetup, frames: pb.FrameSet, first_s: float
+    detectors: Detectors, frame_tracker: FrameTracker, setup: TrialSetup, frames: pb.FrameSet, first_s: float
 ) -> Tracked:
     jpegs = [Jpeg(frame.jpeg, setup.cameras[frame.camera].mirrored) for frame in frames.frames]
     images = dict(
         zip((frame.camera for frame in frames.frames), detectors.backend.decode(jpegs), strict=True)
     )
-    return detectors.run(watcher.track(FrameSet(round(frames.time_s - first_s, 5), images)))
+    return detectors.run(frame_tracker.track(FrameSet(round(frames.time_s - first_s, 5), images)))
 
 
 class LandmarksOnly:
@@ -32,15 +32,15 @@ class LandmarksOnly:
         self.cameras, self.task_completed = source.cameras, source.task_completed
         self._source, self._detectors = source, detectors
         self._setup = TrialSetup(find_item(item), Side(side), tuple(source.cameras))
-        self._watcher = Watcher(self._setup, bundle)
+        self._frame_tracker = FrameTracker(self._setup, bundle)
 
     def steps(self) -> Iterator[Step]:
         first_s = None
         for step in self._source.steps():
             if isinstance(step, pb.FrameSet):
                 first_s = step.time_s if first_s is None else first_s
-                seen = self._watcher.inspect(
-                    track(self._detectors, self._watcher, self._setup, step, first_s)
+                seen = self._frame_tracker.inspect(
+                    track(self._detectors, self._frame_tracker, self._setup, step, first_s)
                 )
                 yield point_set(seen)
             else:
@@ -48,15 +48,15 @@ class LandmarksOnly:
 
 
 def point_set(seen: Observation) -> pb.PointSet:
-    sighting = seen.sighting
+    detection = seen.detection
     message = pb.PointSet(
         time_s=seen.time_s,
-        object_at_home=bool(sighting and sighting.at_home),
-        object_confirmed=bool(sighting and sighting.confirmed),
+        object_at_home=bool(detection and detection.at_home),
+        object_confirmed=bool(detection and detection.confirmed),
         grasp_logits=None if seen.grasp_logits is None else seen.grasp_logits.tolist(),
         disagreements=seen.disagreements,
-        object_size_m=sighting.size_m if sighting else None,
-        object_tilt_deg=sighting.tilt_deg if sighting else None,
+        object_size_m=detection.size_m if detection else None,
+        object_tilt_deg=detection.tilt_deg if detection else None,
     )
     for camera, found in enumerate(seen.views):
         view = message.views.add(camera=camera, no_frame=camera not in seen.present)
@@ -69,9 +69,9 @@ def point_set(seen: Observation) -> pb.PointSet:
         if found.hand:
             view.hand_px.extend(found.hand.points_px.ravel().tolist())
             view.hand_shape_m.extend(found.hand.shape_m.ravel().tolist())
-        if sighting:
-            view.object_home_px.extend(map(float, sighting.home_px.get(camera, ())))
-            view.object_px.extend(map(float, sighting.now_px.get(camera, ())))
+        if detection:
+            view.object_home_px.extend(map(float, detection.home_px.get(camera, ())))
+            view.object_px.extend(map(float, detection.now_px.get(camera, ())))
     return message
 
 

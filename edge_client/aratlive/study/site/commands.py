@@ -10,7 +10,7 @@ from aratlive.edge_client.client import Client
 from aratlive.edge_client.local_server import given_or_local
 from aratlive.edge_client.options import TIME_RULES, server_option, time_rule_option
 from aratlive.models.errors import InputError
-from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.gathering import SOURCE_GROUPS
 from aratlive.models.experts.panel import load_checked, source_groups
 from aratlive.models.protocol.items import find_item
@@ -31,7 +31,7 @@ def _site_trial(assessment: pb.Assessment) -> SiteTrial | None:
         find_item(assessment.item),
         assessment.time_limit_s,
         Motion.from_columns({column.name: column.values for column in assessment.movement}),
-        {reel.view: Reel(list(reel.times_s), list(reel.jpegs)) for reel in assessment.reels},
+        {reel.view: CropSequence(list(reel.times_s), list(reel.jpegs)) for reel in assessment.reels},
     )
 
 

@@ -8,7 +8,7 @@ from aratlive.models.assessment.decision import EvidenceCheck, decide, phase_est
 from aratlive.models.assessment.measures import attempt_measures
 from aratlive.models.assessment.results import Assessment, Completed, Event, PhaseScore, PhaseStarted
 from aratlive.models.assessment.review import for_review
-from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.panel import Panel, Verdict
 from aratlive.models.phases.features import FeatureStream
@@ -41,7 +41,7 @@ class LiveScorer:
         time_limit_s: float,
         bundle: Bundle,
         segment: SegmenterNetwork,
-        reels: Mapping[str, Reel],
+        reels: Mapping[str, CropSequence],
         stopwatch: Stopwatch,
     ) -> None:
         self._time_limit_s = time_limit_s

@@ -20,7 +20,7 @@ _LOOKS_DOWN = 0.7
 
 
 @dataclass
-class Reel:
+class CropSequence:
     """One view's pictures."""
 
     times_s: list[float] = field(default_factory=list)
@@ -35,13 +35,13 @@ class Reel:
         return np.stack([simplejpeg.decode_jpeg(self.jpegs[index]) for index in gaps_s.argmin(axis=1)])
 
 
-class ReelRecorder:
+class CropRecorder:
     """The views are chosen by where their cameras stand, and each keeps the crop that it began with."""
 
     def __init__(self, setup: TrialSetup) -> None:
         self._setup, self._due_s = setup, 0.0
         self._crops: dict[str, tuple[int, Crop]] = {}
-        self.reels: dict[str, Reel] = {}
+        self.reels: dict[str, CropSequence] = {}
 
     def keep(self, tracked: Tracked) -> None:
         time_s = tracked.observation.time_s
@@ -50,7 +50,7 @@ class ReelRecorder:
         self._due_s, self._crops = time_s + _PERIOD_S, self._crops or self._choose(tracked.pose)
         for name, (view, crop) in self._crops.items():
             if view in tracked.images:
-                reel = self.reels.setdefault(name, Reel())
+                reel = self.reels.setdefault(name, CropSequence())
                 reel.times_s.append(time_s)
                 reel.jpegs.append(simplejpeg.encode_jpeg(cut(tracked.images[view], crop, SIDE_PX), 90))
 

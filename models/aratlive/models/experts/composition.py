@@ -17,7 +17,7 @@ from aratlive.models.protocol.limits import SCORES
 COVERAGE = 0.95  # of the sets of plausible scores
 _RANGE_MARGIN, _EMBEDDING_MARGIN, _SPREAD_MARGIN = 0.15, 0.5, 1.25
 
-Heard = Mapping[str, Beliefs]  # by expert
+ByExpert = Mapping[str, Beliefs]  # by expert
 
 
 class Familiarity(BaseModel):
@@ -58,26 +58,26 @@ class Familiarity(BaseModel):
 
 @dataclass(frozen=True)
 class Composed:
-    heard: Heard  # with the rules and the hierarchical model
+    heard: ByExpert  # with the rules and the hierarchical model
     fused: Beliefs
     final: Beliefs
     learned: Mask  # trials in which a learned expert was heard; the others have the rules' beliefs
 
 
-def with_model_experts(evidence: Evidence, learned: Heard, hierarchy: Hierarchy) -> dict[str, Beliefs]:
+def with_model_experts(evidence: Evidence, learned: ByExpert, hierarchy: Hierarchy) -> dict[str, Beliefs]:
     heard = {PROTOCOL: evidence.rules, **learned}
     if KINEMATICS in learned:
         heard[HIERARCHY] = hierarchy.beliefs(evidence, learned[KINEMATICS].elements).where(
-            was_heard(learned[KINEMATICS]), Beliefs.none(len(evidence))
+            has_opinion(learned[KINEMATICS]), Beliefs.none(len(evidence))
         )
     return heard
 
 
-def was_heard(beliefs: Beliefs) -> Mask:
+def has_opinion(beliefs: Beliefs) -> Mask:
     return np.asarray(~np.isnan(beliefs.task[:, 0]) | ~np.isnan(beliefs.phases[..., 0]).all(-1))
 
 
-def by_question(heard: Heard) -> dict[str, dict[str, Floats]]:
+def by_question(heard: ByExpert) -> dict[str, dict[str, Floats]]:
     answers = {expert: beliefs.answers() for expert, beliefs in heard.items()}
     return {
         question: {expert: given[question] for expert, given in answers.items()}
@@ -85,7 +85,7 @@ def by_question(heard: Heard) -> dict[str, dict[str, Floats]]:
     }
 
 
-def fuse(pools: Mapping[str, Pool], heard: Heard, correct: bool = True) -> Beliefs:
+def fuse(pools: Mapping[str, Pool], heard: ByExpert, correct: bool = True) -> Beliefs:
     opinions = by_question(heard)
     return Beliefs.from_answers({name: pool.fuse(opinions[name], correct) for name, pool in pools.items()})
 
@@ -102,7 +102,7 @@ class Composition(BaseModel):
     conformal_threshold: float = 0.0
     vocabulary: list[State] = []
 
-    def compose(self, evidence: Evidence, learned: Heard) -> Composed:
+    def compose(self, evidence: Evidence, learned: ByExpert) -> Composed:
         """Everything here was fitted with the learned experts, so without them the rules stand as they
         are."""
         heard = with_model_experts(evidence, learned, self.hierarchy)
@@ -110,5 +110,5 @@ class Composition(BaseModel):
         final = self.network.reconcile(evidence.subscale, fused)
         task, phases = ((1 - self.doubt) * p + self.doubt / SCORES for p in (final.task, final.phases))
         final = Beliefs(task, phases, final.elements)
-        rows = np.any([was_heard(beliefs) for beliefs in learned.values()], axis=0)
+        rows = np.any([has_opinion(beliefs) for beliefs in learned.values()], axis=0)
         return Composed(heard, fused.where(rows, evidence.rules), final.where(rows, evidence.rules), rows)

@@ -13,7 +13,7 @@ from aratlive.models.protocol.elements import JUDGED
 
 
 @dataclass(frozen=True)
-class Hearing:
+class ExpertOutputs:
     learned: dict[str, Beliefs]
     strange: dict[str, Mask]  # by source: the trials in which it is unlike the training data
     reliance: Floats | None  # SAFT's attention: trials x phases x its sources
@@ -31,7 +31,7 @@ def to_beliefs(outputs: Mapping[str, Floats], evidence: Evidence, sources: Seque
     return beliefs
 
 
-def hear(bundle: Bundle, evidence: Evidence, unlike_training: bool = False) -> Hearing:
+def run_experts(bundle: Bundle, evidence: Evidence, unlike_training: bool = False) -> ExpertOutputs:
     """An expert is left out of a trial in which any of its sources is unlike its training data.
 
     With `unlike_training`, as for a person who stands, every source is.
@@ -46,4 +46,4 @@ def hear(bundle: Bundle, evidence: Evidence, unlike_training: bool = False) -> H
         left_out = np.any([strange[source] for source in sources], axis=0)
         learned[name] = Beliefs.none(len(evidence)).where(left_out, to_beliefs(outputs, evidence, sources))
         reliance = outputs.get("reliance", reliance)
-    return Hearing(learned, strange, reliance)
+    return ExpertOutputs(learned, strange, reliance)

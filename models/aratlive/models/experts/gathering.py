@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.evidence import Beliefs, Evidence
 from aratlive.models.experts.kinematic_tokens import KINEMATIC_WIDTHS, kinematic_tokens, with_aftermath
 from aratlive.models.experts.skeleton_clips import VIEWS, skeleton_clips
@@ -41,7 +41,7 @@ def shows_skeleton(attempt: Attempt, segment: Segment) -> bool:
 class Gatherer:
     """One trial's state, which is only a cache. `reels` may still be growing."""
 
-    def __init__(self, networks: Networks, groups: Sequence[str], reels: Mapping[str, Reel]) -> None:
+    def __init__(self, networks: Networks, groups: Sequence[str], reels: Mapping[str, CropSequence]) -> None:
         self._networks, self._reels, self._groups = networks, reels, groups
         self._widths = KINEMATIC_WIDTHS | {"rules": _RULES_WIDTH}
         for group in ("skeleton", "appearance"):

@@ -8,11 +8,11 @@ import numpy as np
 
 from aratlive.models.arrays import Floats
 from aratlive.models.errors import SetupError
-from aratlive.models.experts.appearance import Reel
+from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.composition import Composition, by_question
 from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, PROTOCOL, SAFT, TASK, Beliefs, Evidence
-from aratlive.models.experts.family import hear
+from aratlive.models.experts.family import run_experts
 from aratlive.models.experts.gathering import SOURCE_GROUPS, Gatherer
 from aratlive.models.experts.uncertainty.fusion import ENTROPY_GATE, entropy
 from aratlive.models.phases.features import frame_features
@@ -72,7 +72,7 @@ def load_checked(folder: Path) -> Bundle:
 
 
 class Panel:
-    def __init__(self, bundle: Bundle, reels: Mapping[str, Reel]) -> None:
+    def __init__(self, bundle: Bundle, reels: Mapping[str, CropSequence]) -> None:
         self._bundle, self._composition = bundle, bundle.composition
         self._gatherer = Gatherer(bundle, source_groups(bundle.composition), reels)
 
@@ -80,7 +80,7 @@ class Panel:
         """The belief as a phase ends, the rules' own, and whether a site's experts were heard."""
         evidence, at = self._gatherer.up_to(attempt, segment), (0, SCORED_PHASES.index(segment.phase))
         composed = self._composition.compose(
-            evidence, hear(self._bundle, evidence, attempt.is_unlike_training).learned
+            evidence, run_experts(self._bundle, evidence, attempt.is_unlike_training).learned
         )
         return composed.final.phases[at], evidence.rules.phases[at], self._by_site(composed.learned[0])
 
@@ -88,14 +88,14 @@ class Panel:
         return self.judge(self._gatherer.whole(attempt), attempt.is_unlike_training)
 
     def judge(self, evidence: Evidence, unlike_training: bool = False) -> Verdict:
-        hearing, pool = hear(self._bundle, evidence, unlike_training), self._composition.pools[TASK]
-        composed = self._composition.compose(evidence, hearing.learned)
+        outputs, pool = run_experts(self._bundle, evidence, unlike_training), self._composition.pools[TASK]
+        composed = self._composition.compose(evidence, outputs.learned)
         raw, heard = by_question(composed.heard)[TASK], bool(composed.learned[0])
         calibrated = pool.calibrated(raw) if heard else raw
         opinions = []
         for name, weight in pool.weights.items():
             sources = self._composition.experts.get(KINEMATICS if name == HIERARCHY else name, [])
-            strange = [source for source in sources if hearing.strange[source][0]]
+            strange = [source for source in sources if outputs.strange[source][0]]
             opinion = calibrated[name][0]
             if np.isnan(opinion[0]):
                 opinions.append(Opinion(name, None, 0.0, strange))
@@ -105,10 +105,10 @@ class Panel:
                     Opinion(name, opinion, (weight if heard else float(name == PROTOCOL)) * (not gated))
                 )
         reliance = []
-        if hearing.reliance is not None and not np.isnan(raw[SAFT][0, 0]):
+        if outputs.reliance is not None and not np.isnan(raw[SAFT][0, 0]):
             reliance = [
                 Reliance(Phase(SCORED_PHASES[phase]), self._composition.experts[SAFT][source], float(share))
-                for (phase, source), share in np.ndenumerate(hearing.reliance[0])
+                for (phase, source), share in np.ndenumerate(outputs.reliance[0])
                 if share > 0
             ]
         return Verdict(

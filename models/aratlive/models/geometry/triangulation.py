@@ -29,7 +29,7 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Sightings:
+class RayBundle:
     """Of n points. A weak pull to the anchors settles what the rays leave open."""
 
     origins_m: Floats  # views x 3
@@ -40,10 +40,10 @@ class Sightings:
 
 
 def triangulate(origins_m: Floats, rays: Floats, sigma_m: Floats, anchors_m: Floats) -> Points:
-    return triangulate_all([Sightings(origins_m, rays, sigma_m, anchors_m)])[0]
+    return triangulate_all([RayBundle(origins_m, rays, sigma_m, anchors_m)])[0]
 
 
-def triangulate_all(jobs: Sequence[Sightings]) -> list[Points]:
+def triangulate_all(jobs: Sequence[RayBundle]) -> list[Points]:
     """Jobs with as many views are solved as one. A point's result does not depend on the others."""
     results = {}
     for views in {len(job.rays) for job in jobs}:
@@ -93,7 +93,7 @@ def distance_to_ray(point_m: Floats, origin_m: Floats, ray: Floats) -> float:
     return length(offset - (offset @ ray) * ray)
 
 
-class Sight:
+class Ray:
     """A line of sight, prepared so that many combinations of them can be tried quickly."""
 
     def __init__(self, origin_m: Floats, ray: Floats) -> None:
@@ -101,7 +101,7 @@ class Sight:
         self.across_origin_m = self.across @ origin_m
 
 
-def meeting_point(sights: Sequence[Sight], near_m: Floats) -> tuple[Floats, float]:
+def meeting_point(sights: Sequence[Ray], near_m: Floats) -> tuple[Floats, float]:
     """Where the lines come closest, or on a lone line the place nearest `near_m`, and the widest miss."""
     weak = 1e-3
     information = sum((sight.across for sight in sights), weak * _IDENTITY)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats, Picture, length, lengths, unit
-from aratlive.models.geometry.triangulation import Sight, distance_to_ray, meeting_point, ray_gaps
+from aratlive.models.geometry.triangulation import Ray, distance_to_ray, meeting_point, ray_gaps
 from aratlive.models.perception.crops import IMAGE_UP, Crop
 from aratlive.models.perception.landmarks import EARS, HIPS, NOSE, SHOULDERS, Body
 from aratlive.models.perception.looks import find_people, in_picture, look_at_body
@@ -66,7 +66,7 @@ class BodyTracker:
         self._crops: dict[int, Crop] = {}
         self._focus_m: Floats | None = None  # where the cameras are aimed, which is at the patient
         if self._wanted_views > 1:
-            axes = [Sight(camera.position_m, camera.rotation[2]) for camera in setup.cameras]
+            axes = [Ray(camera.position_m, camera.rotation[2]) for camera in setup.cameras]
             self._focus_m, _ = meeting_point(axes, setup.cameras[0].to_world(np.array([0, 0, 1.5])))
         self._retries = {view: Retry() for view in range(len(setup.cameras))}
         self.disagreements = 0  # looks in which no two views showed the same person in the same place

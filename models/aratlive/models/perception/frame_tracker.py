@@ -10,7 +10,7 @@ from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.patient_tracker import PatientTracker
 from aratlive.models.perception.picture_check import PictureCheck, usable_pictures, with_camera_shift
 from aratlive.models.perception.pose import Pose
-from aratlive.models.perception.pose_triangulator import Reconstruction
+from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.limits import TRIAL_LIMIT_S
 from aratlive.models.runtime.bundle import Networks
@@ -34,13 +34,13 @@ class Tracked:
     pose: Pose | None = None
 
 
-class Watcher:
+class FrameTracker:
     """One trial's state. `track` may run while `inspect` works on an earlier frame set."""
 
     def __init__(self, setup: TrialSetup, networks: Networks) -> None:
         self._setup, self._networks = setup, networks
         self._patient, self._objects = PatientTracker(setup), ObjectTracker(setup)
-        self._reconstruction = Reconstruction(setup)
+        self._triangulator = PoseTriangulator(setup)
         self._pictures = PictureCheck()
         self._pose: Pose | None = None
         self._due_s = self._grasp_due_s = 0.0
@@ -59,7 +59,7 @@ class Watcher:
             with_camera_shift(seen, states.get(view), self._setup.cameras[view].size_px)
             for view, seen in enumerate(found)
         ]
-        self._pose = yield from self._reconstruction.steps(time_s, views)
+        self._pose = yield from self._triangulator.steps(time_s, views)
         observation = Observation(
             time_s, views, frozenset(frames.images), disagreements=self._patient.disagreements, states=states
         )
@@ -74,5 +74,5 @@ class Watcher:
         if pose is not None and time_s >= self._grasp_due_s and item.object_kind in SMALL_OBJECTS:
             self._grasp_due_s = time_s + _GRASP_PERIOD_S
             grasp_logits = read_grasp(self._setup, self._networks, tracked.images, pose)
-        sighting = self._objects.step(time_s, tracked.images, pose)
-        return replace(tracked.observation, sighting=sighting, grasp_logits=grasp_logits)
+        detection = self._objects.step(time_s, tracked.images, pose)
+        return replace(tracked.observation, detection=detection, grasp_logits=grasp_logits)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from aratlive.models.arrays import Floats
 from aratlive.models.perception.landmarks import ViewLandmarks
-from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.view_state import ViewState
 
 
@@ -14,7 +14,7 @@ class Observation:
     time_s: float  # since the trial's first frame set
     views: list[ViewLandmarks] = field(default_factory=list)  # empty for a frame set that was not looked at
     present: frozenset[int] = frozenset()  # the cameras that had a frame
-    sighting: ObjectSighting | None = None
+    detection: ObjectDetection | None = None
     grasp_logits: Floats | None = None  # see objects.grasp
     disagreements: int = 0  # looks so far in which the views did not show the same person or hand
     # By view. Where a camera has moved, the points above are in the coordinates of its first frame.

@@ -7,7 +7,7 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, length, lengths, unit
 from aratlive.models.geometry.bones import Bones
-from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, Sightings, triangulate_all
+from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, RayBundle, triangulate_all
 from aratlive.models.perception.axes import axes_without_body, estimate_axes
 from aratlive.models.perception.hand_shape import hand_px_per_m
 from aratlive.models.perception.landmarks import (
@@ -40,7 +40,7 @@ _HAND_DEPTH_SIGMA_M = 0.04  # of a joint about the wrist, when a single view see
 _TABLE_WORKSPACE_M, _HEAD_WORKSPACE_M = np.array([0.35, 0.15, -0.15]), np.array([0.1, 0.0, 0.2])
 
 
-class Reconstruction:
+class PoseTriangulator:
     """One trial's state. A point seen by one view stays at the depth where two last fixed it."""
 
     def __init__(self, setup: TrialSetup) -> None:
@@ -207,8 +207,8 @@ class Reconstruction:
         return Points(self._body_hand_m(body) + joints_m, covariance_m2), bool(body.fixed[arm.wrist])
 
 
-def _triangulated(*sightings: Any) -> Steps[Points]:
-    points: Points = (yield [Sightings(*sightings)])[0]
+def _triangulated(*fields: Any) -> Steps[Points]:
+    points: Points = (yield [RayBundle(*fields)])[0]
     return points
 
 

@@ -13,7 +13,7 @@ WINDOW_FRAMES, MAX_GAP_FRAMES = 24, 10
 
 
 def short_gaps(seen: Mask) -> Iterator[slice]:
-    """Those with a sighting on both sides."""
+    """Those with a detection on both sides."""
     frames = np.flatnonzero(seen).tolist()
     for before, after in pairwise(frames):
         if 1 < after - before <= MAX_GAP_FRAMES + 1:

@@ -1,4 +1,4 @@
-"""The object's displacement in metres, from its sightings."""
+"""The object's displacement in metres, from its detections."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aratlive.models.arrays import Floats, length
-from aratlive.models.geometry.triangulation import Points, Sightings, distance_to_ray, triangulate_all
-from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.geometry.triangulation import Points, RayBundle, distance_to_ray, triangulate_all
+from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
 
@@ -37,24 +37,24 @@ class ObjectLocator:
         # At the last step, if the object has been seen ever since two views placed it.
         self._grip_m: Floats | None = None
 
-    def step(self, sighting: ObjectSighting, pose: Pose) -> ObjectPosition:
-        if self._last is None or self._home is None or self._differs(sighting.home_px):
-            self._home_px = sighting.home_px
-            self._last = self._rehoused(self._locate(sighting.home_px, pose.grip_m), pose)
+    def step(self, detection: ObjectDetection, pose: Pose) -> ObjectPosition:
+        if self._last is None or self._home is None or self._differs(detection.home_px):
+            self._home_px = detection.home_px
+            self._last = self._rehoused(self._locate(detection.home_px, pose.grip_m), pose)
         assert self._home is not None
         grip_before_m, self._grip_m = self._grip_m, None
-        if sighting.at_home:
+        if detection.at_home:
             self._last = self._home
-        elif sighting.now_px:
-            view, now_px = min(sighting.now_px.items(), key=lambda entry: entry[0])
+        elif detection.now_px:
+            view, now_px = min(detection.now_px.items(), key=lambda entry: entry[0])
             camera, last_m = self._setup.cameras[view], self._last.position_m
             still = distance_to_ray(last_m, camera.position_m, camera.rays(now_px[None])[0]) < _STILL_M
             left_behind = still and length(last_m - pose.grip_m) > self._setup.item.object_size_m
             anchor_m = last_m
             if pose.depth_known and not left_behind:
-                # From one sighting to the next it moves with the hand, but need not be between the fingers.
+                # From one detection to the next it moves with the hand, but need not be between the fingers.
                 anchor_m = pose.grip_m if grip_before_m is None else last_m + pose.grip_m - grip_before_m
-            now = self._locate(sighting.now_px, anchor_m)
+            now = self._locate(detection.now_px, anchor_m)
             self._grip_m = pose.grip_m if now.fixed[0] or grip_before_m is not None else None
             depth_known = bool(now.fixed[0]) or (self._last.depth_known if left_behind else pose.depth_known)
             self._last = ObjectPosition(
@@ -83,11 +83,11 @@ class ObjectLocator:
             ((view, point_px),) = points_px.items()
             depth_m = cameras[view].to_camera(anchor_m)[2]
             anchor_m = cameras[view].to_world(depth_m * cameras[view].normalise(point_px[None])[0])
-        sightings = Sightings(
+        rays = RayBundle(
             np.array([cameras[view].position_m for view in points_px]),
             np.array([cameras[view].rays(point_px[None]) for view, point_px in points_px.items()]),
             np.full((len(points_px), 1), _SIGHTING_SIGMA_M),
             anchor_m[None],
             _ANCHOR_SIGMA_M,
         )
-        return triangulate_all([sightings])[0]
+        return triangulate_all([rays])[0]

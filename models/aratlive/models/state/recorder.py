@@ -1,11 +1,11 @@
-"""Measures one frame of a movement from the pose and the object's sighting."""
+"""Measures one frame of a movement from the pose and the object's detection."""
 
 import math
 
 from aratlive.models.arrays import Floats, length, unit
 from aratlive.models.perception.hand_shape import hand_px_per_m, side_likeness
 from aratlive.models.perception.landmarks import INDEX_TIP, SHOULDERS, THUMB_TIP
-from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.posture import looks_standing
 from aratlive.models.perception.trial_setup import TrialSetup
@@ -25,7 +25,7 @@ _HOLDING_M = 0.12
 _HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each metre seen across it
 
 
-class MotionGauge:
+class MotionRecorder:
     """One trial's state. Whatever is not seen keeps its last value, with its flag at 0."""
 
     def __init__(self, setup: TrialSetup) -> None:
@@ -50,7 +50,7 @@ class MotionGauge:
         self._last_palm: tuple[float, Floats] | None = None
 
     def step(
-        self, time_s: float, pose: Pose | None, sighting: ObjectSighting | None, grasp: Floats | None = None
+        self, time_s: float, pose: Pose | None, detection: ObjectDetection | None, grasp: Floats | None = None
     ) -> Motion:
         if pose is not None and pose.placements != self._placements:
             self._begin(pose.placements)
@@ -65,7 +65,7 @@ class MotionGauge:
         if pose.hands and not pose.depth_known:
             self._read_hand_shape(frame, pose)
         # One view loses a hand behind what it holds. The object then says where the hand is.
-        rides_on_object = not pose.arm_seen and self._is_holding(frame, sighting)
+        rides_on_object = not pose.arm_seen and self._is_holding(frame, detection)
         if not rides_on_object and (pose.arm_seen or self._rest_m is not None):
             self._measure_hand(frame, time_s, pose)
         if pose.body_is_new or not pose.bodies:
@@ -79,14 +79,14 @@ class MotionGauge:
             frame.aperture_m = length(shape_m[THUMB_TIP] - shape_m[INDEX_TIP])
         if not self._setup.item.has_object:
             frame.target_gap_m, frame.target_sigma_m = self._head.gap(pose)
-        elif sighting is not None and self._rest_m is not None:
-            self._measure_object(frame, pose, sighting, self._rest_m, rides_on_object)
+        elif detection is not None and self._rest_m is not None:
+            self._measure_object(frame, pose, detection, self._rest_m, rides_on_object)
         elif frame.object_known:
             frame.object_gap_m = length(frame.object_home_m + frame.object_m - frame.grip_m)
         return frame
 
-    def _is_holding(self, frame: Motion, sighting: ObjectSighting | None) -> bool:
-        has_moved = sighting is not None and not sighting.at_home and frame.object_m.any()
+    def _is_holding(self, frame: Motion, detection: ObjectDetection | None) -> bool:
+        has_moved = detection is not None and not detection.at_home and frame.object_m.any()
         return bool(has_moved and frame.object_gap_m < _HOLDING_M)
 
     def _read_hand_shape(self, frame: Motion, pose: Pose) -> None:
@@ -148,11 +148,11 @@ class MotionGauge:
         return float((other_m - self._other_rest_m) @ pose.axes.up)
 
     def _measure_object(
-        self, frame: Motion, pose: Pose, sighting: ObjectSighting, rest_m: Floats, carries_hand: bool
+        self, frame: Motion, pose: Pose, detection: ObjectDetection, rest_m: Floats, carries_hand: bool
     ) -> None:
-        located, rows = self._object.step(sighting, pose), self._scale * pose.axes.rows
-        frame.object_known, frame.object_confirmed = 1, sighting.confirmed
-        frame.object_seen, frame.object_at_home = bool(sighting.now_px), sighting.at_home
+        located, rows = self._object.step(detection, pose), self._scale * pose.axes.rows
+        frame.object_known, frame.object_confirmed = 1, detection.confirmed
+        frame.object_seen, frame.object_at_home = bool(detection.now_px), detection.at_home
         if carries_hand:
             step_m = rows @ located.displacement_m - frame.object_m
             frame.palm_m, frame.grip_m = frame.palm_m + step_m, frame.grip_m + step_m
@@ -161,9 +161,9 @@ class MotionGauge:
         frame.object_m = rows @ located.displacement_m
         self._object_has_moved |= length(frame.object_m) > _RESTING_M
         frame.object_home_m = rows @ (located.position_m - located.displacement_m - rest_m)
-        frame.object_size_m = sighting.size_m or 0
-        if sighting.tilt_deg is not None:
-            frame.object_tilt_deg = sighting.tilt_deg
+        frame.object_size_m = detection.size_m or 0
+        if detection.tilt_deg is not None:
+            frame.object_tilt_deg = detection.tilt_deg
         to_thumb_m, to_palm_m = (
             length(located.position_m - m) for m in (pose.hand.position_m[THUMB_TIP], pose.palm_m)
         )

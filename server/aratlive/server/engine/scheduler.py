@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from aratlive.models.geometry.triangulation import Sightings
+from aratlive.models.geometry.triangulation import RayBundle
 from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.frame_tracker import Tracked
 from aratlive.models.steps import Steps
@@ -60,7 +60,7 @@ class Engine:
             for task in self._arrivals(idle=not tasks):
                 task.advance(None)
                 tasks.append(task)
-            while ready := [t for t in tasks if not t.future.done() and isinstance(t.jobs[0], Sightings)]:
+            while ready := [t for t in tasks if not t.future.done() and isinstance(t.jobs[0], RayBundle)]:
                 self._answer(ready, "triangulation")
             self._answer([task for task in tasks if not task.future.done()], "networks")
             tasks = [task for task in tasks if not task.future.done()]

@@ -18,5 +18,5 @@ def warm_up(detectors: Detectors, bundle: Bundle, segment: SegmenterNetwork) -> 
     setup = TrialSetup(ITEMS[0], Side.RIGHT, (Camera.uncalibrated("probe", (width_px, height_px)),))
     trial, (image,) = Trial(setup, bundle, segment=segment), detectors.backend.decode([Jpeg(jpeg)])
     for time_s in (0.0, 0.1, 0.2, 0.3):
-        trial.measure(detectors.run(trial.watcher.track(FrameSet(time_s, {0: image}))))
+        trial.measure(detectors.run(trial.frame_tracker.track(FrameSet(time_s, {0: image}))))
     trial.finish(interrupted=False)

@@ -17,7 +17,7 @@ from aratlive.models.perception.landmarks import (
     Hand,
     ViewLandmarks,
 )
-from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.objects.grasp import GRASP_OUTPUTS
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.picture_check import with_camera_shift
@@ -123,7 +123,7 @@ def parse_points(message: pb.PointSet, time_s: float, cameras: Sequence[Camera])
         time_s,
         views if given else [],
         frozenset(index for index, view in given.items() if not view.no_frame),
-        ObjectSighting(home_px, now_px, message.object_at_home, message.object_confirmed, size_m, tilt_deg)
+        ObjectDetection(home_px, now_px, message.object_at_home, message.object_confirmed, size_m, tilt_deg)
         if home_px
         else None,
         _array(logits, "grasp_logits", (GRASP_OUTPUTS,), -_MAX_LOGIT, _MAX_LOGIT) if logits else None,

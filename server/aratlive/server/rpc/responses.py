@@ -82,8 +82,8 @@ def landmarks(result: Observation, setup: TrialSetup) -> list[pb.ViewLandmarks]:
         if seen.hand:
             for x_px, y_px in seen.hand.points_px:
                 message.hand.add(x_px=x_px, y_px=y_px, visibility=1)
-        if result.sighting and view in result.sighting.now_px:
-            x_px, y_px = result.sighting.now_px[view]
+        if result.detection and view in result.detection.now_px:
+            x_px, y_px = result.detection.now_px[view]
             message.object.CopyFrom(pb.Point(x_px=x_px, y_px=y_px, visibility=1))
         points = [*message.body, *message.hand, *[message.object] * message.HasField("object")]
         if view in result.states and (moved := result.states[view].motion):

@@ -19,7 +19,7 @@ from aratlive.server.records.session import Caller, Role
 from aratlive.server.refusal import RETRY_SOON, Refusal
 from aratlive.server.rpc import requests, responses
 from aratlive.server.rpc.calls import Context, admitted, with_status
-from aratlive.server.rpc.trial_store import Keeper
+from aratlive.server.rpc.trial_store import TrialStore
 from aratlive.server.rpc.trial_stream import Inbox, TrialStream
 from aratlive.server.settings import Settings
 from aratlive.v1 import assessment_pb2 as pb
@@ -69,7 +69,7 @@ class AssessmentService(AssessmentServiceServicer):
         inbox = Inbox(context, self._limits)
         if not (request := await inbox.next()).HasField("start"):
             raise InputError("The first message must be `start`.")
-        start, keeper = request.start, None
+        start, store = request.start, None
         trial = Trial(
             requests.parse_start(start, self._limits), self._bundle, start.want_reels, self._segment
         )
@@ -77,17 +77,17 @@ class AssessmentService(AssessmentServiceServicer):
             raise InputError("A trial of a visit cannot be unrecorded.")
         if not start.unrecorded:
             keeping = self._database, caller, start, self._bundle.digest, self._settings.data_dir
-            keeper = await asyncio.to_thread(Keeper, *keeping, self._limits.max_video_bytes)
+            store = await asyncio.to_thread(TrialStore, *keeping, self._limits.max_video_bytes)
         try:
             # The clock bounds a client that has stopped reading, too.
             async with asyncio.timeout(self._limits.max_stream_s):
                 await TrialStream(
-                    start, trial, keeper, self.engine, self._detectors.backend, self._limits
+                    start, trial, store, self.engine, self._detectors.backend, self._limits
                 ).run(inbox, context, self._provenance)
         except TimeoutError:
             raise Refusal(
                 StatusCode.DEADLINE_EXCEEDED, f"The stream has lasted over {self._limits.max_stream_s:g} s."
             ) from None
         finally:
-            if keeper:
-                keeper.close()
+            if store:
+                store.close()

@@ -13,7 +13,7 @@ from aratlive.server.records.session import Caller, Session, as_id, new_id
 from aratlive.v1 import assessment_pb2 as pb
 
 
-class Keeper:
+class TrialStore:
     """The stream's checksum tells a trial that is sent again from another that reuses its id."""
 
     def __init__(

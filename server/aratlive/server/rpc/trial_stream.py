@@ -18,7 +18,7 @@ from aratlive.server.limits import Limits
 from aratlive.server.refusal import Refusal
 from aratlive.server.rpc import requests, responses
 from aratlive.server.rpc.calls import Context
-from aratlive.server.rpc.trial_store import Keeper
+from aratlive.server.rpc.trial_store import TrialStore
 from aratlive.v1 import assessment_pb2 as pb
 
 
@@ -51,12 +51,12 @@ class TrialStream:
         self,
         start: pb.Start,
         trial: Trial,
-        keeper: Keeper | None,
+        store: TrialStore | None,
         engine: Engine,
         backend: Backend,
         limits: Limits,
     ) -> None:
-        self._start, self._trial, self._keeper, self._engine = start, trial, keeper, engine
+        self._start, self._trial, self._store, self._engine = start, trial, store, engine
         self._reader, self._stopwatch = requests.FrameReader(trial.setup, limits, backend), Stopwatch()
         self._steps: asyncio.Queue[_Step | pb.AssessRequest | Exception] = asyncio.Queue(1)
 
@@ -85,7 +85,7 @@ class TrialStream:
                 else:
                     with self._stopwatch.timing("decode"):
                         frames = await asyncio.to_thread(self._reader.read, request.frames)
-                    tracked = self._engine.track(trial.watcher.track(frames), self._stopwatch)
+                    tracked = self._engine.track(trial.frame_tracker.track(frames), self._stopwatch)
                     measure = partial(trial.measure, await asyncio.wrap_future(tracked))
                 await self._steps.put(_Step(request, read_s, measure))
             if kind != "end":
@@ -102,8 +102,8 @@ class TrialStream:
     def _measure(self, step: _Step, count: int) -> list[pb.AssessResponse]:
         result = step.measure()
         ack = pb.Ack(frame_sets=count, time_s=result.observation.time_s)
-        if self._keeper:
-            self._keeper.note(step.request, ack.time_s)
+        if self._store:
+            self._store.note(step.request, ack.time_s)
         if self._start.want_landmarks:
             ack.views.extend(responses.landmarks(result.observation, self._trial.setup))
         if self._start.want_stage_times:
@@ -118,9 +118,9 @@ class TrialStream:
             responses.assessment(outcome, self._trial.setup, provenance),
             responses.motion(outcome),
         )
-        if self._keeper:
-            self._keeper.note(end)
-            result = self._keeper.store(result, motion)
+        if self._store:
+            self._store.note(end)
+            result = self._store.store(result, motion)
         if start.want_trajectories and motion.HasField("trajectories"):
             result.trajectories.CopyFrom(motion.trajectories)
         result.movement.extend(motion.movement if start.want_movement else [])

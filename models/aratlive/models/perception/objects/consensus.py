@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from aratlive.models.arrays import Floats, length, lengths
-from aratlive.models.geometry.triangulation import Sight, meeting_point
+from aratlive.models.geometry.triangulation import Ray, meeting_point
 from aratlive.models.perception.objects.follower import Follower
 from aratlive.models.perception.objects.places import OUTLINE_EDGES, Place
 from aratlive.models.perception.objects.view import ObjectView
@@ -151,7 +151,7 @@ def _groups(views: Sequence[int]) -> list[tuple[int, ...]]:
     return [group for size in sizes for group in itertools.combinations(views, size)]
 
 
-def _lowest_near(sight: Sight, places_m: Floats, up: Floats) -> Floats:
+def _lowest_near(sight: Ray, places_m: Floats, up: Floats) -> Floats:
     """Of the places near a line of sight, the lowest, as a table is."""
     misses_m = lengths(places_m @ sight.across - sight.across_origin_m)
     near_m = places_m[misses_m < misses_m.min() + _AGREEMENT_M]

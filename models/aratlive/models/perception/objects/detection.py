@@ -7,7 +7,7 @@ from aratlive.models.arrays import Floats
 
 
 @dataclass(frozen=True)
-class ObjectSighting:
+class ObjectDetection:
     home_px: Mapping[int, Floats]  # by view: where it stood when the trial began
     now_px: Mapping[int, Floats]  # by view; empty while it is hidden
     at_home: bool  # seen, and not moved

@@ -72,7 +72,7 @@ class Follower:
         self.matched_s = time_s  # when that last grew
         # A false match stays where it is, so a thing that was seen to leave counts its travel from there.
         self._first_shift_cells = departure.shift_cells if self.is_seen else np.zeros(2)
-        self.farthest_m, self.sightings = 0.0, 0
+        self.farthest_m, self.detections = 0.0, 0
         self.greatest_shift_m = 0.0  # from its place, however it came there
         self._from_grip_cells: Floats | None = self.cells - arm.grip_cells  # None once it is let go
         self._first_apart_m = _HELD_M
@@ -122,7 +122,7 @@ class Follower:
             self._moved_s = time_s
         if self.is_seen:
             self._seen_s = time_s
-            self.sightings += 1
+            self.detections += 1
             shift_m = length(self.shift_cells) / self._scene.cells_per_m
             self.greatest_shift_m = max(self.greatest_shift_m, shift_m)
             travel_m = length(self.shift_cells - self._first_shift_cells) / self._scene.cells_per_m

@@ -10,7 +10,7 @@ import numpy as np
 from aratlive.models.arrays import Floats, Picture, length
 from aratlive.models.perception.hand_shape import hand_px_per_m
 from aratlive.models.perception.objects.consensus import Consensus
-from aratlive.models.perception.objects.detection import ObjectSighting
+from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.objects.grip_path import GripPath, Pace
 from aratlive.models.perception.objects.places import Place
 from aratlive.models.perception.objects.view import SMALL_M, ObjectView
@@ -41,7 +41,7 @@ class ObjectTracker:
         self._last_stop_m: Floats | None = None
         self._stop_is_hidden = False
 
-    def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose | None) -> ObjectSighting | None:
+    def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose | None) -> ObjectDetection | None:
         """None until the hand has come to something."""
         if self._setup.item.object_is_unseeable:
             return None
@@ -106,10 +106,10 @@ class ObjectTracker:
             return [last_m]
         return [pose.grip_m + self._from_grip_m, lying_m[self._looks % _FALLEN_PLACES]]
 
-    def _found(self, ahead_s: float) -> ObjectSighting:
+    def _found(self, ahead_s: float) -> ObjectDetection:
         consensus = self._consensus
         followers = [consensus.follower(index) for index in consensus.seeing]
-        return ObjectSighting(
+        return ObjectDetection(
             {index: consensus.home_px(index) for index in self._views},
             {index: consensus.now_px(index, ahead_s) for index in consensus.seeing},
             at_home=bool(followers) and all(follower.at_home for follower in followers),
@@ -132,7 +132,7 @@ class ObjectTracker:
         # An outline may be partly unseen, or joined to something, so the item has the benefit of the doubt.
         return min(extents_m, key=lambda extent_m: abs(math.log(extent_m / own_m)))
 
-    def _undisturbed(self) -> ObjectSighting | None:
+    def _undisturbed(self) -> ObjectDetection | None:
         """Nothing has left its place, so the object is taken to be where the hand stopped."""
         stop_m = self._grip.stop_m
         if stop_m is None or not self._views:
@@ -149,6 +149,6 @@ class ObjectTracker:
         at_home = (is_in_sight and occupied >= changes) or is_creeping_on
         self._last_stop_m, self._stop_is_hidden = stop_m, unchanged == 0 and Place.HIDDEN in places
         home_px = {index: view.project(stop_m) for index, view in self._views.items()}
-        return ObjectSighting(
+        return ObjectDetection(
             home_px, home_px if at_home else {}, at_home, confirmed=at_home and occupied > 0
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aratlive.models.arrays import Floats, Picture, lengths
-from aratlive.models.geometry.triangulation import Sight
+from aratlive.models.geometry.triangulation import Ray
 from aratlive.models.perception.objects.arm import ArmOutline
 from aratlive.models.perception.objects.discovery import Departure, Discovery
 from aratlive.models.perception.objects.extent import extent_cells, is_clear_of_its_place, left_outline
@@ -86,7 +86,7 @@ class ObjectView:
         follower = self.follower
         if follower is None or not self.is_found:
             return False
-        if self.place_was_empty and follower.farthest_m > _CARRIED_M and follower.sightings > _CARRIED_LOOKS:
+        if self.place_was_empty and follower.farthest_m > _CARRIED_M and follower.detections > _CARRIED_LOOKS:
             return True
         is_lifted_away = follower.farthest_m > 2 * _FOUND_M and follower.greatest_shift_m > _PROVEN_M
         if is_lifted_away and follower.evidence > 2 * _PROVEN_EVIDENCE:
@@ -113,8 +113,8 @@ class ObjectView:
     def project(self, point_m: Floats) -> Floats:
         return np.asarray(self._camera.project(point_m[None])[0])
 
-    def sight(self, point_px: Floats) -> Sight:
-        return Sight(self._camera.position_m, self._camera.rays(point_px[None])[0])
+    def sight(self, point_px: Floats) -> Ray:
+        return Ray(self._camera.position_m, self._camera.rays(point_px[None])[0])
 
     def place_at(self, point_m: Floats) -> Place:
         return self.places.at(self.project(point_m))
