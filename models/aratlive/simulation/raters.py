@@ -48,6 +48,5 @@ def _rating(truth: Truth, rater: int, tolerance: float, rng: np.random.Generator
             for name, is_impaired in truth.impaired[phase].items()
         }
         if span.finished:
-            flawed = any(impaired[phase].values()) or span.duration_s > truth.slow_s[phase] * time_scale
-            phase_scores[phase] = slipped(2 if flawed else 3)
+            phase_scores[phase] = slipped(2 if any(impaired[phase].values()) else 3)
     return Rating(rater, slipped(score), phase_scores, impaired)

@@ -11,6 +11,7 @@ from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.perception.view_state import ViewState
 from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.runtime.bundle import Networks
 from aratlive.models.runtime.network import Jpeg
 from aratlive.v1 import assessment_pb2 as pb
 
@@ -27,7 +28,7 @@ def track(
 
 class LandmarksOnly:
     def __init__(
-        self, source: Source, item: str, side: SideName, detectors: Detectors, bundle: Bundle
+        self, source: Source, item: str, side: SideName, detectors: Detectors, bundle: Networks
     ) -> None:
         self.cameras, self.task_completed = source.cameras, source.task_completed
         self._source, self._detectors = source, detectors

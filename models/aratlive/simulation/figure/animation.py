@@ -10,13 +10,12 @@ from aratlive.simulation.figure.body import Body
 from aratlive.simulation.figure.gross_script import LAP_POLE, rest_on_lap
 from aratlive.simulation.figure.kit import SHELF_TOP_M, TABLE_TOP_M, Layout
 from aratlive.simulation.figure.object_script import ELBOW_FLOOR_M, elbow_pole, rest_on_table
-from aratlive.simulation.figure.patient import Impairments
+from aratlive.simulation.figure.patient import LONGEST_FAILURE_S, Impairments, Intent
 from aratlive.simulation.figure.rotations import MIRROR, X, Y, Z, about, attitude, heading_deg, part_of, turn
 from aratlive.simulation.figure.skeleton import Arm, Trunk
 from aratlive.simulation.figure.timeline import RATE_HZ, Timeline, envelope, smooth_noise
 
 _GRAVITY_M_S2 = 9.81
-_LONGEST_MOVEMENT_S = 10.4
 _MOST_LEAN_DEG = 22.0
 
 
@@ -36,13 +35,17 @@ class Motion:
     arm: Arm
     other_arm: Arm  # in the mirror, where it too is a right arm
     grip_m: Floats  # the point in the hand where the object belongs
+    support: Floats  # from 0 to 1, when a therapist's hand holds the elbow
     thing: ThingMotion | None
 
 
-def script_clock(line: Timeline, jerkiness: float, rest_s: float | None, rng: np.random.Generator) -> Floats:
+def script_clock(line: Timeline, intent: Intent, rest_s: float | None, rng: np.random.Generator) -> Floats:
     """The script's time at each frame. A clock that races and stalls breaks a movement into submovements."""
     before_s = rng.uniform(0.4, 0.8) if rest_s is None else rest_s
-    hurry = max(line.over_s / _LONGEST_MOVEMENT_S, 1)
+    jerkiness = intent.impairments.submovements
+    hurry = max(line.over_s / (LONGEST_FAILURE_S - 2), 1)
+    if intent.completion_s and line.timed_s:
+        hurry = line.timed_s / intent.completion_s
     end_s = line.over_s + 0.8 * hurry if rest_s is None else line.now_s + rest_s * hurry
     times_s = np.arange(-round(before_s * RATE_HZ), round(end_s / hurry * RATE_HZ)) / RATE_HZ
     rates = 1 + min(1.1 * jerkiness, 0.97) * np.tanh(1.3 * smooth_noise(rng, times_s, (1.4, 3.2), 1)[:, 0])
@@ -100,7 +103,8 @@ def animate(
         carried = _during(clock_s, line.holds_s)
         arm = solve(goal_m + _out_of_furniture_m(layout, centres_m, radii_m, goal_m, carried))
     other_arm = _other_arm(trunk.in_mirror(), layout, arm, line.help.at(clock_s), rng)
-    return Motion(layout, trunk, arm, other_arm, arm.joints_m[:, 2] + turn(arm.hand, grip_m), None)
+    grip_m = arm.joints_m[:, 2] + turn(arm.hand, grip_m)
+    return Motion(layout, trunk, arm, other_arm, grip_m, line.support.at(clock_s), None)
 
 
 def _lean_to_reach_deg(

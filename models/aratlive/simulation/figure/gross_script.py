@@ -1,12 +1,14 @@
 """The movements of the three gross items: from the lap to the head."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aratlive.models.arrays import Floats, unit
 from aratlive.simulation.figure import hand, skeleton
 from aratlive.simulation.figure.body import Body
 from aratlive.simulation.figure.kit import Layout
-from aratlive.simulation.figure.patient import Intent
+from aratlive.simulation.figure.patient import FAILURES, Intent
 from aratlive.simulation.figure.rotations import attitude, frame
 from aratlive.simulation.figure.skeleton import Trunk
 from aratlive.simulation.figure.timeline import RotationTrack, Timeline, Track
@@ -31,7 +33,6 @@ def rest_on_lap(body: Body, layout: Layout, rng: np.random.Generator) -> tuple[F
 
 def write_gross(body: Body, layout: Layout, site: str, intent: Intent, rng: np.random.Generator) -> Timeline:
     events, impaired = intent.events, intent.impairments
-    pace = intent.pace * (1 + 3.2 * impaired.slowness**1.3 + 0.5 * impaired.submovements)
     rest_m, rest = rest_on_lap(body, layout, rng)
     joints_m = skeleton.reach(body, layout.seat_m + body.arm_m[1:2], rest_m[None], LAP_POLE, 0)
     wrist_deg = Track(skeleton.wrist_angles_deg(skeleton.limb_frames(joints_m)[1], rest)[0])
@@ -46,19 +47,41 @@ def write_gross(body: Body, layout: Layout, site: str, intent: Intent, rng: np.r
         head_deg=Track(rng.normal([0, 2, 0], [4, 3, 2])),
     )
     if "no-movement" in events:
-        line.now_s = line.over_s = rng.uniform(1.5, 3)
+        line.now_s = line.over_s = max(rng.uniform(1.5, 3), intent.persistence_s)
         return line
+    if "second-try" in events and not events & FAILURES:
+        _try(line, body, layout, site, replace(intent, events=frozenset(["stop-short"])), rng)
+        line.now_s += rng.uniform(0.8, 2.0)
+    _try(line, body, layout, site, intent, rng)
+    try_s = line.over_s
+    while intent.tries_again(line.now_s, try_s):
+        line.now_s += rng.uniform(0.8, 4.0)
+        _try(line, body, layout, site, intent, rng)
+    return line
 
+
+def _try(
+    line: Timeline, body: Body, layout: Layout, site: str, intent: Intent, rng: np.random.Generator
+) -> None:
+    """From the lap, and back to it."""
+    events, impaired, start_s = intent.events, intent.impairments, line.now_s
+    pace = intent.pace * (1 + 3.2 * impaired.slowness**1.3 + 0.5 * impaired.submovements)
+    rest_m, wrist_deg, curl = line.goal_m.first, line.wrist_deg, min(impaired.poor_opening, 1)
+    assert wrist_deg is not None
     overhead = site != "mouth"
     duration_s = pace * (rng.uniform(1.4, 2.0) if overhead else rng.uniform(1.1, 1.5))
     lean_deg = rng.uniform(-1, 2) + 16 * impaired.trunk_lean
     line.trunk_deg.to(
-        [rng.normal(0, 2), lean_deg, -rng.uniform(0, 2) - 5 * impaired.shoulder_hike], 0, duration_s
+        [rng.normal(0, 2), lean_deg, -rng.uniform(0, 2) - 5 * impaired.shoulder_hike], start_s, duration_s
     )
     bend_deg = rng.uniform(26, 40) if "head-bend" in events else rng.uniform(-2, 5) + 8 * impaired.stiff_elbow
-    line.head_deg.by([-0.15 * bend_deg, bend_deg, 0.2 * bend_deg], 0.3 * duration_s, 0.65 * duration_s)
+    line.head_deg.by(
+        [-0.15 * bend_deg, bend_deg, 0.2 * bend_deg], start_s + 0.3 * duration_s, 0.65 * duration_s
+    )
     hike_m = (rng.uniform(0.02, 0.035) if overhead else rng.uniform(0, 0.01)) + 0.055 * impaired.shoulder_hike
-    line.girdle_m.to([hike_m, -0.01 if site == "occiput" else 0.01], 0.1 * duration_s, 0.8 * duration_s)
+    line.girdle_m.to(
+        [hike_m, -0.01 if site == "occiput" else 0.01], start_s + 0.1 * duration_s, 0.8 * duration_s
+    )
 
     site = _MISSES[site] if "wrong-place" in events else site
     pole = np.array(_APPROACHES[site][2]) + rng.normal(0, 0.08, 3)
@@ -79,13 +102,14 @@ def write_gross(body: Body, layout: Layout, site: str, intent: Intent, rng: np.r
     # On its way to the back of the head it also goes over the shoulder, not through it.
     over_m = np.array([0.04, 0.08, 0.11 if site == "occiput" else 0.05]) * (share == 1)
     over_m *= site in ("occiput", "neck")
-    line.goal_m.swell(over_m, 0.3 * duration_s, 0.7 * duration_s)
+    line.goal_m.swell(over_m, start_s + 0.3 * duration_s, 0.7 * duration_s)
     _travel(line, wrist_m, swing_m, duration_s)
-    line.pole.by(share**2 * (pole - LAP_POLE), 0.1 * duration_s, 0.8 * duration_s)
-    wrist_deg.by(share * (angles_deg - wrist_deg.last), 0.1 * duration_s, 0.8 * duration_s)
-    line.shape_deg.to(shape_deg, 0, duration_s)
+    line.pole.by(share**2 * (pole - LAP_POLE), start_s + 0.1 * duration_s, 0.8 * duration_s)
+    wrist_deg.by(share * (angles_deg - wrist_deg.last), start_s + 0.1 * duration_s, 0.8 * duration_s)
+    line.shape_deg.to(shape_deg, start_s, duration_s)
     if "other-hand" in events:
-        line.help.to(1, 0, 0.4 * duration_s)
+        line.help.to(1, start_s, 0.4 * duration_s)
+    line.timed_s = duration_s
     line.now_s += rng.uniform(0.35, 0.8)
     line.over_s = line.now_s
 
@@ -102,7 +126,6 @@ def write_gross(body: Body, layout: Layout, site: str, intent: Intent, rng: np.r
         track.to(track.first, line.now_s + 0.1 * duration_s, 0.9 * duration_s)
     line.goal_m.swell(over_m, line.now_s, 0.7 * duration_s)
     _travel(line, rest_m, swing_m, duration_s)
-    return line
 
 
 def _travel(line: Timeline, wrist_m: Floats, swing_m: Floats, duration_s: float) -> None:

@@ -1,5 +1,7 @@
 """Judges a trial of a gross item, from where the hand went."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aratlive.models.arrays import lengths, unit
@@ -16,7 +18,6 @@ _ON_SITE_M = {"mouth": 0.028, "crown": 0.04, "occiput": 0.04}
 _RESTING_M_S, _RESTING_FRAMES = 0.15, 5
 _HEAD_BEND_DEG = 20.0
 _MOUTH_ABDUCTION_DEG = 45.0
-_SLOW_S = {Phase.MTR: 4.0, Phase.PR: np.inf}
 
 
 def judge_gross(did: Kinematics, site: str) -> Truth:
@@ -32,41 +33,47 @@ def judge_gross(did: Kinematics, site: str) -> Truth:
         on_target &= to_sites_m.argmin(axis=1) == HEAD_SITES.index(site)
     # A hand that only brushes past has not arrived.
     still = on_target & (did.speed_m_s < _RESTING_M_S)
-    resting = first(np.convolve(still, np.ones(_RESTING_FRAMES), "valid") >= _RESTING_FRAMES)
+    is_resting = np.convolve(still, np.ones(_RESTING_FRAMES), "valid") >= _RESTING_FRAMES
 
     spans: list[Span] = []
-    answers = Answers(reached_target=False, other_hand_helped=bool(did.other_hand_on_arm.sum() >= 5))
-    helped = answers.other_hand_helped
-    if did.onset is not None and resting is None:
-        landed = first(touching & (did.speed_m_s < _RESTING_M_S))
-        end = (
-            end_of_approach(to_target_m, did.onset, did.frames)
-            if landed is None
-            else first(~touching, landed)
-        )
-        spans = [Span(Phase.MTR, did.onset, end or did.frames, False)]
-        touched = None if landed is None else HEAD_SITES[to_sites_m[landed].argmin()]
-        answers = Answers(reached_target=False, other_hand_helped=helped, touched=touched)
-    elif did.onset is not None and resting is not None:
+    best: dict[Phase, Span] = {}
+    helped = bool(did.other_hand_on_arm.sum() >= 5)
+    answers = Answers(reached_target=False, other_hand_helped=helped)
+    for onset, end in did.outings:
+        if (resting := first(is_resting, onset, end)) is None:
+            landed = first(touching & (did.speed_m_s < _RESTING_M_S), onset, end)
+            turn = end_of_approach(to_target_m, onset, end) if landed is None else first(~touching, landed)
+            spans.append(Span(Phase.MTR, onset, turn or end, False))
+            if not answers.reached_target:
+                best = {Phase.MTR: spans[-1]}
+                answers = replace(
+                    answers, touched=None if landed is None else HEAD_SITES[to_sites_m[landed].argmin()]
+                )
+            continue
         arrival = int(np.flatnonzero(~on_target[:resting])[-1]) + 1
         leaving = first(~on_target, resting) or did.frames
-        spans = [Span(Phase.MTR, did.onset, arrival, True), Span(Phase.PR, arrival, leaving, True)]
+        spans += [Span(Phase.MTR, onset, arrival, True), Span(Phase.PR, arrival, leaving, True)]
+        best = {span.phase: span for span in spans[-2:]}
         middle = (resting + leaving) // 2
         inward = unit(trunk.head_points_m(body.head_centre_m[None])[middle, 0] - did.hand_m[middle, 9])
         palm = bool(dot(did.palm_direction[middle], inward) > 0.3)
-        answers = Answers(reached_target=True, other_hand_helped=helped, touched=site, palm_touched=palm)
+        answers = replace(answers, reached_target=True, touched=site, palm_touched=palm)
 
-    best = {span.phase: span for span in spans}
-    impaired = {span.phase: _elements(did, span, site, answers) for span in spans}
-    start, end = (spans[0].start, spans[-1].end) if spans else (0, did.frames)
+    impaired = {span.phase: _elements(did, span, site, answers) for span in best.values()}
+    start, end = (best[Phase.MTR].start, best[max(best)].end) if best else (0, did.frames)
     measures = did.summary(start, end) | {"closest_to_target_m": float(to_target_m.min())}
+    product = {
+        phase.name: did.product_measures(span.start, span.end) | {"movement_time": span.duration_s}
+        for phase, span in best.items()
+    }
     score, reasons = 0, ("no-movement",)
     if spans:
         measures["onset_s"] = start / RATE_HZ
         score, reasons = 1, ("target-not-reached",)
     faults: dict[str, bool] = {}
     if answers.reached_target:
-        measures["time_s"] = spans[0].duration_s
+        measures["time_s"] = best[Phase.MTR].duration_s
+        product["all"] = product["MTR"]
         faults = {
             "slow": measures["time_s"] >= truth.TIME_LIMIT_S,
             "trunk": measures["trunk_travel_m"] >= truth.TRUNK_TRAVEL_M,
@@ -83,12 +90,12 @@ def judge_gross(did: Kinematics, site: str) -> Truth:
         spans=tuple(spans),
         best_spans=best,
         labels=truth.label_frames(spans, did.frames),
-        phase_scores=truth.score_phases(best, impaired, _SLOW_S),
+        phase_scores=truth.score_phases(best, impaired, (Phase.MTR, Phase.PR)),
         time_limit_s=truth.TIME_LIMIT_S,
-        slow_s=_SLOW_S,
         impaired=impaired,
         measures=measures,
-        phase_measures={span.phase: did.summary(span.start, span.end) for span in spans},
+        phase_measures={span.phase: did.summary(span.start, span.end) for span in best.values()},
+        product_measures=product,
         answers=answers,
     )
 

@@ -4,13 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Mask, lengths, unit
+from aratlive.models.arrays import Floats, Mask, length, lengths, unit
+from aratlive.models.state.smoothness import ldlj, sparc, speeds
 from aratlive.simulation.figure import hand
 from aratlive.simulation.figure.animation import Motion
 from aratlive.simulation.figure.rotations import MIRROR, X, Z, angle_deg, dot, inverse
 from aratlive.simulation.figure.timeline import RATE_HZ
 
 _UNIT_RISE_M_S, _UNIT_SPACING_S = 0.02, 0.15
+_AT_REST_M, _ONSET_M_S, _REST_FRAMES = 0.02, 0.02, 12
 
 
 class Kinematics:
@@ -83,12 +85,22 @@ class Kinematics:
         return lengths(palm_m - along_m[:, None] * unit(forearm_m)) < 0.075
 
     @cached_property
-    def onset(self) -> int | None:
-        """The start of the first movement that takes the palm 2 cm from its rest."""
-        away = first(lengths(self.palm_m - self.palm_m[0]) > 0.02)
-        if away is None:
-            return None
-        return first(self.speed_m_s[: away + 1] > 0.02) or away
+    def outings(self) -> list[tuple[int, int]]:
+        """The onset and the end of each spell away from rest. The clock restarts after a rest of 0.4 s."""
+        distances_m = lengths(self.palm_m - self.palm_m[0])
+        is_resting = (distances_m < _AT_REST_M) & (self.speed_m_s < _ONSET_M_S)
+        has_rested = np.convolve(is_resting, np.ones(_REST_FRAMES))[: self.frames] >= _REST_FRAMES
+        outings, start = [], 0
+        while (away := first(distances_m > _AT_REST_M, start)) is not None:
+            last_rest = int(np.flatnonzero(has_rested[:away]).max(initial=start))
+            onset = first(self.speed_m_s > _ONSET_M_S, last_rest, away + 1) or away
+            start = first(has_rested, away) or self.frames
+            outings.append((onset, start))
+        return outings
+
+    @cached_property
+    def is_supported(self) -> Mask:
+        return np.asarray(self.motion.support > 0.9)
 
     @cached_property
     def palm_direction(self) -> Floats:
@@ -128,6 +140,33 @@ class Kinematics:
             "peak_aperture_m": float(self.aperture_m(hand.INDEX)[span].max()),
             "movement_units": self.movement_units(start, end),
         }
+
+    def product_measures(self, start: int, end: int) -> dict[str, float]:
+        """The true value of each measure of the movement that a result gives, under the result's name."""
+        span, own = slice(start, max(end, start + 2)), self.summary(start, end)
+        speed_m_s = speeds(self.palm_m, RATE_HZ)[span]
+        spine = self.motion.trunk.chest[..., Z]
+        raise_deg = angle_deg(self.elbow_m - self.shoulder_m, -spine)[span]
+        straight_m = length(self.palm_m[span][-1] - self.palm_m[start])
+        measures = {
+            "trunk_displacement": own["trunk_travel_m"],
+            "trunk_lean": own["trunk_lean_deg"],
+            "shoulder_elevation": own["shoulder_hike_m"],
+            "shoulder_abduction": own["abduction_deg"],
+            "elbow_range": own["elbow_range_deg"],
+            "elbow_flexion": own["least_elbow_flexion_deg"],
+            "peak_aperture": own["peak_aperture_m"],
+            "movement_units": own["movement_units"],
+            "head_bend": own["head_bend_deg"],
+            "peak_hand_speed": speed_m_s.max(),
+            "path_ratio": own["path_m"] / max(straight_m, 1e-3),
+            "forearm_rotation": np.median(self.palm_roll_deg[span]),
+            "wrist_flexion": np.median(self.wrist_flexion_deg[span]),
+        }
+        if len(speed_m_s) > 2 and speed_m_s.max() > _ONSET_M_S:
+            measures["sparc"], measures["ldlj"] = sparc(speed_m_s, RATE_HZ), ldlj(speed_m_s, RATE_HZ)
+            measures["interjoint_coordination"] = np.corrcoef(raise_deg, -self.elbow_flexion_deg[span])[0, 1]
+        return {name: float(value) for name, value in measures.items()}
 
 
 def first(mask: Mask, start: int = 0, end: int | None = None) -> int | None:

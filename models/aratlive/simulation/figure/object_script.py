@@ -7,13 +7,14 @@ from aratlive.simulation.figure import grasps, hand
 from aratlive.simulation.figure.body import Body
 from aratlive.simulation.figure.grasps import Grasp
 from aratlive.simulation.figure.kit import PEG_M, TABLE_TOP_M, Layout
-from aratlive.simulation.figure.patient import Intent
+from aratlive.simulation.figure.patient import FAILURES, Intent
 from aratlive.simulation.figure.rotations import X, Y, Z, about, attitude, heading_deg
 from aratlive.simulation.figure.skeleton import reach
 from aratlive.simulation.figure.timeline import RotationTrack, Timeline, Track
 
 ELBOW_FLOOR_M = TABLE_TOP_M + 0.025
 _UP = np.eye(3)[Z]
+_TRY_S = 2.5  # seconds at a pace of 1: a further try is begun only if this much time is left
 
 
 def elbow_pole(swivel_deg: float) -> Floats:
@@ -38,6 +39,7 @@ class ObjectScript:
         assert layout.thing is not None
         self._body, self._layout, self._thing, self._rng = body, layout, layout.thing, rng
         self._events, self._impaired = intent.events, intent.impairments
+        self._intent = intent
         self._pace = intent.pace * (1 + 1.2 * self._impaired.slowness + 0.35 * self._impaired.submovements)
         self._swivel_deg = rng.uniform(12, 28) + 62 * min(self._impaired.abduction, 1.1)
         self._finger = self._thing.finger
@@ -74,17 +76,41 @@ class ObjectScript:
         self.thing_rotation = self._facing(self._place_m, self._grasp) @ self._grasp.rotation.T
 
     def write(self) -> Timeline:
-        if "no-movement" in self._events:
-            self._line.now_s = self._line.over_s = self._rng.uniform(1.5, 3)
-            return self._line
-        self._attempt()
-        self._line.over_s = self._line.now_s
-        if not (self._line.holds_s and self._line.holds_s[-1][1] == np.inf):
+        line, events, rng = self._line, self._events, self._rng
+        if "no-movement" in events:
+            line.now_s = line.over_s = max(rng.uniform(1.5, 3), self._intent.persistence_s)
+            return line
+        if "second-try" in events and not events & FAILURES:
+            self._try(frozenset([str(rng.choice(["reach-only", "give-up"]))]))
+            self._go_back_and_rest()
+        self._try(events)
+        while self._intent.tries_again(line.now_s, _TRY_S * self._pace):
+            self._go_back_and_rest()
+            self._try(self._lesser_try())
+        line.over_s = line.now_s
+        if not (line.holds_s and line.holds_s[-1][1] == np.inf):
             self._go_back()
-        return self._line
+        return line
 
-    def _attempt(self) -> None:
-        events, rng = self._events, self._rng
+    def _lesser_try(self) -> frozenset[str]:
+        """A further try gets no further than the first."""
+        choices = ["partial-reach"]
+        if "partial-reach" not in self._events:
+            choices += ["reach-only", "reach-only"]
+        if self._events & {"give-up", "drop"} and "empty-hand" not in self._events:
+            choices += ["give-up"] * 3
+        chosen = {str(self._rng.choice(choices))}
+        return frozenset(chosen | {"regrasp"} if self._rng.uniform() < 0.4 else chosen)
+
+    def _go_back_and_rest(self) -> None:
+        self._line.now_s += 0.3
+        self._go_back()
+        self._wait(0.8, 2.0 if not self._intent.persistence_s else 4.0)
+
+    def _try(self, events: frozenset[str]) -> None:
+        rng, start_s = self._rng, self._line.now_s
+        is_supported = "therapist-helps" in events
+        self._line.support.to(is_supported, start_s, 0.8)
         if "partial-reach" in events:
             self._reach(share=rng.uniform(0.3, 0.55))
             self._wait(0.2, 0.8)
@@ -94,7 +120,7 @@ class ObjectScript:
             self._push()
             return
         if events & {"reach-only", "regrasp"}:
-            self._fumble(int(rng.integers(1, 3)))
+            self._fumble(int(rng.integers(1, 5 if self._intent.persistence_s else 3)))
         if "reach-only" in events:
             return
         self._close(holding="empty-hand" not in events)
@@ -111,6 +137,7 @@ class ObjectScript:
             self._reach(first=False)
             self._close(holding=True)
         grasp = self._pour() if self._thing.kind == "glass" else self._carry()
+        self._line.timed_s = self._line.now_s - start_s
         if "failed-release" in events and "empty-hand" not in events:
             self._struggle(grasp)
         else:
@@ -221,6 +248,7 @@ class ObjectScript:
             self._place_m + push_m * (self._thing.kind != "tube"), self._seconds(0.5, 0.8), unsteady=False
         )
         line.pushes_s.append((start_s, line.now_s))
+        self._place_m = line.goal_m.last
         self._wait(0.1, 0.5)
 
     def _lift_part_way(self, tall_m: float = 0.22) -> None:
@@ -320,7 +348,7 @@ class ObjectScript:
         self._hesitate()
         duration_s = self._seconds(0.18, 0.34) * (1 + self._impaired.poor_opening)
         line.shape_deg.to(self._open(grasp, 0.8), line.now_s, duration_s)
-        if line.holds_s:
+        if line.holds_s and line.holds_s[-1][1] == np.inf:
             line.holds_s[-1] = (line.holds_s[-1][0], line.now_s + 0.25 * duration_s)
         line.help.to(0, line.now_s, 0.8)
         line.now_s += rng.uniform(0.45, 0.9) * duration_s
@@ -344,4 +372,5 @@ class ObjectScript:
         line.shape_deg.to(self._rest_shape_deg, start_s + 0.3 * duration_s, 0.7 * duration_s)
         line.unsteadiness.to(0, start_s, duration_s)
         line.help.to(0, start_s, duration_s)
+        line.support.to(0, start_s, duration_s)
         line.now_s += duration_s

@@ -19,8 +19,6 @@ _TOUCH_M = 0.007
 _FALL_M = 0.025
 _POURING_DEG = 80.0
 _POUR_LIMIT_S = {Side.RIGHT: 7.8, Side.LEFT: 7.9}
-_SLOW_S = {Phase.IP: 1.4, Phase.T: 0.9, Phase.MTR: 1.8, Phase.PR: 0.9}
-_SLOW_POUR_S = 4.7
 
 
 def water(layout: Layout, moved: ThingMotion) -> tuple[Floats, Mask, Mask]:
@@ -57,64 +55,81 @@ class ObjectJudge:
             self._spilled = bool(missing.sum() >= 3)
 
     def judge(self) -> Truth:
-        did, attempts = self._did, self._attempts()
+        did = self._did
+        by_outing = [self._attempts(*outing) for outing in did.outings]
+        attempts = [attempt for outing in by_outing for attempt in outing]
         spans = [span for attempt in attempts for span in attempt]
         # Of attempts that got equally far, the last counts.
-        best = {span.phase: span for span in max(reversed(attempts), key=len, default=[])}
-        answers = self._answers(best, attempts)
+        furthest = max(
+            reversed(attempts), key=lambda attempt: (len(attempt), attempt[-1].finished), default=[]
+        )
+        best = {span.phase: span for span in furthest}
+        outing = next((outing for outing in by_outing if furthest in outing), [])
+        answers = self._answers(best, outing)
         impaired = {phase: self._elements(span, best, answers) for phase, span in best.items()}
-        start, end = (spans[0].start, spans[-1].end) if spans else (0, did.frames)
+        start, end = (outing[0][0].start, outing[-1][-1].end) if outing else (0, did.frames)
         measures = did.summary(start, end)
         measures["lift_m"] = float((self._moved.centre_m[:, Z] - self._moved.centre_m[0, Z]).max())
+        product = {phase.name: did.product_measures(span.start, span.end) for phase, span in best.items()}
+        for phase, span in best.items():
+            product[phase.name]["movement_time"] = span.duration_s
         if spans:
             measures["onset_s"] = start / RATE_HZ
         if Phase.PR in best:
-            measures["time_s"] = (self._release(best[Phase.PR].start) - start) / RATE_HZ
+            product["all"] = did.product_measures(start, self._release(best[Phase.PR].start))
+            product["all"]["movement_time"] = (self._release(best[Phase.PR].start) - start) / RATE_HZ
+            journey_m = self._moved.centre_m - self._moved.centre_m[0]
+            product["all"]["object_rise"] = float(journey_m[-1, Z])
+            product["all"]["object_travel"] = float(
+                (-journey_m[:, X] if self._pours else journey_m[:, Y]).max()
+            )
+            product["all"]["object_tilt"] = float(self._tilt_deg.max())
+            product["PR"]["object_fall"] = self._fall_m(best[Phase.PR].start)
+            measures["time_s"] = product["all"]["movement_time"]
             measures["elbow_flexion_at_target_deg"] = float(
                 did.elbow_flexion_deg[best[Phase.PR].frames].min()
             )
         score, reasons = self._score(measures, answers, impaired)
-        slow_s = _SLOW_S | ({Phase.MTR: _SLOW_POUR_S} if self._pours else {})
         return Truth(
             score=score,
             reasons=reasons,
             spans=tuple(spans),
             best_spans=best,
             labels=truth.label_frames(spans, did.frames),
-            phase_scores=truth.score_phases(best, impaired, slow_s),
+            phase_scores=truth.score_phases(best, impaired, (Phase.IP, Phase.T, Phase.MTR, Phase.PR)),
             time_limit_s=_POUR_LIMIT_S[self._side] if self._pours else truth.TIME_LIMIT_S,
-            slow_s=slow_s,
             impaired=impaired,
             measures=measures,
             phase_measures={phase: did.summary(span.start, span.end) for phase, span in best.items()},
+            product_measures=product,
             answers=answers,
         )
 
     def _release(self, after: int) -> int:
         return first(~self._moved.held, after) or self._did.frames
 
-    def _attempts(self) -> list[list[Span]]:
-        attempts, start = [], self._did.onset
-        while start is not None:
-            attempts.append(self._attempt(start))
+    def _attempts(self, start: int, end: int) -> list[list[Span]]:
+        """Those of one outing. After a drop, the hand may go straight back to the object."""
+        attempts = []
+        while True:
+            attempts.append(self._attempt(start, end))
             last = attempts[-1][-1]
             let_go = self._release(last.start)
-            if last.phase is not Phase.MTR or not self._moved.held[let_go:].any():
-                break
+            if last.phase is not Phase.MTR or not self._moved.held[let_go:end].any():
+                return attempts
             start = max(let_go, last.end)
-        return attempts
 
-    def _attempt(self, start: int) -> list[Span]:
-        frames, height_m = self._did.frames, self._moved.centre_m[:, Z]
+    def _attempt(self, start: int, frames: int) -> list[Span]:
+        height_m = self._moved.centre_m[:, Z]
         # An object in mid-fall is still near the hand that dropped it.
         falling = ~self._moved.held & (np.diff(height_m, prepend=height_m[0]) < 0)
-        arrival = first((self._distance_m < _AT_OBJECT_M) & ~falling, start + 1)
+        arrival = first((self._distance_m < _AT_OBJECT_M) & ~falling, start + 1, frames)
         if arrival is None:
             return [Span(Phase.IP, start, end_of_approach(self._distance_m, start, frames), False)]
         spans = [Span(Phase.IP, start, arrival, True)]
-        lift_off = first(self._moved.held & (height_m > height_m[arrival] + _LIFT_OFF_M), arrival + 1)
+        lift_off = first(self._moved.held & (height_m > height_m[arrival] + _LIFT_OFF_M), arrival + 1, frames)
         if lift_off is None:
-            left = first(self._distance_m > _AT_OBJECT_M + 0.005, arrival + 1) or frames
+            left = first(self._distance_m > _AT_OBJECT_M + 0.005, arrival + 1, frames) or frames
             return [*spans, Span(Phase.T, arrival, left, False)]
         spans.append(Span(Phase.T, arrival, lift_off, True))
         release = self._release(lift_off)
@@ -156,13 +171,17 @@ class ObjectJudge:
             dropped=any(self._falls(span.start) for span in carries if not span.finished),
             spilled=spilled,
             other_hand_helped=helped,
+            therapist_helped=bool((self._did.is_supported & moved.held).sum() >= 5),
         )
 
-    def _falls(self, held_at: int) -> bool:
-        """Whether the object falls when it is next let go."""
+    def _fall_m(self, held_at: int) -> float:
+        """How far the object falls when it is next let go."""
         release = self._release(held_at)
         heights_m = self._moved.centre_m[release - 1 : release + 8, Z]
-        return bool(heights_m[0] - heights_m.min() > _FALL_M)
+        return float(heights_m[0] - heights_m.min())
+
+    def _falls(self, held_at: int) -> bool:
+        return self._fall_m(held_at) > _FALL_M
 
     def _elements(self, span: Span, best: dict[Phase, Span], answers: Answers) -> dict[str, bool]:
         did, frames, last = self._did, span.frames, span.frames.stop - 1
@@ -215,7 +234,7 @@ class ObjectJudge:
         self, measures: dict[str, float], answers: Answers, impaired: dict[Phase, dict[str, bool]]
     ) -> tuple[int, tuple[str, ...]]:
         if not answers.lifted:
-            return 0, ("no-movement" if self._did.onset is None else "not-lifted",)
+            return 0, ("not-lifted" if self._did.outings else "no-movement",)
         if self._thing.is_pinched and answers.finger != hand.DIGITS[self._thing.finger]:
             return 0, ("wrong-fingers",)
         if not answers.reached_target:
@@ -230,6 +249,7 @@ class ObjectJudge:
             "wrong-grasp": not answers.correct_grasp,
             "release": impaired[Phase.PR]["FPO"],
             "other-hand": answers.other_hand_helped,
+            "therapist-helps": answers.therapist_helped,
             "spill": self._spilled,
         }
         return (2 if any(faults.values()) else 3), truth.named(faults)

@@ -1,5 +1,6 @@
 """Who the patient is, and how one trial is meant to go. Truth never reads any of this."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
@@ -39,6 +40,13 @@ class Intent:
     impairments: Impairments
     pace: float
     events: frozenset[str]
+    completion_s: float | None = (
+        None  # how long a try that completes the task takes; None for the script's own
+    )
+    persistence_s: float = 0.0  # how long a patient who cannot complete it goes on trying
+
+    def tries_again(self, now_s: float, try_s: float) -> bool:
+        return now_s + try_s < self.persistence_s or now_s < min(self.persistence_s, SHORTEST_FAILURE_S) - 1
 
 
 _IMPAIRMENTS = {field.name.replace("_", "-"): field.name for field in fields(Impairments)}
@@ -56,8 +64,16 @@ _IN_PART = {"give-up": 3, "drop": 1.5, "stop-short": 3, "wrong-place": 2}
 _WITH_DIFFICULTY = {
     **{"wrong-grasp": 3, "drop-retry": 1.5, "regrasp": 1.5, "failed-release": 1.5, "fumbled-release": 1.5},
     **{"other-hand": 1.5, "spill": 14, "back-of-hand": 3, "head-bend": 4},
+    **{"second-try": 1.5, "therapist-helps": 0.7},
 }
 _GROSS_ONLY = ("stop-short", "wrong-place", "back-of-hand", "head-bend")
+# Completed trials take 3.3, 4.5 and 6.6 s at the 10th, 50th and 90th percentile in Ahmed's tables, which have
+# no pouring and no gross movements. Those two are ours, in proportion to their norms.
+_MEDIAN_COMPLETION_S = {"pour": 7.0} | dict.fromkeys(HEAD_TARGETS, 3.5)
+_USUAL_COMPLETION_S, _COMPLETION_SPREAD = 4.5, 0.27
+_USUAL_PACE, _USUAL_SLOWNESS, _SLOWNESS_SPREAD = 0.93, 0.28, 0.25
+SHORTEST_FAILURE_S, LONGEST_FAILURE_S = 10.0, 60.0
+FAILURES = frozenset({*_NO_PART, *_IN_PART} - {"wrong-fingers"})
 BEHAVIOURS = ("normal", *_IMPAIRMENTS, *_NO_PART, *_IN_PART, *_WITH_DIFFICULTY)
 
 
@@ -66,7 +82,7 @@ def behaviours_for(item_name: str) -> tuple[str, ...]:
         if item_name in HEAD_TARGETS:
             if behaviour in ("abduction", "other-hand"):
                 return item_name == "hand-to-mouth"
-            general = ("normal", "no-movement", *_IMPAIRMENTS, *_GROSS_ONLY)
+            general = ("normal", "no-movement", "second-try", *_IMPAIRMENTS, *_GROSS_ONLY)
             return behaviour in general and behaviour not in _HAND_IMPAIRMENTS
         if behaviour == "wrong-fingers":
             return item_name in THINGS and THINGS[item_name].is_pinched
@@ -88,8 +104,10 @@ def sample_patient(seed: int, body_ids: Sequence[int] = TRAINING_BODIES) -> Pati
     return Patient(body_id, severity, float(rng.uniform(0.78, 1.08)), Impairments(*amounts.tolist()))
 
 
-def draw_intent(patient: Patient, item_name: str, behaviour: str | None, rng: np.random.Generator) -> Intent:
-    """A forced behaviour is shown alone, on an otherwise healthy arm."""
+def draw_intent(
+    patient: Patient, item_name: str, behaviour: str | None, longest_s: float, rng: np.random.Generator
+) -> Intent:
+    """A forced behaviour is shown once and alone, on an otherwise healthy arm."""
     possible = behaviours_for(item_name)
     if behaviour is not None:
         if behaviour not in possible:
@@ -116,4 +134,11 @@ def draw_intent(patient: Patient, item_name: str, behaviour: str | None, rng: np
     if rng.uniform() < np.interp(trouble, [0.15, 0.55, 0.64, 0.65], [0.07, 0.8, 0.8, 0.25]):
         events.add(pick(_WITH_DIFFICULTY))
     today = [amount * rng.uniform(0.75, 1.25) for amount in vars(patient.impairments).values()]
-    return Intent(Impairments(*today), patient.pace, frozenset(events))
+    impairments = Impairments(*today)
+    deviations = 0.6 * (impairments.slowness - _USUAL_SLOWNESS) / _SLOWNESS_SPREAD + 0.75 * rng.normal()
+    median_s = _MEDIAN_COMPLETION_S.get(item_name, _USUAL_COMPLETION_S) * patient.pace / _USUAL_PACE
+    completion_s = median_s * math.exp(_COMPLETION_SPREAD * deviations)
+    persistence_s = SHORTEST_FAILURE_S * (LONGEST_FAILURE_S / SHORTEST_FAILURE_S) ** rng.uniform()
+    if events & FAILURES:
+        return Intent(impairments, patient.pace, frozenset(events), None, min(persistence_s, longest_s))
+    return Intent(impairments, patient.pace, frozenset(events), completion_s)

@@ -21,7 +21,7 @@ from aratlive.simulation.figure.kit import HEAD_TARGETS, lay_out
 from aratlive.simulation.figure.measures import Kinematics
 from aratlive.simulation.figure.object_script import ObjectScript
 from aratlive.simulation.figure.object_truth import ObjectJudge
-from aratlive.simulation.figure.patient import Patient, draw_intent
+from aratlive.simulation.figure.patient import LONGEST_FAILURE_S, Patient, draw_intent
 from aratlive.simulation.figure.rotations import MIRROR, Y, Z
 from aratlive.simulation.figure.timeline import RATE_HZ
 from aratlive.simulation.figure.truth import Truth
@@ -61,17 +61,19 @@ def perform(
     seed: int,
     behaviour: str | None = None,
     rest_s: float | None = None,
+    longest_s: float = LONGEST_FAILURE_S,
 ) -> Performance:
-    """With `rest_s`, the hand returns all the way and rests that long at each end."""
+    """With `rest_s`, the hand returns all the way and rests that long at each end. A patient who fails begins
+    no further try after `longest_s`."""
     if rest_s is not None and not 0.1 <= rest_s <= 60:
         raise InputError(f"The rest must last from 0.1 to 60 s, not {rest_s} s.")
     rng = np.random.default_rng([seed, zlib.crc32(f"{item_name} {patient.severity:.6f}".encode())])
     body = load_body(patient.body_id)
     layout = lay_out(item_name, body, rng)
-    intent = draw_intent(patient, item_name, behaviour, rng)
+    intent = draw_intent(patient, item_name, behaviour, longest_s, rng)
     script = None if layout.thing is None else ObjectScript(body, layout, intent, rng)
     line = script.write() if script else write_gross(body, layout, HEAD_TARGETS[item_name], intent, rng)
-    clock_s = script_clock(line, intent.impairments.submovements, rest_s, rng)
+    clock_s = script_clock(line, intent, rest_s, rng)
     motion = animate(body, layout, line, clock_s, intent.impairments, rng)
     if script:
         motion = move_thing(motion, line, clock_s, script.thing_rotation)

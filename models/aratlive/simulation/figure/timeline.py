@@ -75,9 +75,11 @@ class Timeline:
     girdle_m: Track = field(default_factory=lambda: Track(np.zeros(2)))  # hike and protraction
     unsteadiness: Track = field(default_factory=lambda: Track(0))  # 0 while the hand is supported
     help: Track = field(default_factory=lambda: Track(0))  # 1 while the other hand holds the wrist
+    support: Track = field(default_factory=lambda: Track(0))  # 1 while a therapist holds the elbow
     holds_s: list[tuple[float, float]] = field(default_factory=list)
     pushes_s: list[tuple[float, float]] = field(default_factory=list)
     now_s: float = 0  # how far the script has got
+    timed_s: float | None = None  # from onset to release or touch, of a try that completes the task
     over_s: float = 0  # when the hand is clear or the patient has given up
 
 

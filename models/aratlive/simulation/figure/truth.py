@@ -54,6 +54,7 @@ class Answers:
     dropped: bool | None = None
     spilled: bool | None = None
     other_hand_helped: bool = False
+    therapist_helped: bool = False
     touched: str | None = None  # the site on the head
     palm_touched: bool | None = None
 
@@ -67,10 +68,10 @@ class Truth:
     labels: Ints  # a Phase for each frame
     phase_scores: dict[Phase, int]  # for each phase that the item has
     time_limit_s: float
-    slow_s: dict[Phase, float]
     impaired: dict[Phase, dict[str, bool]]  # quality elements of the phases begun; True is a fault
     measures: dict[str, float]
     phase_measures: dict[Phase, dict[str, float]]
+    product_measures: dict[str, dict[str, float]]  # by phase's name, or "all"
     answers: Answers
 
 
@@ -82,16 +83,16 @@ def label_frames(spans: list[Span], frames: int) -> Ints:
 
 
 def score_phases(
-    best: dict[Phase, Span], impaired: dict[Phase, dict[str, bool]], slow_s: dict[Phase, float]
+    best: dict[Phase, Span], impaired: dict[Phase, dict[str, bool]], phases: tuple[Phase, ...]
 ) -> dict[Phase, int]:
     def score(phase: Phase) -> int:
         if phase not in best:
             return 0
         if not best[phase].finished:
             return 1
-        return 2 if any(impaired[phase].values()) or best[phase].duration_s > slow_s[phase] else 3
+        return 2 if any(impaired[phase].values()) else 3
 
-    return {phase: score(phase) for phase in slow_s}
+    return {phase: score(phase) for phase in phases}
 
 
 def named(faults: dict[str, bool]) -> tuple[str, ...]:

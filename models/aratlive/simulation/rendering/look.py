@@ -1,7 +1,7 @@
 """Everything about a recording's appearance, none of which affects the movement."""
 
 import colorsys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _HAIR = (
     (0.55, 0.55, 0.55),
     (0.82, 0.81, 0.8),
 )
+_MASKS = ((0.6, 0.78, 0.9), (0.92, 0.92, 0.9), (0.1, 0.1, 0.12))
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Attire:
     shirt: Colour
     sleeve: float  # 1 ends at the elbow and 2 at the wrist
     trousers: Colour
+    mask: Colour | None = None
+    glasses: Colour | None = None  # of their frames
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,13 @@ class Look:
     therapist_reaches: bool
     therapist_skin_tone: float
     therapist_attire: Attire
+    wheelchair: bool = False
+    clear_glass: bool = False
+    clutter: int = 0  # things that stand about the room
+    pattern: float = 0.0  # contrast of the floor's tiles and the walls' stripes
+    rest_of_kit: bool = False  # it stands on the table, on the untested side
+    barrel: float = 0.0  # the lenses' first radial coefficient, negated
+    shutter: float = 0.0  # the share of a frame's time for which it is exposed
 
 
 def skin_colour(tone: float) -> Colour:
@@ -86,7 +96,7 @@ def sample_look(seed: int) -> Look:
         )
 
     warmth, brightness = rng.uniform(-0.06, 0.07), rng.uniform(0.88, 1.1)
-    return Look(
+    look = Look(
         seed=seed,
         skin_tone=rng.uniform(),
         attire=attire(),
@@ -115,4 +125,37 @@ def sample_look(seed: int) -> Look:
         therapist_reaches=bool(rng.uniform() < 0.6),
         therapist_skin_tone=rng.uniform(),
         therapist_attire=attire(),
+    )
+    return _as_in_a_clinic(look, np.random.default_rng([seed, 10]))
+
+
+def _as_in_a_clinic(look: Look, rng: np.random.Generator) -> Look:
+    def sometimes(share: float) -> bool:
+        return bool(rng.uniform() < share)
+
+    def dressed(attire: Attire) -> Attire:
+        return replace(
+            attire,
+            sleeve=rng.uniform(1.85, 2.0) if attire.sleeve > 1 and sometimes(0.6) else attire.sleeve,
+            mask=_MASKS[rng.integers(len(_MASKS))] if sometimes(0.15) else None,
+            glasses=_HAIR[rng.integers(len(_HAIR))] if sometimes(0.35) else None,
+        )
+
+    if sometimes(0.2):  # the kit's blocks are bare wood, and so are many tables
+        hue, saturation, value = rng.uniform([0.07, 0.35, 0.55], [0.115, 0.6, 0.8])
+        table, block = (
+            colorsys.hsv_to_rgb(hue, saturation, value * share) for share in (1, rng.uniform(0.9, 1.15))
+        )
+        look = replace(look, table=table, block=block, shelf=block)
+    return replace(
+        look,
+        attire=dressed(look.attire),
+        therapist_attire=dressed(look.therapist_attire),
+        wheelchair=sometimes(0.25),
+        clear_glass=sometimes(0.5),
+        clutter=int(rng.integers(8, 40)) if sometimes(0.6) else 0,
+        pattern=rng.uniform(0.05, 0.25) if sometimes(0.5) else 0.0,
+        rest_of_kit=sometimes(0.4),
+        barrel=rng.uniform(0.05, 0.2) if sometimes(0.4) else 0.0,
+        shutter=rng.uniform(0.5, 1.0) if sometimes(0.35) else 0.0,
     )

@@ -9,8 +9,8 @@ from aratlive.simulation.figure import body as bones
 from aratlive.simulation.figure.body import Body
 from aratlive.simulation.figure.rotations import X, Y, Z
 from aratlive.simulation.figure.skinning import skin, vertex_normals
-from aratlive.simulation.rendering.look import Attire, skin_colour
-from aratlive.simulation.rendering.meshes import Mesh
+from aratlive.simulation.rendering.look import Attire, Colour, skin_colour
+from aratlive.simulation.rendering.meshes import Mesh, box, join
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,28 @@ def dress(body: Body, skin_tone: float, attire: Attire, standing: bool = False) 
     normals = vertex_normals(vertices_m, body.faces)
     colours, padding_m = _paint(body, normals, skin_tone, attire)
     mesh = Mesh(vertices_m + normals * padding_m[:, None], normals, colours, body.faces)
-    return _loosen(_thin(body, mesh))
+    person = _loosen(_thin(body, mesh))
+    return _with_glasses(person, body, attire.glasses) if attire.glasses else person
+
+
+def _with_glasses(person: Person, body: Body, colour: Colour) -> Person:
+    (eye_x_m, eye_y_m, eye_z_m), (ear_x_m, ear_y_m, _) = body.face_m[5], body.face_m[8]
+    front_m, inner_m, outer_m = eye_y_m + 0.022, eye_x_m - 0.024, max(eye_x_m + 0.028, ear_x_m - 0.006)
+    bars_m = [  # the right half: x, y and height above the eye, from and to
+        ((0, front_m, 0.012), (outer_m, front_m, 0.016)),
+        ((inner_m, front_m, -0.02), (outer_m, front_m, -0.017)),
+        ((inner_m, front_m, -0.02), (inner_m + 0.003, front_m, 0.016)),
+        ((outer_m, front_m, -0.02), (outer_m + 0.003, front_m, 0.016)),
+        ((outer_m, ear_y_m, 0.011), (outer_m + 0.005, front_m, 0.016)),
+    ]
+    parts = []
+    for side in (1, -1):
+        for corners_m in np.array(bars_m) * [side, 1, 1] + [[0, 0, eye_z_m], [0, 0.003, eye_z_m]]:
+            parts.append(box(corners_m.min(axis=0), corners_m.max(axis=0), colour))
+    frames = join(parts)
+    weights = np.zeros((len(frames.vertices_m), person.weights.shape[1]), person.weights.dtype)
+    weights[:, bones.HEAD] = 1
+    return Person(join([person.mesh, frames]), np.concatenate([person.weights, weights]))
 
 
 def _loosen(person: Person) -> Person:
@@ -107,6 +128,12 @@ def _paint(body: Body, normals: Floats, skin_tone: float, attire: Attire) -> tup
     hair = head * _ramp(z_m - eye_m[Z] - hairline_m, 0.012) * (1 - ears * (long < 0.7))
     coat(hair, attire.hair, 0.08)
 
+    masked = np.zeros(len(points_m))
+    if attire.mask:
+        below_eyes = _ramp(eye_m[Z] - 0.018 - 0.25 * x_m - z_m, 0.006)
+        masked = body.weights[:, bones.HEAD] * below_eyes * _ramp(y_m - ear_y_m - 0.025, 0.01)
+        coat(1.5 * masked, attire.mask, 0.02)
+
     shoulder_m, elbow_m, wrist_m = body.arm_m[1:]
     along = np.minimum((points_m - shoulder_m) @ unit(elbow_m - shoulder_m) / body.upper_arm_m, 1)
     down_forearm = (points_m - elbow_m) @ unit(wrist_m - elbow_m) / body.forearm_m
@@ -118,7 +145,10 @@ def _paint(body: Body, normals: Floats, skin_tone: float, attire: Attire) -> tup
     legs = _arm_share(body, 0) < 0.1
     coat(legs * _ramp(0.13 - z_m, 0.02), attire.trousers)
     coat(legs * _ramp(z_m.min() + 0.09 - z_m, 0.02), (0.12, 0.11, 0.1))
-    return colours, 0.004 * cloth + (0.004 + 0.006 * long) * hair * (1 - ears)
+    loose_sleeve = cloth * _arm_share(body, bones.UPPER_ARM) * (attire.sleeve > 1.8)
+    return colours, 0.004 * (cloth + masked) + 0.007 * loose_sleeve + (0.004 + 0.006 * long) * hair * (
+        1 - ears
+    )
 
 
 def _thin(body: Body, mesh: Mesh) -> Person:

@@ -14,6 +14,7 @@ from aratlive.simulation.figure.performance import Performance
 from aratlive.simulation.rendering import rig
 from aratlive.simulation.rendering.look import Look
 from aratlive.simulation.rendering.renderer import Renderer
+from aratlive.simulation.rendering.therapist import has_therapist
 from aratlive.simulation.rendering.video import VideoWriter, kept_frames
 
 
@@ -38,7 +39,11 @@ def render_trial(performance: Performance, look: Look, folder: Path) -> None:
     (folder / "calibration.toml").write_text(calibration)
     np.savez_compressed(folder / "truth.npz", kept=kept, **_truth_arrays(performance, rotation, shift_m))
     (folder / "truth.json").write_text(
-        json.dumps(truth_record(performance) | {"look": asdict(look)}, indent=1)
+        json.dumps(
+            truth_record(performance)
+            | {"look": asdict(look) | {"therapist": has_therapist(performance.motion, look)}},
+            indent=1,
+        )
     )
 
 
@@ -65,6 +70,7 @@ def truth_record(performance: Performance) -> dict[str, Any]:
         "impaired": {phase.name: elements for phase, elements in truth.impaired.items()},
         "measures": truth.measures,
         "phase_measures": {phase.name: measures for phase, measures in truth.phase_measures.items()},
+        "product_measures": truth.product_measures,
         "answers": asdict(truth.answers),
         "frames": len(performance.pose_m),
         "seed": performance.seed,

@@ -4,19 +4,22 @@ from functools import cache
 from types import TracebackType
 from typing import Any, Self
 
+import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Pixels, unit
+from aratlive.models.arrays import Floats, Pixels, lengths, unit
 from aratlive.models.errors import SetupError
 from aratlive.models.geometry.camera import Camera
 from aratlive.simulation.figure.kit import TABLE_DEPTH_M, TABLE_WIDTH_M
 from aratlive.simulation.figure.performance import Performance
+from aratlive.simulation.rendering.lens import Lens
 from aratlive.simulation.rendering.look import Look
 from aratlive.simulation.rendering.meshes import Mesh
 from aratlive.simulation.rendering.rig import SIZE_PX, place_cameras
 from aratlive.simulation.rendering.scene import Scene
 
 _NEAR_M, _FAR_M = 0.3, 9.0
+_LEAST_SMEAR_M = 0.006  # about two pixels
 
 # Light is worked out at the vertices, which is far cheaper on a CPU than at every pixel.
 _LIT = """#version 330
@@ -33,17 +36,20 @@ void main() {
     gl_Position = view * vec4(position, 1.0);
 }"""
 _PLAIN = """#version 330
-in vec3 colour; out vec4 pixel;
-void main() { pixel = vec4(colour, 1.0); }"""
+uniform float opacity; in vec3 colour; out vec4 pixel;
+void main() { pixel = vec4(colour, opacity); }"""
 _TEXTURED = """#version 330
-uniform float contrast, offset;
+uniform float contrast, offset, pattern;
 in vec3 colour, place; in float matt; out vec4 pixel;
 void main() {
     vec3 p = place + offset;
     float grain = sin(190.0 * (p.y + p.z) + 4.0 * sin(7.0 * p.x) + 3.0 * sin(41.0 * (p.y - p.z)));
     float mottle = sin(5.0 * p.x + 2.0 * sin(6.0 * p.y + 3.0 * p.z)) * sin(4.0 * (p.y + p.z) + p.x);
     float wooden = matt * float(length(place.xy) < 1.2 && place.z > 0.7);
-    pixel = vec4(colour * (1.0 + 0.5 * contrast * (wooden * grain + mottle)), 1.0);
+    float tiles = float(place.z < 0.001) * sign(sin(10.0 * p.x) * sin(10.0 * p.y));
+    float stripes = float(max(abs(place.x), abs(place.y)) > 3.19) * sign(sin(30.0 * (p.x + p.y)));
+    float shade = 0.5 * contrast * (wooden * grain + mottle) + pattern * (tiles + stripes);
+    pixel = vec4(colour * (1.0 + shade), 1.0);
 }"""
 _FLAT = """#version 330
 uniform mat4 view; in vec3 position; out vec2 place;
@@ -85,11 +91,16 @@ class Renderer:
         self._gl, self._plain, self._textured, self._shadow = _opengl()
         self._scene, self._flip = Scene(performance, look), performance.flip
         self._owned: list[Any] = []
-        self._views = [_view_matrix(camera, self._flip) for camera in self.cameras]
+        self._lenses = [Lens(camera) for camera in self.cameras]
+        self._views = [_view_matrix(lens.pinhole, self._flip) for lens in self._lenses]
+        self._shutter, self._hand_m = look.shutter, performance.hand_m
+        self._plain["opacity"] = 1.0
         self._set_light(look)
         self._target = self._framebuffer()
         self._backgrounds = [self._draw_background(view) for view in range(len(self.cameras))]
         self._moving, self._moving_buffer = self._upload(self._scene.moving(0), self._plain)
+        objects = self._scene.objects(0)
+        self._objects = self._upload(objects, self._plain) if objects else None
         self._shadows, self._shadow_buffer = self._upload_shadows(self._scene.shadows_m(0))
 
     def __enter__(self) -> Self:
@@ -102,19 +113,53 @@ class Renderer:
             resource.release()
 
     def draw(self, frame: int, with_object: bool = True) -> list[Pixels]:
-        """One RGBA picture for each camera."""
-        self._moving_buffer.write(_geometry(self._scene.moving(frame, with_object)))
+        """One RGBA picture for each camera. A hand that moves far while the shutter is open is blurred."""
         self._shadow_buffer.write(self._scene.shadows_m(frame).astype(np.float32).tobytes())
+        before = max(frame - 1, 0)
+        smear_m = self._shutter * lengths(self._hand_m[frame] - self._hand_m[before]).max()
+        now = self._geometries(frame, with_object)
+        if smear_m < _LEAST_SMEAR_M:
+            pictures = self._draw_geometries(now)
+        else:
+            steps = [a - b for a, b in zip(now, self._geometries(before, with_object), strict=True)]
+            early, middle, late = (
+                self._draw_geometries([a + share * step for a, step in zip(now, steps, strict=True)])
+                for share in (-self._shutter / 3, 0.0, self._shutter / 3)
+            )
+            pictures = [
+                np.asarray(cv2.addWeighted(cv2.addWeighted(a, 0.5, c, 0.5, 0), 2 / 3, b, 1 / 3, 0), np.uint8)
+                for a, b, c in zip(early, middle, late, strict=True)
+            ]
+        return [lens.bend(picture) for lens, picture in zip(self._lenses, pictures, strict=True)]
+
+    def _geometries(self, frame: int, with_object: bool) -> list[Floats]:
+        meshes = self._scene.moving(frame), self._scene.objects(frame, with_object)
+        return [_geometry(mesh) for mesh in meshes if mesh]
+
+    def _draw_geometries(self, geometries: list[Floats]) -> list[Pixels]:
+        self._moving_buffer.write(geometries[0].tobytes())
+        if self._objects:
+            self._objects[1].write(geometries[1].tobytes())
         pictures = []
         for view, background in enumerate(self._backgrounds):
             self._gl.copy_framebuffer(self._target, background)
             self._aim(view, self._target)
             self._draw_shadows(self._shadows)
             self._moving.render()
+            if self._objects:
+                self._draw_objects(self._objects[0])
             picture = np.empty((SIZE_PX[1], SIZE_PX[0], 4), np.uint8)
             self._target.read_into(picture, components=4)
             pictures.append(picture)
         return pictures
+
+    def _draw_objects(self, triangles: Any) -> None:
+        self._plain["opacity"] = self._scene.object_opacity
+        self._gl.blend_equation = self._gl.FUNC_ADD
+        self._gl.enable(self._gl.BLEND)
+        triangles.render()
+        self._gl.disable(self._gl.BLEND)
+        self._plain["opacity"] = 1.0
 
     def _own(self, resource: Any) -> Any:
         self._owned.append(resource)
@@ -136,11 +181,12 @@ class Renderer:
                 look.ambient,
             )
         self._textured["contrast"], self._textured["offset"] = look.texture, look.seed % 97
+        self._textured["pattern"] = look.pattern
         shade = np.array(look.table) * look.light * (look.ambient + 0.3 * (1 - look.ambient))
         self._shadow["shade"], self._shadow["table"] = tuple(shade), (TABLE_WIDTH_M / 2, TABLE_DEPTH_M)
 
     def _upload(self, mesh: Mesh, program: Any) -> tuple[Any, Any]:
-        geometry = self._own(self._gl.buffer(_geometry(mesh), dynamic=True))
+        geometry = self._own(self._gl.buffer(_geometry(mesh).tobytes(), dynamic=True))
         colours = self._own(self._gl.buffer(mesh.colours.astype(np.float32).tobytes()))
         faces = self._own(self._gl.buffer(mesh.faces.astype(np.int32).tobytes()))
         content = [(geometry, "3f 3f", "position", "normal"), (colours, "4f", "paint")]
@@ -184,8 +230,8 @@ class Renderer:
         return background
 
 
-def _geometry(mesh: Mesh) -> bytes:
-    return np.concatenate([mesh.vertices_m, mesh.normals], axis=1, dtype=np.float32).tobytes()
+def _geometry(mesh: Mesh) -> Floats:
+    return np.concatenate([mesh.vertices_m, mesh.normals], axis=1, dtype=np.float32)
 
 
 def _view_matrix(camera: Camera, flip: Floats) -> bytes:

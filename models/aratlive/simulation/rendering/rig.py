@@ -35,7 +35,8 @@ def place_cameras(performance: Performance, look: Look) -> tuple[Camera, ...]:
         rotation = about(Z, 3 * lens[0]) @ np.array([right, np.cross(forward, right), forward])
         focal_px = _FOCAL_PX * zoom * (1 + 0.04 * lens[1])
         matrix = np.array([[focal_px, 0, SIZE_PX[0] / 2], [0, focal_px, SIZE_PX[1] / 2], [0, 0, 1]])
-        cameras.append(Camera(name, SIZE_PX, matrix, np.zeros(5), rotation, -rotation @ eye_m))
+        distortions = np.array([-look.barrel, 0, 0, 0, 0])
+        cameras.append(Camera(name, SIZE_PX, matrix, distortions, rotation, -rotation @ eye_m))
     return tuple(cameras)
 
 

@@ -8,7 +8,7 @@ from aratlive.models.arrays import Floats
 from aratlive.simulation.figure import kit
 from aratlive.simulation.figure.body import Body
 from aratlive.simulation.figure.kit import SHELF_TOP_M, TABLE_TOP_M, Layout, Thing
-from aratlive.simulation.figure.rotations import X, Y, Z
+from aratlive.simulation.figure.rotations import X, Y, Z, about
 from aratlive.simulation.rendering.look import Colour, Look
 from aratlive.simulation.rendering.meshes import Mesh, box, cup, join, sphere
 
@@ -28,7 +28,49 @@ def furnish(layout: Layout, body: Body, look: Look) -> Mesh:
     back_m = y_m + body.trunk_depth_m[0]
     parts += _on_legs((x_m - 0.22, back_m - 0.03), (x_m + 0.22, y_m + 0.3), seat_m, look.chair)
     parts.append(box((x_m - 0.2, back_m - 0.035, seat_m), (x_m + 0.2, back_m, seat_m + 0.42), look.chair))
-    return join(parts + _kit(layout, look))
+    if look.wheelchair:
+        parts += _wheels_and_arms(layout.seat_m, back_m, look)
+    if look.rest_of_kit and layout.thing:
+        parts += _rest_of_kit(layout, look, rng)
+    return join(parts + _kit(layout, look) + _clutter(look, rng))
+
+
+def _wheels_and_arms(seat_m: Floats, back_m: float, look: Look) -> list[Mesh]:
+    tyre = cup(0.3, 0.025, 0.03, 0, (0.12, 0.12, 0.13), 0.1).moved([0, 0, 0], about(Y, 90))
+    parts = []
+    for x_m in seat_m[X] + np.array([-0.27, 0.245]):
+        parts.append(tyre.moved([x_m, back_m + 0.08, 0.3]))
+        parts.append(
+            box((x_m, back_m, seat_m[Z] + 0.17), (x_m + 0.04, back_m + 0.28, seat_m[Z] + 0.2), look.chair)
+        )
+        parts.append(box((x_m, back_m - 0.03, 0.3), (x_m + 0.022, back_m - 0.008, 0.95), look.steel))
+        parts.append(box((x_m, back_m - 0.15, 0.93), (x_m + 0.025, back_m - 0.01, 0.955), look.chair))
+    return parts
+
+
+def _rest_of_kit(layout: Layout, look: Look, rng: np.random.Generator) -> list[Mesh]:
+    """In two rows at the table's far corner on the untested side, clear of both hands."""
+    others = [thing for thing in kit.THINGS.values() if thing != layout.thing and not thing.is_pinched]
+    places_m = [(x_m, y_m) for x_m in (-0.32, -0.2) for y_m in (0.22, 0.33, 0.43)]
+    chosen = rng.choice(len(others), len(places_m), replace=False)
+    return [
+        thing_mesh(others[index], look).moved([*place_m, TABLE_TOP_M + others[index].half_m[Z]])
+        for index, place_m in zip(chosen, places_m, strict=True)
+    ]
+
+
+def _clutter(look: Look, rng: np.random.Generator) -> list[Mesh]:
+    """Behind the cameras' places, so that it is background to each of them and hides nothing."""
+    parts = []
+    for _ in range(look.clutter):
+        size_m = rng.uniform([0.08, 0.08, 0.1], [0.3, 0.5, 0.6])
+        low_m = np.array(
+            [rng.choice([-3.18, 2.3]), rng.uniform(-2, 2), rng.choice([0, rng.uniform(0.3, 1.6)])]
+        )
+        parts.append(
+            box(low_m, low_m + size_m * [0.6, 1, 1], colorsys.hsv_to_rgb(*rng.uniform([0, 0, 0.15], 0.9)))
+        )
+    return parts
 
 
 def _walls(look: Look, rng: np.random.Generator) -> list[Mesh]:
@@ -90,8 +132,6 @@ def _kit(layout: Layout, look: Look) -> list[Mesh]:
     lid = cup(0.042, 0.006, 0.0015, kit.LID_FLOOR_M, look.lid, 0.2).moved([0, 0, -kit.LID_FLOOR_M + 0.0002])
     if thing.is_sphere:
         parts += [lid.moved(start_m), lid.moved(target_m)]
-    elif thing.kind == "glass":
-        parts.append(thing_mesh(thing, look).moved(layout.target_m))
     elif thing.kind in ("tube", "washer"):
         top_m = target_m + np.array([0.045, 0.05, -kit.LID_FLOOR_M])
         parts.append(box((start_m[X] - 0.045, start_m[Y] - 0.045, TABLE_TOP_M), top_m, look.shelf))
@@ -121,7 +161,14 @@ def thing_mesh(thing: Thing, look: Look) -> Mesh:
         colour = {"ball": look.ball, "marble": look.marble, "bearing": look.steel}[thing.kind]
         return sphere(radius_m, colour, 0.2 if thing.kind == "ball" else 0.7)
     if thing.kind == "glass":
-        mesh = cup(radius_m, 2 * half_height_m, 0.002, 0.035, look.tumbler, 0.3)
+        mesh = cup(
+            radius_m,
+            2 * half_height_m,
+            0.002,
+            0.035,
+            (0.9, 0.93, 0.95) if look.clear_glass else look.tumbler,
+            0.3,
+        )
     else:
         mesh = cup(radius_m, 2 * half_height_m, 0.0015 if thing.kind == "tube" else 0.011, 0, look.steel, 0.6)
     return mesh.moved([0, 0, -half_height_m])

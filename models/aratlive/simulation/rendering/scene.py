@@ -13,9 +13,10 @@ from aratlive.simulation.rendering import room
 from aratlive.simulation.rendering.look import Look
 from aratlive.simulation.rendering.meshes import Mesh, cup, join
 from aratlive.simulation.rendering.person import dress
-from aratlive.simulation.rendering.therapist import therapist_transforms
+from aratlive.simulation.rendering.therapist import has_therapist, therapist_transforms
 
 _UNDER_THE_FLOOR_M = np.array([0, 0, -1.0])
+_CLEAR_OPACITY = 0.25
 _WATER = (0.62, 0.72, 0.8)
 _FINGER_BONES = [(joint - 1, joint) for joint in range(2, 21) if joint % 4 != 1]
 _PALM_BONES = [(0, knuckle) for knuckle in (2, 5, 9, 13, 17)]
@@ -37,11 +38,13 @@ class Scene:
         pours = layout.thing is not None and layout.thing.kind == "glass"
         self._water = water(layout, motion.thing) if pours and motion.thing else None
 
+        self.object_opacity = _CLEAR_OPACITY if pours and look.clear_glass else 1.0
+
         transforms = bone_transforms(motion.trunk, motion.arm, motion.other_arm)
         moving, legs = dress(body, look.skin_tone, look.attire).split(slice(bones.SPINE, None))
         self._people = [(moving, transforms)]
         still = [legs.posed(transforms[0])]
-        if look.therapist:
+        if has_therapist(motion, look):
             transforms = therapist_transforms(motion, look)
             therapist = dress(body, look.therapist_skin_tone, look.therapist_attire, standing=True)
             arm, rest = therapist.split(slice(bones.RIGHT_ARM + bones.UPPER_ARM, bones.LEFT_ARM))
@@ -49,12 +52,9 @@ class Scene:
             still.append(rest.posed(transforms[0]))
         self.still_people = join(still)
 
-    def moving(self, frame: int, with_object: bool = True) -> Mesh:
-        """Has the same faces and colours in every frame."""
+    def moving(self, frame: int) -> Mesh:
+        """People and water. It has the same faces and colours in every frame."""
         parts = [person.posed(transforms[frame]) for person, transforms in self._people]
-        if self._thing and self._motion.thing:
-            centre_m = self._motion.thing.centre_m[frame] if with_object else _UNDER_THE_FLOOR_M
-            parts.append(self._thing.moved(centre_m, self._motion.thing.rotation[frame]))
         if self._water:
             lip_m, flowing, missing = self._water
             fall_m = lip_m[frame, Z] - TABLE_TOP_M - 0.002
@@ -63,6 +63,16 @@ class Scene:
             puddle = cup(radius_m, 0.001, radius_m / 2, 0.001, _WATER, 0.5)
             parts.append(stream.moved([*lip_m[frame, :2], TABLE_TOP_M + 0.002]))
             parts.append(puddle.moved([*lip_m[missing.argmax(), :2], TABLE_TOP_M + 0.001]))
+        return join(parts)
+
+    def objects(self, frame: int, with_object: bool = True) -> Mesh | None:
+        """The object, and the glass that is poured into. They are drawn last, since glass may be clear."""
+        if not (self._thing and self._motion.thing):
+            return None
+        centre_m = self._motion.thing.centre_m[frame] if with_object else _UNDER_THE_FLOOR_M
+        parts = [self._thing.moved(centre_m, self._motion.thing.rotation[frame])]
+        if self._water:
+            parts.append(self._thing.moved(self._motion.layout.target_m))
         return join(parts)
 
     def shelf_shadow_m(self) -> Floats:

@@ -1,4 +1,4 @@
-"""A therapist who stands by, and may reach towards the patient without touching."""
+"""A therapist who stands by, and may reach towards the patient, or hold their elbow."""
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from aratlive.simulation.figure.timeline import RATE_HZ, Track
 from aratlive.simulation.rendering.look import Look
 
 
+def has_therapist(motion: Motion, look: Look) -> bool:
+    return look.therapist or bool(motion.support.any())
+
+
 def therapist_transforms(motion: Motion, look: Look) -> Floats:
     """For the patient's own body, standing. Only the right arm moves."""
     rng = np.random.default_rng([look.seed, 5])
@@ -23,9 +27,13 @@ def therapist_transforms(motion: Motion, look: Look) -> Floats:
         ((0.5, 0.68), (0.4, 0.3, 0.98)) if motion.layout.thing else ((0.5, 0.33), (0.38, 0.0, 0.98)),
     ]
     stand_m, towards_m = (np.array(point_m) for point_m in places_m[rng.integers(len(places_m))])
+    helps = bool(motion.support.any())
+    if helps:
+        stand_m, towards_m = np.array([0.55, seat_y_m - 0.28]), motion.arm.joints_m[0, 1]
     origin_m = np.array([*stand_m + rng.uniform(-0.04, 0.04, 2), -body.standing_vertices_m[:, Z].min()])
     facing = about(Z, heading_deg(towards_m - origin_m) + rng.uniform(5, 25))
-    trunk_deg = np.tile([0, rng.uniform(8, 16) if look.therapist_reaches else 2, 0], (frames, 1))
+    lean_deg = rng.uniform(8, 16) if look.therapist_reaches else 2
+    trunk_deg = np.tile([0, 35 if helps else lean_deg, 0], (frames, 1))
     trunk = skeleton.pose_trunk(body, np.zeros(3), trunk_deg, np.tile([0.0, 15, 0], (frames, 1)))
     shoulder_m, girdle = trunk.shoulder(np.zeros(frames), np.zeros(frames))
     hanging_m = np.array([0.06, 0.08, -0.94 * (body.upper_arm_m + body.forearm_m)])
@@ -35,6 +43,10 @@ def therapist_transforms(motion: Motion, look: Look) -> Floats:
         start_s = rng.uniform(0, 0.45) * length_s
         reaching.to(1, start_s, 0.9)
         reaching.to(0, start_s + 0.9 + rng.uniform(0.1, 0.4) * length_s, 1.0)
+
+    shares = reaching.at(np.arange(frames) / RATE_HZ)
+    if helps:
+        shares, towards_m = motion.support, motion.arm.joints_m[:, 1] + [0.1, -0.07, 0.1]
 
     def arm(share: Floats) -> Arm:
         wrist_m = shoulder_m + hanging_m
@@ -46,8 +58,6 @@ def therapist_transforms(motion: Motion, look: Look) -> Floats:
             joints_m, girdle, rotation, hand.RELAXED + share[:, None, None] * (hand.FLAT - hand.RELAXED)
         )
 
-    transforms = facing @ bone_transforms(
-        trunk, arm(reaching.at(np.arange(frames) / RATE_HZ)), arm(np.zeros(frames))
-    )
+    transforms = facing @ bone_transforms(trunk, arm(shares), arm(np.zeros(frames)))
     transforms[..., 3] += origin_m
     return transforms
