@@ -23,7 +23,8 @@ from aratlive.models.perception.looks import find_palms, look_at_hand
 from aratlive.models.perception.patient_tracker import PatientTracker
 from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.study.bench.measure import measure
 from aratlive.study.bench.room import load_room
 from aratlive.v1 import assessment_pb2 as pb

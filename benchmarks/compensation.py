@@ -18,15 +18,15 @@ from aratlive.models.experts.evidence import Beliefs, Evidence
 from aratlive.models.experts.ratings import Ratings
 from aratlive.models.experts.uncertainty.agreement import calibration_error
 from aratlive.models.processes import on_all_cores
-from aratlive.models.protocol.elements import JUDGED
+from aratlive.models.protocol.items import JUDGED
 from aratlive.training.experts import TrainingJob, expert_beliefs, fit_expert
 
 SIGNS, RATERS, STEPS = ["trunk", "head", "elbow", "asymmetry", "shoulder"], ["R1", "R2"], 300
 PHASES, ELEMENTS = np.argwhere(JUDGED[0])[: len(SIGNS)].T
 
 
-def predict(job: tuple[TrainingJob, Evidence]) -> np.ndarray:
-    job, unseen = job
+def predict(work: tuple[TrainingJob, Evidence]) -> np.ndarray:
+    job, unseen = work
     return expert_beliefs(fit_expert(job), job.sources, unseen).elements[:, PHASES, ELEMENTS]
 
 
@@ -39,15 +39,13 @@ def main(folder: str) -> None:
         name: np.tile(values.to_numpy(np.float32)[:, None, None], (1, 4, 1))
         for name, values in measures.items()
     }
-    evidence = Evidence(
-        np.zeros(len(table), int), tokens, Beliefs.none(len(table)), np.zeros((len(table), 4))
-    )
+    evidence = Evidence(np.zeros(len(table), int), tokens, Beliefs.none(len(table)))
     ratings = Ratings.blank(len(table), len(RATERS))
     given = np.stack([marks.loc[rater].loc[table.index, SIGNS] for rater in RATERS], axis=-1)
     ratings.elements[:, PHASES, ELEMENTS] = given
     folds = list(LeaveOneGroupOut().split(table, groups=table["participant_id"]))
     jobs = [
-        (TrainingJob("signs", list(tokens), evidence[a], ratings[a].consensus(), STEPS), evidence[b])
+        (TrainingJob("by_phase", list(tokens), evidence[a], ratings[a].consensus(), STEPS), evidence[b])
         for a, b in folds
     ]
     chances = np.concatenate(on_all_cores(predict, jobs))[np.argsort(np.concatenate([b for _, b in folds]))]

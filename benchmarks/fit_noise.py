@@ -20,7 +20,8 @@ from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.patient_tracker import PatientTracker
 from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.simulation.noise import NOISE_FILE, DetectorNoise, Noise
 
 TRIALS = 12

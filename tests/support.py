@@ -46,10 +46,10 @@ def truth_of(name):
     return json.loads((RENDERED[name] / "truth.json").read_text())
 
 
-def run_cli(*arguments, **options):
+def run_cli(*arguments, timeout=400, **options):
     command = [*ARATLIVE, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, timeout=400, stdin=subprocess.DEVNULL, **options
+        command, capture_output=True, text=True, timeout=timeout, stdin=subprocess.DEVNULL, **options
     )
 
 

@@ -1,6 +1,5 @@
 """What users stored with an earlier release must open whole. See tests/data/released/README.md."""
 
-import json
 import shutil
 import sqlite3
 import subprocess
@@ -14,32 +13,34 @@ from aratlive.edge_client.delivery import resend_waiting
 from aratlive.edge_client.export.redcap import redcap
 from aratlive.edge_client.export.report import report_body
 from aratlive.edge_client.export.visits import full_visit
-from aratlive.models.experts.gathering import SOURCE_GROUPS
 from aratlive.models.experts.panel import load_checked, source_groups
+from aratlive.models.experts.ratings import Ratings
+from aratlive.models.experts.table import KINEMATICS, SKELETON
 from aratlive.models.protocol.elements import Element
-from aratlive.models.protocol.items import Phase
+from aratlive.models.protocol.vocabulary import Phase
+from aratlive.models.rules.opinions import task_opinion
 from aratlive.server.records.backup import back_up
 from aratlive.study.site.commands import _site_trial
 from aratlive.study.site.fetching import assessments, locate
 from aratlive.study.site.stored_ratings import stored_sheet
-from aratlive.training.replay import observable_evidence, replayed_attempt
+from aratlive.training.replay import replayed_attempt
+from aratlive.training.site import train_site
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 from tests.deployment import POSTGRES_BIN, Server
-from tests.support import ROOT, ask, performed, score_of, totals, update
+from tests.support import ROOT, ask, performed, run_cli, score_of, totals, update
 
 RELEASED = ROOT / "tests/data/released"
 STORED_TRIAL, STORED_FRAMES = "89bf2df0-b4e5-4a1d-9156-9ea04dd4415b", 150
 SPOOLED_PICTURES = "630e515e-e22b-4a0e-a29d-2b28e9de009e"
 SPOOLED_LANDMARKS = "75214a98-399c-42f9-880e-b0bfa97cd4bc"
-BUNDLE_SHA256 = "abd57ab0b74bf407ee47499a40d2da2335ac1a54f9c58f759d8a7af3b3816c52"
 
 
 @pytest.fixture(scope="module")
 def upgraded(tmp_path_factory):
-    """A client of today's server, at a site that has kept its records and its bundle."""
+    """A client of today's server, at a site that has kept its records."""
     data_dir = shutil.copytree(RELEASED / "database-1", tmp_path_factory.mktemp("released") / "data")
-    with Server(data_dir, "--bundle", RELEASED / "bundle-1") as server, Client(server.address) as client:
+    with Server(data_dir) as server, Client(server.address) as client:
         yield client
 
 
@@ -59,7 +60,8 @@ def test_database_1_lists_its_visit_and_gives_its_trial_as_it_was_stored(upgrade
     assert [len(joint.up_m) for joint in stored.trajectories.joints] == [STORED_FRAMES] * 28
 
 
-def test_database_1_gives_training_evidence(upgraded, bundle, tmp_path):
+def test_database_1_trains_a_bundle(upgraded, bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr("aratlive.training.site._FEWEST_STEPS", 30)
     sheet = stored_sheet(upgraded)
     (rated,) = sheet.trials
     assert rated.answers == {
@@ -68,20 +70,24 @@ def test_database_1_gives_training_evidence(upgraded, bundle, tmp_path):
         ("ann", (Phase.MTR, Element.TS)): 1,
     }
     (assessment,) = assessments(upgraded, sheet, locate(sheet, tmp_path), pb.TIME_RULE_FIVE_SECONDS)
-    trial = _site_trial(assessment)  # by `Motion.from_columns`
+    trial = _site_trial(assessment, rated)  # by `Motion.from_columns`
     assert len(trial.motion) == STORED_FRAMES
     columns = trial.motion.columns()
     for stored in assessment.movement:
         np.testing.assert_array_equal(columns[stored.name], stored.values, err_msg=stored.name)
 
-    attempt = replayed_attempt(bundle, trial.item, trial.time_limit_s, trial.motion)
+    attempt = replayed_attempt(bundle, bundle.errors, trial.item, trial.time_limit_s, trial.motion)
     assert [segment.phase for segment in attempt.segments] == [Phase.IP, Phase.T, Phase.MTR, Phase.PR]
-    groups = source_groups(bundle.composition)
-    evidence = observable_evidence(bundle, groups, attempt, trial.motion, trial.reels)
-    assert [group for group in groups if evidence.present(SOURCE_GROUPS[group]).any()] == [
-        "kinematics",
-        "skeleton",
-    ]
+    assert task_opinion(attempt).argmax() == assessment.task.score
+
+    ratings = Ratings.blank(30, 1)
+    ratings.task[:] = 2
+    result = train_site(
+        "old", [trial] * 30, np.arange(30) // 2, ratings, [KINEMATICS, SKELETON], None, bundle
+    )
+    result.bundle.save(tmp_path / "rebuilt")
+    assert result.is_better
+    assert source_groups(load_checked(tmp_path / "rebuilt").composition) == [KINEMATICS]
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -157,8 +163,7 @@ def test_a_backup_before_the_upgrade_leaves_database_1_as_it_is(tmp_path):
             assert connection.execute("SELECT * FROM alembic_version").fetchall() == [("1",)]
 
 
-def test_bundle_1_loads_under_the_checksum_that_a_visit_may_have_pinned():
-    folder = RELEASED / "bundle-1"
-    bundle = load_checked(folder)
-    assert bundle.card.sha256 == json.loads((folder / "card.json").read_bytes())["sha256"]
-    assert bundle.digest == BUNDLE_SHA256
+def test_bundle_1_is_refused_with_the_command_that_rebuilds_it(tmp_path):
+    result = run_cli("serve", "--bundle", RELEASED / "bundle-1", "--listen", "127.0.0.1:0")
+    assert result.returncode == 1
+    assert "`aratlive train --out NEW_FOLDER`" in result.stderr

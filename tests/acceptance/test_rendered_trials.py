@@ -53,27 +53,43 @@ def test_phase_boundaries(rendered_events, name):
     assert np.median(np.abs(errors_s)) < 0.1
 
 
+def phase_estimates(events):
+    """By phase: as first sent, and in the assessment."""
+    first, now_s = {}, 0
+    for event in events:
+        if event.HasField("ack"):
+            now_s = event.ack.time_s
+        elif event.HasField("phase_scored") and phase_name(event.phase_scored) not in first:
+            first[phase_name(event.phase_scored)] = event.phase_scored.estimate
+            assert now_s - event.phase_scored.end_s < 0.45
+    return first, {phase_name(phase): phase.estimate for phase in events[-1].assessment.phases}
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
         ("normal", {"IP": 3, "T": 3, "MTR": 3, "PR": 3}),
         ("trunk-lean", {"MTR": 2}),
-        ("slow", {"T": 2, "MTR": 2}),
-        ("lift-only", {"T": 3, "MTR": 1}),
-        ("empty-hand", {"IP": 3, "T": 1}),
+        ("slow", {"IP": 3, "PR": 3}),
+        ("lift-only", {"MTR": 1}),
+        ("empty-hand", {"IP": 3}),
     ],
 )
 def test_each_phase_is_scored_right_the_first_time_and_while_streaming(rendered_events, name, expected):
-    events, first, now_s = rendered_events(name), {}, 0
-    for event in events:
-        if event.HasField("ack"):
-            now_s = event.ack.time_s
-        elif event.HasField("phase_scored") and phase_name(event.phase_scored) not in first:
-            first[phase_name(event.phase_scored)] = score_of(event.phase_scored.estimate)
-            assert now_s - event.phase_scored.end_s < 0.45
-    final = {phase_name(phase): score_of(phase.estimate) for phase in events[-1].assessment.phases}
-    assert expected.items() <= first.items()
-    assert expected.items() <= final.items()
+    for estimates in phase_estimates(rendered_events(name)):
+        assert {phase: score_of(estimates[phase]) for phase in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "phase", "score", "times_reported"),
+    [("lift-only", "T", 3, 1), ("empty-hand", "T", 1, 1), ("slow", "T", 3, 0), ("slow", "MTR", 3, 0)],
+)
+def test_a_phase_too_close_to_call_at_the_stated_risk_is_likeliest_right(
+    rendered_events, name, phase, score, times_reported
+):
+    estimates = [found[phase] for found in phase_estimates(rendered_events(name))]
+    assert [np.argmax(estimate.probabilities) for estimate in estimates] == [score, score]
+    assert [score_of(estimate) for estimate in estimates].count(score) >= times_reported
 
 
 def test_completed_is_sent_once_and_only_for_a_finished_task(rendered_events):

@@ -13,7 +13,7 @@ from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.stages import Room, stage_of
 from aratlive.edge_client.visit.state import VisitState
 from aratlive.models.errors import InputError
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 from tests.support import ROOT, ask
 
 ANN = Author("Ann")

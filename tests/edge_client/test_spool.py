@@ -25,7 +25,7 @@ from aratlive.edge_client.visit import actions
 from aratlive.edge_client.visit.changes import Author
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.state import VisitState
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import assessment_pb2 as pb
 from tests.deployment import Link, Server, free_address
 from tests.support import ask, black_trial, new_visit, reason_codes, run_cli, send, without_id, write_video
@@ -228,7 +228,7 @@ def test_a_failed_assess_that_is_run_again_is_stored_once(site, clip, tmp_path):
 
 def test_with_the_disk_full_nobody_is_told_that_the_trial_is_kept(clip):
     script = (
-        "import resource; from aratlive.edge_client.cli import main; "
+        "import resource; from aratlive.cli.main import main; "
         "resource.setrlimit(resource.RLIMIT_FSIZE, (2**14, 2**14)); main()"
     )
     arguments = ["assess", clip, *BALL, "--server", "127.0.0.1:1", "--retry-for", "0.2"]

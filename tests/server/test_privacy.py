@@ -102,7 +102,7 @@ def test_a_backup_that_is_killed_leaves_nothing_under_its_name(tmp_path):
     Database(tmp_path / "data").engine.dispose()
     arguments = ["backup", tmp_path / "copy.sqlite", "--data-dir", tmp_path / "data"]
     script = (
-        "import resource, signal; from aratlive.edge_client.cli import main; "
+        "import resource, signal; from aratlive.cli.main import main; "
         "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); "
         "resource.setrlimit(resource.RLIMIT_FSIZE, (2**16, 2**16)); main()"
     )

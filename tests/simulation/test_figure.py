@@ -6,7 +6,8 @@ import pytest
 from aratlive.models.arrays import lengths
 from aratlive.models.errors import InputError
 from aratlive.models.perception.landmarks import ARMS, HAND_BONES, MIRRORED
-from aratlive.models.protocol.items import ITEMS, Phase, Side
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import Phase, Side
 from aratlive.simulation.figure.body_cache import load_body
 from aratlive.simulation.figure.patient import sample_patient
 from aratlive.simulation.figure.performance import Performance, perform
@@ -57,6 +58,7 @@ def test_a_healthy_arm_scores_three_and_passes_through_every_phase(item):
         ("block-5cm", "failed-release", 2, "release"),
         ("block-2.5cm", "fumbled-release", 2, "release"),
         ("ball", "other-hand", 2, "other-hand"),
+        ("ball", "therapist-helps", 2, "therapist-helps"),
         ("pour", "spill", 2, "spill"),
         ("hand-on-head", "no-movement", 0, "no-movement"),
         ("hand-behind-head", "stop-short", 1, "target-not-reached"),
@@ -167,7 +169,27 @@ def test_sampled_patients_cover_every_score_and_element(sampled):
     assert np.bincount([done.truth.score for done in sampled]).min() >= 10
     faults = [elements for done in sampled for elements in done.truth.impaired.values()]
     assert {name for elements in faults for name, present in elements.items() if present} == set(ELEMENTS)
-    assert max(done.times_s[-1] for done in sampled) < 12.1
+
+
+def test_completed_trials_crowd_round_the_limit_and_failed_ones_go_on(sampled):
+    carried = [done for done in sampled if done.object_m is not None and done.item_name != "pour"]
+    times_s = [done.truth.measures["time_s"] for done in carried if done.truth.score >= 2]
+    assert np.quantile(times_s, [0.1, 0.5]) == pytest.approx([3.3, 4.5], abs=0.6)
+    failures = [done for done in sampled if done.truth.score < 2 and "wrong-fingers" not in done.events]
+    assert np.quantile([done.times_s[-1] for done in failures], 0.1) > 10
+    assert np.median([len(done.truth.spans) for done in failures]) > 3
+    assert max(done.times_s[-1] for done in sampled) <= 60
+
+
+def test_a_second_try_has_its_own_clock():
+    truth = trial("block-5cm", "second-try").truth
+    assert [span.phase for span in truth.spans].count(Phase.IP) == 2
+    assert (truth.score, truth.best_spans[Phase.IP]) == (3, truth.spans[-4])
+
+
+def test_slowness_lowers_the_task_and_no_phase():
+    truth = trial("block-5cm", "slowness").truth
+    assert (truth.score, set(truth.phase_scores.values())) == (2, {3})
 
 
 def test_bad_requests_are_explained():

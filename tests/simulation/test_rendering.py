@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.protocol.items import ITEMS, Side
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.simulation.figure.patient import sample_patient
 from aratlive.simulation.figure.performance import perform
 from aratlive.simulation.rendering.look import sample_look
@@ -23,6 +24,7 @@ PATIENT = sample_patient(0, [3])
 GREY = (0.6, 0.6, 0.6)
 # Nothing else in the room is anywhere near the ball's colour.
 LOOK = replace(sample_look(1), ball=(0, 1, 0), table=GREY, lid=GREY, therapist=True, dropped_share=0.1)
+LOOK = replace(LOOK, clutter=0, rest_of_kit=False, barrel=0.2)
 
 
 def greens(picture):
@@ -45,6 +47,7 @@ def test_the_saved_truth_projects_onto_the_ball_in_the_saved_videos(folder):
             entry["name"],
             tuple(entry["size"]),
             np.array(entry["matrix"]),
+            np.array(entry["distortions"]),
             rotation=cv2.Rodrigues(np.array(entry["rotation"]))[0],
             translation_m=np.array(entry["translation"]),
         )

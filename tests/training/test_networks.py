@@ -7,7 +7,7 @@ import torch
 
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.evidence import Beliefs, Evidence
-from aratlive.models.experts.skeleton_clips import CLIP_FRAMES, NODES
+from aratlive.models.experts.skeleton_clips import CHANNELS, CLIP_FRAMES, NODES
 from aratlive.models.phases.features import FEATURE_COUNT
 from aratlive.models.runtime.bundle import WindowLayout
 from aratlive.models.runtime.ort import open_session, run_named
@@ -26,9 +26,9 @@ from aratlive.training.export import (
 )
 from aratlive.training.grasp import fit_grasp
 from aratlive.training.imputer import Imputer
-from aratlive.training.mmta import MultiMembershipAttention, Segmenter
+from aratlive.training.mmta import MultiMembershipAttention, Segmenter, focal_loss
 from aratlive.training.optimise import optimise
-from aratlive.training.saft import ordinal_focal_loss
+from aratlive.training.saft import Saft, ordinal_focal_loss
 from aratlive.training.spotter import Spotter, fit_spotter
 from tests.support import ROOT, needs_egl, run_cli, tiny_backbone
 
@@ -54,7 +54,7 @@ def random_evidence(trials):
         values[rng.random((trials, 4)) < 0.3] = np.nan
     rules = Beliefs.none(trials)
     rules.task[:] = 0.25
-    return Evidence(rng.integers(4, size=trials), tokens, rules, np.zeros((trials, 4)))
+    return Evidence(rng.integers(4, size=trials), tokens, rules)
 
 
 def test_training_leaves_the_callers_arithmetic_as_it_was():
@@ -87,7 +87,7 @@ def test_the_exported_segmenter_equals_torch_at_any_length():
         assert_onnx_equals_torch(open_session(graph), model, ("features", "valid"), inputs)
 
 
-@pytest.mark.parametrize("name", ["saft", "fused"])
+@pytest.mark.parametrize("name", ["saft", "by_phase"])
 def test_an_expert_is_exported_exactly_ignores_missing_sources_and_can_be_read_back(name):
     evidence, sources = random_evidence(40), ["arm", "skeleton_top"]
     job = TrainingJob(name, sources, evidence, evidence.rules, steps=20)
@@ -108,25 +108,43 @@ def test_saft_leans_on_the_token_that_holds_the_answer():
     clue = evidence.tokens["skeleton_top"][:, 2] = np.random.default_rng(1).normal(size=(1500, 3))
     targets = replace(evidence.rules, task=np.eye(4)[np.where(clue[:, 0] > 0, 3, 1)])
     model = fit_expert(TrainingJob("saft", sources, evidence, targets, steps=150))
-    _, reliance = model(*map(torch.from_numpy, evidence.network_inputs(sources).values()))
+    *_, reliance = model(*map(torch.from_numpy, evidence.network_inputs(sources).values()))
     torch.testing.assert_close(reliance.sum((1, 2)), torch.ones(1500))
     assert np.unravel_index(int(reliance.mean(0).argmax()), (4, 2)) == (2, 1)
 
 
 @torch.no_grad()
+def test_saft_scores_a_phase_without_the_later_ones_but_with_the_earlier():
+    evidence, sources = random_evidence(20), ["arm", "skeleton_top"]
+    model = Saft({name: evidence.tokens[name] for name in sources}).eval()
+    tokens, present, subscale = map(torch.from_numpy, evidence.network_inputs(sources).values())
+    whole = model(tokens, present, subscale)[1]
+    as_t_ends = model(tokens, present * torch.tensor([1, 1, 0, 0])[:, None], subscale)[1]
+    without_ip = model(tokens, present * torch.tensor([0, 1, 1, 1])[:, None], subscale)[1]
+    torch.testing.assert_close(as_t_ends[:, :2], whole[:, :2])
+    assert not torch.allclose(without_ip[:, 1], whole[:, 1], atol=1e-3)
+
+
+def test_the_focal_loss_is_the_papers():
+    logits, chances = torch.tensor([[0.9, 0.1], [0.5, 0.5]]).log(), torch.tensor([0.9, 0.5])
+    expected = -0.25 * (1 - chances) ** 2 * chances.log()
+    torch.testing.assert_close(focal_loss(logits, torch.zeros(2, dtype=torch.long)), expected)
+
+
+@torch.no_grad()
 def test_each_channel_of_the_graph_convolution_has_its_own_topology():
-    layer, nodes = RefinedGraphConvolution([0, 0, 1]), torch.randn(1, 2, 3, 16)
-    query, key = layer.relation(nodes.mean(1))[0].reshape(3, 2, 3, 4).unbind(1)
+    layer, nodes = RefinedGraphConvolution([0, 0, 1]), torch.randn(1, 2, 3, 32)
+    query, key = layer.relation(nodes.mean(1))[0].reshape(3, 2, 3, 8).unbind(1)
     relation = torch.tanh(query[:, None] - key[None])
     topology = layer.topology[..., None] + layer.refinement * torch.einsum(
         "uvsr,scr->suvc", relation, layer.to_channels
     )
-    expected = torch.einsum("suvc,tvsc->tuc", topology, layer.value(nodes)[0].reshape(2, 3, 3, 16))
+    expected = torch.einsum("suvc,tvsc->tuc", topology, layer.value(nodes)[0].reshape(2, 3, 3, 32))
     torch.testing.assert_close(layer(nodes)[0], expected)
 
 
 def test_the_exported_ctr_gcn_equals_torch():
-    model, inputs = CtrGcn(), [torch.randn(1, 2, CLIP_FRAMES, NODES, 6)]
+    model, inputs = CtrGcn(), [torch.randn(1, CLIP_FRAMES, NODES, CHANNELS)]
     assert_onnx_equals_torch(open_session(export_ctr_gcn(model)), model, ("clips",), inputs)
 
 
@@ -158,15 +176,17 @@ def test_the_loss_minds_a_far_miss_more_than_a_near_one():
     assert ordinal_focal_loss(far, truth) > 1.3 * ordinal_focal_loss(near, truth)
 
 
-def test_the_simulation_is_seeded():
-    first, again, other = (patient_trials(number)[0].motion.values for number in (1, 1, 2))
+def test_the_simulation_is_seeded(bundle):
+    first, again, other = (patient_trials(bundle.errors, number)[0].motion.values for number in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
+@needs_egl
 @pytest.mark.slow
 def test_one_command_builds_a_bundle_that_loads(tmp_path):
-    steps = ["--segmenter-steps", 80, "--skeleton-steps", 20, "--expert-steps", 20]
-    result = run_cli("rebuild", "--out", tmp_path, "--keep-picture-networks", "--patients", 20, *steps)
+    steps = ["--segmenter-steps", 150, "--skeleton-steps", 20, "--expert-steps", 20]
+    trials = ["--renders", 22, "--patients", 20]
+    result = run_cli("rebuild", "--out", tmp_path, "--keep-picture-networks", *trials, *steps, timeout=1800)
     assert result.returncode == 0, result.stderr
     assert Bundle.load(tmp_path).card.figures["median_boundary_error_s"] < 0.4

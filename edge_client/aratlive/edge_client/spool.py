@@ -19,7 +19,7 @@ from aratlive.edge_client.sources.source import Step
 from aratlive.edge_client.spool_file import HEADER, MAGIC, Record, framed, read_contents
 from aratlive.models.errors import AratliveError, InputError
 from aratlive.models.folders import data_dir, sync_folder, sync_to_disk
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.v1 import assessment_pb2 as pb
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.phases.stream import SegmenterNetwork
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.models.protocol.reasons import Reason, ReasonCode
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.trial_bounds import EndCheck
@@ -56,6 +56,7 @@ class Outcome:
     lift_off_s: float | None
     put_down_s: float | None
     object_spans: list[ObjectSpan]
+    view_residuals_m: Mapping[int, list[tuple[float, Floats]]]  # see BodyEstimator.residuals_m
 
 
 class Trial:
@@ -84,7 +85,10 @@ class Trial:
             self.recorder.reels,
             self.stopwatch,
         )
-        self._triangulator, self._motion_recorder = PoseTriangulator(setup), MotionRecorder(setup)
+        self._triangulator, self._motion_recorder = (
+            PoseTriangulator(setup),
+            MotionRecorder(setup, bundle.errors),
+        )
         self._rig, self._feeds = RigCheck(setup), FeedCheck(setup)
         self._pictures, self._ending = PictureLog(setup), EndCheck()
         self._pose: Pose | None = None
@@ -128,13 +132,13 @@ class Trial:
         return [*self._ending.blind_spots(self.resampler.motion, attempt, score), *unseen]
 
     def finish(self, interrupted: bool) -> Outcome:
-        faults = self._rig.faults()
+        blockers = self._rig.mismatches()
         if interrupted:
-            faults.insert(0, Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."))
+            blockers.insert(0, Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."))
         filled, imputed = impute(self._bundle, self.resampler.motion)
-        pose, origin_m = self._pose, self._motion_recorder.skeleton.origin_m
+        pose, origin_m = self._pose, self._motion_recorder.origin_m
         last_events = [] if interrupted else self.scorer.close_phases()
-        assessment = self.scorer.assess(faults, filled, partial(self._missing_evidence, interrupted))
+        assessment = self.scorer.assess(blockers, filled, partial(self._missing_evidence, interrupted))
         notes = [note for note in self._pictures.notes() if note not in assessment.reasons]
         return Outcome(
             last_events,
@@ -147,4 +151,5 @@ class Trial:
             else Trajectories(filled, imputed, origin_m, pose.axes.rows),
             *lift_and_put_down_s(self.resampler.motion),
             object_spans(self.resampler.motion) if self.setup.item.has_object else [],
+            body.estimator.residuals_m if (body := self._motion_recorder.body) else {},
         )

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aratlive.models.arrays import Floats, Ints
-from aratlive.models.protocol.items import ITEMS, Item, Phase, Side
+from aratlive.models.protocol.items import ITEMS, Item
+from aratlive.models.protocol.vocabulary import Phase, Side
+from aratlive.models.state.detector_errors import DetectorErrors
 from aratlive.models.state.record import Motion
 from aratlive.simulation.figure.patient import sample_patient
 from aratlive.simulation.figure.performance import perform
 from aratlive.simulation.observer import observe
-from aratlive.simulation.raters import Rating, rate
 from aratlive.simulation.variation import vary
 
 _TRIALS_PER_PATIENT = 5
 _FIRST_SEED = 3_000_000
+_SEVERAL_TRIES_S, _ONE_TRY_S = 12.0, 2.0  # further tries cost as much as new trials, and teach less
 # A gross movement is three items of 19 but needs as much to learn from as the rest.
 _ITEM_ODDS = np.array([1.0 if item.has_object else 2.0 for item in ITEMS])
 
@@ -29,28 +31,29 @@ class LabelledTrial:
     labels: Ints
     score: int
     phase_scores: Mapping[Phase, int]
-    ratings: list[Rating]
+    impaired: Mapping[Phase, Mapping[str, bool]]
     true_hand_m: Floats
 
 
-def patient_trials(number: int) -> list[LabelledTrial]:
+def patient_trials(errors: DetectorErrors, number: int) -> list[LabelledTrial]:
     seed = _FIRST_SEED + number
     rng, patient = np.random.default_rng(seed), sample_patient(seed)
     trials = []
     for index in rng.choice(len(ITEMS), _TRIALS_PER_PATIENT, replace=False, p=_ITEM_ODDS / _ITEM_ODDS.sum()):
         item, side = ITEMS[index], list(Side)[number % 2]
-        if not item.has_object and rng.random() < 0.4:  # an unimpaired arm can be far quicker than the script
-            performer = replace(patient, pace=patient.pace * rng.uniform(0.3, 0.8))
-        else:
-            performer = patient
+        # People with no impairment can be far quicker than a patient.
+        performer = (
+            replace(patient, pace=patient.pace * rng.uniform(0.3, 0.8)) if rng.random() < 0.3 else patient
+        )
+        longest_s = _SEVERAL_TRIES_S if rng.random() < 0.3 else _ONE_TRY_S
         rest_s = rng.uniform(0.1, 1.2) if rng.random() < 0.55 else None
-        performance = vary(perform(performer, item.name, side, seed, rest_s=rest_s), rng)
-        motion, truth = observe(item, performance, rng), performance.truth
+        performance = vary(perform(performer, item.name, side, seed, rest_s=rest_s, longest_s=longest_s), rng)
+        motion, truth = observe(item, performance, errors, rng), performance.truth
         hand_m = performance.hand_m.astype(np.float32)
         labels = truth.labels[: len(motion)]
         trials.append(
             LabelledTrial(
-                number, item, side, motion, labels, truth.score, truth.phase_scores, rate(truth, rng), hand_m
+                number, item, side, motion, labels, truth.score, truth.phase_scores, truth.impaired, hand_m
             )
         )
     return trials

@@ -11,7 +11,8 @@ import numpy as np
 
 from aratlive.models.errors import InputError
 from aratlive.models.processes import on_all_cores
-from aratlive.models.protocol.items import ITEMS, Side
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.simulation.figure.body import EVALUATION_BODIES, TRAINING_BODIES
 from aratlive.simulation.figure.body_cache import load_body
 from aratlive.simulation.figure.patient import BEHAVIOURS, behaviours_for, sample_patient

@@ -8,7 +8,8 @@ from aratlive.models.arrays import Floats, Pixels
 from aratlive.models.perception.landmarks import FINGERTIPS
 from aratlive.models.perception.objects.crops import CROP_PX, cut, whole_pixel_crop
 from aratlive.models.perception.objects.grasp import GRASP_SIDE_M
-from aratlive.models.protocol.items import ITEMS, Finger, Phase, Side
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import Finger, Phase, Side
 from aratlive.simulation.figure.patient import sample_patient
 from aratlive.simulation.figure.performance import perform
 from aratlive.simulation.object_crops import STORED_PX, as_filmed, varied_look

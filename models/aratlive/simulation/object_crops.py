@@ -13,12 +13,14 @@ import simplejpeg
 
 from aratlive.models.arrays import Floats, Pixels
 from aratlive.models.perception.objects.crops import CROP_PX, cut, whole_pixel_crop
-from aratlive.models.protocol.items import ITEMS, OBJECT_KINDS, Item, Side
+from aratlive.models.protocol.items import CATALOGUE, ITEMS, Item
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.simulation.figure.patient import sample_patient
 from aratlive.simulation.figure.performance import perform
 from aratlive.simulation.rendering.look import Look, sample_look
 from aratlive.simulation.rendering.renderer import Renderer
 
+OBJECT_KINDS = tuple(dict.fromkeys(thing.noun for thing in CATALOGUE.objects.values()))
 STORED_PX = 120  # larger than the network's input, so that training can shift and scale
 _MOMENTS = 9
 _VISIBLE_CONTRAST, _VISIBLE_PX, _VISIBLE_SHARE = 8, 3, 0.06
@@ -37,7 +39,7 @@ class ObjectCrop:
 
 def crop_side_m(item: Item) -> float:
     """Tight round a small object, so that it still covers a few pixels."""
-    return 0.28 if item.object_kind == "tube" else 0.15 + 2 * item.object_size_m
+    return 0.28 if item.noun == "tube" else 0.15 + 2 * item.object_size_m
 
 
 def varied_look(seed: int, rng: np.random.Generator) -> Look:
@@ -61,7 +63,7 @@ def object_crops(scene: int) -> list[ObjectCrop]:
     seed = _FIRST_SEED + scene
     rng = np.random.default_rng(seed)
     kind = (*OBJECT_KINDS, "block", "block", "tube", "marble")[scene % 12]
-    items = [item for item in ITEMS if item.object_kind == kind]
+    items = [item for item in ITEMS if item.noun == kind]
     item, look = items[rng.integers(len(items))], varied_look(seed, rng)
     performance = perform(sample_patient(seed), item.name, list(Side)[rng.integers(2)], seed)
     assert performance.object_m is not None

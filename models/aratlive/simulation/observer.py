@@ -20,22 +20,20 @@ from aratlive.models.perception.landmarks import (
     ViewLandmarks,
 )
 from aratlive.models.perception.objects.detection import ObjectDetection
-from aratlive.models.perception.objects.grasp import SMALL_OBJECTS
-from aratlive.models.perception.pose_triangulator import PoseTriangulator
+from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.items import Finger, Item, Side
-from aratlive.models.state.joint_centres import offsets_m
-from aratlive.models.state.record import BODY_JOINTS, JOINTS, RATE_HZ, Motion
-from aratlive.models.state.recorder import MotionRecorder
-from aratlive.models.state.resampler import Resampler
+from aratlive.models.protocol.items import Item
+from aratlive.models.protocol.vocabulary import Side
+from aratlive.models.state.detector_errors import DetectorErrors
+from aratlive.models.state.record import RATE_HZ, Motion
+from aratlive.models.state.replay import replayed_motion
 from aratlive.simulation.figure.performance import Performance
 from aratlive.simulation.noise import Noise, fitted_noise
 
 # Not fitted: these stand for whatever follows the object, and for the networks' own guesses at depth.
 _OBJECT_NOISE = Noise(0.0, 0.002, 0.001)
 _BODY_SHAPE_NOISE, _HAND_SHAPE_NOISE = Noise(0.02, 0.015, 0.004), Noise(0.008, 0.008, 0.003)
-_GRASP_LOGIT, _GRASP_SIGMA = 3.0, 1.6
-_HIKE_FOLLOWED, _HEAD_DROP_BIAS_M = 0.3, 0.025
+_HIKE_FOLLOWED = (0.1, 0.7)  # the least and greatest share of a shoulder's hike that the body network shows
 _WANDER_FRAMES = 15
 _AIM_M = np.array([0, 0, 0.95])
 
@@ -65,14 +63,14 @@ def _camera(
 
 def _rig(side: Side, rng: np.random.Generator) -> _Rig:
     tested, kind = 1 if side is Side.LEFT else -1, rng.random()
-    if kind < 0.5:
+    if kind < 0.6:
         views = [
             ("ipsilateral", 90 * tested, 8, 1.0),
             ("top", 0, 82, 1.0),
             ("contralateral", -90 * tested, 8, 2.5),
         ]
         return _Rig([_camera(*view, rng) for view in views], [0, 1, 2][: rng.integers(2, 4)], [1, 2])
-    if kind < 0.65:
+    if kind < 0.7:
         pair = [
             _camera(name, sign * rng.uniform(18, 50), 12, 1.0, rng) for name, sign in (("a", 1), ("b", -1))
         ]
@@ -164,41 +162,27 @@ def _detections(
     return detections
 
 
-def _grasp_logits(movement: Performance, rng: np.random.Generator) -> Floats:
-    answers = movement.truth.answers
-    truths = [answers.pads_used is not False, *(answers.finger == finger.name.lower() for finger in Finger)]
-    return np.asarray(_GRASP_LOGIT * (2 * np.array(truths) - 1) + rng.normal(0, _GRASP_SIGMA, len(truths)))
-
-
-def _as_detectors_place(movement: Performance) -> Performance:
-    """They do not put their landmarks at the joints' centres, and they barely follow a shoulder's hike."""
-    arm, other = ARMS[movement.side], ARMS[movement.side.other]
-    pose_m, to_patient = movement.pose_m.copy(), np.array([[0, 1, 0], [movement.flip[0], 0, 0], [0, 0, 1]])
-    body = [arm.shoulder, arm.elbow, other.shoulder]
-    joints_m = np.zeros((len(pose_m), len(JOINTS), 3))
-    joints_m[:, : len(body)], joints_m[:, len(BODY_JOINTS) :] = pose_m[:, body], movement.hand_m
-    errors_m = -offsets_m(joints_m @ to_patient.T) @ to_patient
+def _with_hike_understated(movement: Performance, rng: np.random.Generator) -> Performance:
+    arm, other, pose_m = ARMS[movement.side], ARMS[movement.side.other], movement.pose_m.copy()
     hike_m = pose_m[:, arm.shoulder, 2] - pose_m[:, other.shoulder, 2]
-    errors_m[:, 0, 2] -= (1 - _HIKE_FOLLOWED) * (hike_m - hike_m[0])
-    raised = np.clip((pose_m[:, arm.wrist, 2] - pose_m[0, arm.wrist, 2]) / 0.5, 0, 1)
-    pose_m[:, :11, 2] -= _HEAD_DROP_BIAS_M * raised[:, None]
-    pose_m[:, body] += errors_m[:, : len(body)]
-    return replace(movement, pose_m=pose_m, hand_m=movement.hand_m + errors_m[:, len(BODY_JOINTS) :])
+    pose_m[:, arm.shoulder, 2] -= (1 - rng.uniform(*_HIKE_FOLLOWED)) * (hike_m - hike_m[0])
+    return replace(movement, pose_m=pose_m)
 
 
-def observe(item: Item, movement: Performance, rng: np.random.Generator) -> Motion:
-    movement = _as_detectors_place(movement)
+def observe(item: Item, movement: Performance, errors: DetectorErrors, rng: np.random.Generator) -> Motion:
+    """The grasp network reads pictures, so it has nothing to say here."""
+    movement = _with_hike_understated(movement, rng)
     rig, level = _rig(movement.side, rng), rng.lognormal(-0.3, 0.45)
     bodies = {view: _bodies(movement, rig.cameras[view], level, rng) for view in rig.body_views}
     hands = {view: _hands(movement, rig.cameras[view], level, rng) for view in rig.hand_views}
     detections = _detections(item, movement, rig, level, rng)
-    grasp = _grasp_logits(movement, rng) if item.object_kind in SMALL_OBJECTS else None
     cameras = rig.cameras if len(rig.cameras) > 1 else [Camera.uncalibrated("only", rig.cameras[0].size_px)]
     # People test with whatever is to hand, so the object may not be the size that the item says.
-    if rng.random() < 0.2:
-        item = replace(item, object_size_m=item.object_size_m * rng.lognormal(0, 0.4))
+    if item.object and rng.random() < 0.2:
+        size_m = item.object.size_m * rng.lognormal(0, 0.4)
+        item = replace(item, object=item.object.model_copy(update={"size_m": size_m}))
     setup = TrialSetup(item, movement.side, tuple(cameras))
-    reconstruction, gauge, resampler = PoseTriangulator(setup), MotionRecorder(setup), Resampler()
+    observations = []
     stride = int(rng.choice([1, 2, 3], p=[0.85, 0.1, 0.05]))
     for frame in range(0, len(movement.pose_m), stride):
         seen_hands = {view: track[frame] for view, track in hands.items()}
@@ -207,8 +191,5 @@ def observe(item: Item, movement: Performance, rng: np.random.Generator) -> Moti
             ViewLandmarks(bodies[view][frame] if body_due and view in bodies else None, seen_hands.get(view))
             for view in range(len(cameras))
         ]
-        time_s = frame / RATE_HZ
-        resampler.push(
-            time_s, gauge.step(time_s, reconstruction.step(time_s, views), detections[frame], grasp)
-        )
-    return Motion(resampler.motion.values.astype(np.float32))
+        observations.append(Observation(frame / RATE_HZ, views, detection=detections[frame]))
+    return replayed_motion(setup, errors, observations)[0]

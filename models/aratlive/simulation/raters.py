@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.protocol.items import Phase
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.simulation.figure.truth import TRUNK_TRAVEL_M, Truth
 
 RATERS, _RATERS_A_TRIAL = 5, 2

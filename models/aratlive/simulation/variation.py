@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aratlive.models.perception.landmarks import ARMS
-from aratlive.models.protocol.items import Phase, Side
+from aratlive.models.protocol.vocabulary import Phase, Side
 from aratlive.simulation.figure.performance import Performance
 
 _ELSEWHERE_SHARE, _LATE_START_SHARE = 0.3, 0.2

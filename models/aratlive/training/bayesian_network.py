@@ -9,8 +9,9 @@ from aratlive.models.arrays import Floats, Ints
 from aratlive.models.experts.evidence import TASK, Beliefs
 from aratlive.models.experts.network import Network
 from aratlive.models.experts.uncertainty.agreement import log_loss
-from aratlive.models.protocol.elements import JUDGED, SCORED_PHASES, SUBSCALES, Element
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.items import JUDGED
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES, SUBSCALES
 from aratlive.training.pooling import most_probable
 
 # Parents are listed in alphabetical order, which is the order that pgmpy's estimator gives them.

@@ -1,198 +1,211 @@
 """Builds the shipped bundle from virtual patients.
 
-Three groups of patients are kept apart: one teaches the representations, one the experts and their
-composition, and one is only measured on.
+Trials come as landmarks, which are cheap, and as renders that the real detectors have seen. Both teach the
+networks. Only renders fit the detectors' errors, the calibration and the deferral rule, and give the card's
+figures. One part of each teaches the segmenter and CTR-GCN, and the rest the experts, in folds.
 """
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
 from aratlive.models.experts.bundle import Bundle
-from aratlive.models.experts.evidence import Evidence
-from aratlive.models.experts.family import run_experts
-from aratlive.models.experts.gathering import shows_skeleton
-from aratlive.models.experts.kinematic_tokens import with_aftermath
-from aratlive.models.experts.ratings import Ratings
-from aratlive.models.experts.skeleton_clips import skeleton_clips
+from aratlive.models.experts.evidence import Beliefs, Evidence
+from aratlive.models.experts.gathering import Gatherer
+from aratlive.models.experts.table import KINEMATICS, SKELETON
 from aratlive.models.phases.segments import to_segments
 from aratlive.models.processes import on_all_cores
-from aratlive.models.protocol.elements import SCORED_PHASES, SUBSCALES, Element
-from aratlive.models.protocol.limits import TimeRule, time_limit_s
-from aratlive.models.rules.attempts import Attempt, split_attempts
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES, Phase, TimeRule
+from aratlive.models.rules.attempts import Attempt
 from aratlive.models.runtime.bundle import Card, Networks, WindowLayout
+from aratlive.models.state.detector_errors import DetectorErrors
+from aratlive.models.state.replay import replayed_motion
 from aratlive.simulation.cohort import LabelledTrial, patient_trials
-from aratlive.simulation.grasp_crops import grasp_crops
-from aratlive.simulation.object_crops import object_crops
-from aratlive.simulation.raters import RATERS
-from aratlive.training import export
+from aratlive.training import representations
 from aratlive.training.bayesian_network import level_losses
 from aratlive.training.composing import Cohort
-from aratlive.training.ctr_gcn import fit_ctr_gcn
-from aratlive.training.family import fit_family
-from aratlive.training.figures import ablation_figures, agreement_figures, rounded, set_figures
-from aratlive.training.grasp import fit_grasp
-from aratlive.training.imputer import fit_imputer, imputer_figures
-from aratlive.training.replay import observable_evidence, replayed_attempt
-from aratlive.training.segmenter import fit_segmenter
-from aratlive.training.spotter import fit_spotter
+from aratlive.training.detector_errors import fit_corrections, fit_detector_errors, measure_pairs
+from aratlive.training.family import FOLDS, Family, Risks, fit_family
+from aratlive.training.figures import (
+    ablation_figures,
+    agreement_figures,
+    reported_figures,
+    rounded,
+    set_figures,
+)
+from aratlive.training.footage import film, read_footage, read_truth
+from aratlive.training.replay import is_answerable, is_observable, replayed_attempt
 
 log = logging.getLogger(__name__)
 
 LAYOUT = WindowLayout()
-_OBJECT_SCENES, _SPOTTER_STEPS = 540, 12_000
-_GRASP_SCENES, _GRASP_STEPS = 640, 6000
-_SOURCE_CHOICES = (("kinematics",), ("kinematics", "skeleton"))
+RISKS = Risks(task=0.04, phase=0.08)
+_SOURCE_CHOICES = ((KINEMATICS,), (KINEMATICS, SKELETON))
+_FIRST_RENDERED_PATIENT = 1_000_000  # clear of the numbers of those that are only landmarks
+_RENDER_REPEATS = 4  # so that the segmenter and CTR-GCN do not learn the simulated noise alone
+_LEAST_GAIN_NATS = 0.01  # that further sources must bring, over all three levels
 
 Trials = Sequence[LabelledTrial]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    patients: int = 1100
+    renders: int = 352
+    patients: int = 360
     segmenter_steps: int = 3000
-    skeleton_steps: int = 2500
-    expert_steps: int = 900
+    skeleton_steps: int = 2000
+    expert_steps: int = 500
 
 
-def train_picture_networks() -> dict[str, bytes]:
-    """The grasp network. It learns from renders, and takes most of a full build's time."""
-    log.info("Rendering %d scenes of objects and %d of grasps.", _OBJECT_SCENES, _GRASP_SCENES)
-    torch.manual_seed(0)
-    crops = list(chain(*on_all_cores(object_crops, range(_OBJECT_SCENES))))
-    spotter = fit_spotter(crops, _SPOTTER_STEPS, np.random.default_rng(0))
-    torch.manual_seed(0)
-    hands = list(chain(*on_all_cores(grasp_crops, range(_GRASP_SCENES))))
-    grasp = fit_grasp(spotter, hands, _GRASP_STEPS, np.random.default_rng(0))
-    return {"grasp": export.export_crop_network(grasp, 3)}
-
-
-def simulate_groups(recipe: Recipe) -> list[Trials]:
-    log.info("Simulating %d patients.", recipe.patients)
-    trials = list(chain(*on_all_cores(patient_trials, range(recipe.patients))))
-    return [[t for t in trials if t.patient // 2 % 10 in group] for group in (range(3), range(3, 8), (8, 9))]
-
-
-def build_bundle(recipe: Recipe, picture_networks: Mapping[str, bytes]) -> Bundle:
-    first, second, test = simulate_groups(recipe)
-    graphs, figures = train_representations(first, test, recipe)
-    networks = Networks({**picture_networks, **graphs}, LAYOUT)
-    figures["median_boundary_error_s"] = float(np.median(list(_boundary_errors_s(networks, test))))
-    return with_experts(
-        networks, rated_cohort(networks, second), rated_cohort(networks, test), recipe, figures
+def build_bundle(recipe: Recipe, grasp_graph: bytes, grasp_origin: str, footage: Path) -> Bundle:
+    log.info("Rendering and tracking %d trials.", recipe.renders)
+    folders = film(footage, recipe.renders, grasp_graph)
+    errors = fit_detector_errors(folders)
+    rendered = on_all_cores(partial(rendered_trial, errors), enumerate(folders))
+    log.info("Simulating %d patients as landmarks.", recipe.patients)
+    simulated = list(chain(*on_all_cores(partial(patient_trials, errors), range(recipe.patients))))
+    graphs, figures = train_representations(simulated, rendered, recipe)
+    networks = Networks({"grasp": grasp_graph, **graphs}, LAYOUT)
+    unseen = [(trial, folder) for trial, folder in zip(rendered, folders, strict=True) if not is_early(trial)]
+    errors, figures["median_boundary_error_s"] = with_corrections(networks, errors, unseen)
+    cohort = labelled_cohort(
+        networks, errors, [trial for trial in (*simulated, *rendered) if not is_early(trial)]
     )
+    families = [fit_family(cohort, groups, recipe.expert_steps, RISKS) for groups in _SOURCE_CHOICES]
+    return finished_bundle(networks, errors, cohort, families, figures, recipe, grasp_origin)
+
+
+def is_early(trial: LabelledTrial) -> bool:
+    """Whether it teaches the networks that come before the experts."""
+    return trial.patient % 7 < 2
+
+
+def _is_rendered(trial: LabelledTrial) -> bool:
+    return trial.patient >= _FIRST_RENDERED_PATIENT
+
+
+def rendered_trial(errors: DetectorErrors, numbered: tuple[int, Path]) -> LabelledTrial:
+    number, folder = numbered
+    footage = read_footage(folder)
+    motion, truth = replayed_motion(footage.setup, errors, footage.observations)[0], footage.truth
+    return LabelledTrial(
+        patient=_FIRST_RENDERED_PATIENT + number,
+        item=footage.setup.item,
+        side=footage.setup.side,
+        motion=motion,
+        labels=footage.true_arrays["labels"][: len(motion)].astype(int),
+        score=truth["score"],
+        phase_scores={Phase[name]: score for name, score in truth["phase_scores"].items()},
+        impaired={Phase[name]: elements for name, elements in truth["impaired"].items()},
+        true_hand_m=footage.true_arrays["hand"],
+    )
+
+
+def _call(job: Callable[[], Any]) -> Any:
+    return job()
 
 
 def train_representations(
-    trials: Trials, test: Trials, recipe: Recipe
+    simulated: Trials, rendered: Trials, recipe: Recipe
 ) -> tuple[dict[str, bytes], dict[str, float]]:
     log.info("Training the segmenter, CTR-GCN and the imputer.")
-    jobs = [("segmenter", trials, ()), ("skeleton", trials, test)]
-    (first, _), (second, figures) = on_all_cores(partial(_representation, recipe), jobs)
-    return first | second, figures
+    early, renders = list(filter(is_early, simulated)), list(filter(is_early, rendered)) * _RENDER_REPEATS
+    later = [trial for trial in simulated if not is_early(trial)]
+    jobs: list[Callable[[], Any]] = [
+        partial(representations.skeleton_graph, [*early, *renders], recipe.skeleton_steps),
+        # Nothing is calibrated on landmarks, so the segmenter may see them all.
+        partial(representations.segmenter_graph, [*simulated, *renders], LAYOUT, recipe.segmenter_steps),
+        partial(representations.imputer_graph, early, later[: len(early)], recipe.expert_steps),
+    ]
+    skeleton, segmenter, (imputer, figures) = on_all_cores(_call, jobs)
+    return {"segmenter": segmenter, "skeleton": skeleton, "imputer": imputer}, figures
 
 
-def _representation(
-    recipe: Recipe, job: tuple[str, Trials, Trials]
-) -> tuple[dict[str, bytes], dict[str, float]]:
-    (name, trials, test), rng = job, np.random.default_rng(0)
-    torch.manual_seed(0)
-    if name == "segmenter":
-        return {
-            name: export.export_segmenter(fit_segmenter(trials, LAYOUT, recipe.segmenter_steps, rng), LAYOUT)
-        }, {}
-    labels, clips, rows = _ratings(trials).consensus(), [], []
-    for row, trial in enumerate(trials):
-        segments = to_segments(trial.labels)
-        attempt = split_attempts(trial.item, 5.0, trial.motion, segments)[-1]
-        for segment in {segment.phase: segment for segment in attempt.segments}.values():
-            if shows_skeleton(attempt, segment):
-                clips.append(skeleton_clips(with_aftermath(attempt, segment)))
-                rows.append((row, SCORED_PHASES.index(segment.phase), SUBSCALES.index(trial.item.subscale)))
-    trial_rows, phases, subscales = np.array(rows).T
-    targets = labels.phases[trial_rows, phases], labels.elements[trial_rows, phases]
-    skeleton = fit_ctr_gcn(
-        np.array(clips), subscales * len(SCORED_PHASES) + phases, *targets, recipe.skeleton_steps, rng
+def attempt_of(networks: Networks, errors: DetectorErrors, trial: LabelledTrial) -> Attempt:
+    limit_s = trial.item.time_limits_s[TimeRule.FIVE_SECONDS, trial.side]
+    return replayed_attempt(networks, errors, trial.item, limit_s, trial.motion)
+
+
+def with_corrections(
+    networks: Networks, errors: DetectorErrors, rendered: Sequence[tuple[LabelledTrial, Path]]
+) -> tuple[DetectorErrors, float]:
+    """Also gives the median error of the phases' boundaries."""
+    pairs: list[tuple[str, float, float, float]] = []
+    boundary_errors_s = []
+    for trial, folder in rendered:
+        attempt = attempt_of(networks, errors, trial)
+        if is_observable(attempt, trial.motion):
+            pairs += measure_pairs(attempt, read_truth(folder))
+        for true in to_segments(trial.labels) if trial.score >= 2 else ():
+            if found := attempt.last(true.phase):
+                boundary_errors_s += [abs(found.start_s - true.start_s), abs(found.end_s - true.end_s)]
+    return errors.model_copy(update={"corrections": fit_corrections(pairs)}), float(
+        np.median(boundary_errors_s)
     )
-    imputer = fit_imputer([trial.true_hand_m for trial in trials], recipe.expert_steps, rng)
-    graphs = {name: export.export_ctr_gcn(skeleton), "imputer": export.export_imputer(imputer)}
-    return graphs, imputer_figures(imputer, [trial.true_hand_m for trial in test], rng)
 
 
-def with_experts(
-    networks: Networks, cohort: Cohort, test: Cohort, recipe: Recipe, figures: dict[str, float]
+def labelled_cohort(networks: Networks, errors: DetectorErrors, trials: Trials) -> Cohort:
+    kept, evidence, answerable = [], [], []
+    for trial in trials:
+        attempt = attempt_of(networks, errors, trial)
+        if is_observable(attempt, trial.motion):
+            kept.append(trial)
+            evidence.append(Gatherer(networks, _SOURCE_CHOICES[-1], {}).whole(attempt))
+            answerable.append(is_answerable(attempt))
+    truth = Beliefs.none(len(kept))
+    for row, trial in enumerate(kept):
+        truth.task[row] = np.eye(SCORES)[trial.score]
+        for phase, score in trial.phase_scores.items():
+            truth.phases[row, SCORED_PHASES.index(phase)] = np.eye(SCORES)[score]
+            truth.elements[row, SCORED_PHASES.index(phase)] = representations.true_elements(trial, phase)
+    patients, calibrates = (
+        np.array([trial.patient for trial in kept]),
+        np.array(list(map(_is_rendered, kept))),
+    )
+    return Cohort(Evidence.joined(evidence), patients, truth, truth, calibrates, np.array(answerable))
+
+
+def finished_bundle(
+    networks: Networks,
+    errors: DetectorErrors,
+    cohort: Cohort,
+    families: Sequence[Family],
+    figures: dict[str, float],
+    recipe: Recipe,
+    grasp_origin: str,
 ) -> Bundle:
-    """Keeps the sources whose family has the lowest held-out loss. The test patients play no part in that."""
+    """Takes a family for each of `_SOURCE_CHOICES`, and keeps the larger only if it is plainly better."""
+    real = cohort.calibrates
+    renders, totals = cohort[real], []
+    for groups, family in zip(_SOURCE_CHOICES, families, strict=True):
+        losses = level_losses(family.held_out[real], renders.shares)
+        figures |= {f"{'_and_'.join(groups)}_family/{level}_log_loss": loss for level, loss in losses.items()}
+        totals.append(sum(losses.values()) + _LEAST_GAIN_NATS * len(groups))
+    family = families[int(np.argmin(totals))]
+    held_out, composition = family.held_out[real], family.composition
+    every_expert = {name: beliefs[real] for name, beliefs in families[-1].learned.items()}
     card = Card(
         name="simulated",
         rated_by="simulation",
-        trained_on=(
-            "Virtual patients, as renders and as landmarks, rated by simulated raters. No real person."
-        ),
-        checked_on=(
-            f"{len(test.patients)} trials of other virtual patients, as landmarks. No clinical validation."
-        ),
+        trained_on=f"Virtual patients: {recipe.renders} rendered trials, and {recipe.patients} patients as "
+        f"landmarks, with their true scores. {grasp_origin} No real person.",
+        checked_on=f"{real.sum()} of those renders, through the real detectors, in {FOLDS} folds. "
+        "No clinical validation.",
         layout=LAYOUT,
+        figures=rounded(
+            agreement_figures(held_out, renders.shares)
+            | reported_figures(
+                held_out.task, renders.shares.task, renders.answerable, composition.deferral.task.with_experts
+            )
+            | set_figures(held_out.task, renders.shares.task, composition.conformal_threshold)
+            | figures
+            | ablation_figures(renders, every_expert, families[-1].composition.hierarchy, RISKS.task)
+        ),
     )
-    choices = []
-    for groups in _SOURCE_CHOICES:
-        family = fit_family(cohort, groups, recipe.expert_steps)
-        bundle = Bundle(card, {**networks.graphs, **family.graphs}, family.composition)
-        final = bundle.composition.compose(test.evidence, run_experts(bundle, test.evidence).learned).final
-        figures |= {
-            f"{'_and_'.join(groups)}_family/{k}": v for k, v in level_losses(final, test.shares).items()
-        }
-        choices.append((sum(level_losses(family.held_out, cohort.shares).values()), bundle, final))
-    _, bundle, final = min(choices, key=lambda choice: choice[0])
-    figures = (
-        agreement_figures(final, test.shares)
-        | set_figures(final.task, test.shares.task, bundle.composition.conformal_threshold)
-        | figures
-        | ablation_figures(bundle, test)
-    )
-    return Bundle(card.model_copy(update={"figures": rounded(figures)}), bundle.graphs, bundle.composition)
-
-
-def _attempt(networks: Networks, trial: LabelledTrial) -> Attempt:
-    limit_s = time_limit_s(trial.item, trial.side, TimeRule.FIVE_SECONDS)
-    return replayed_attempt(networks, trial.item, limit_s, trial.motion)
-
-
-def rated_cohort(networks: Networks, trials: Trials) -> Cohort:
-    found = [
-        observable_evidence(networks, _SOURCE_CHOICES[-1], _attempt(networks, t), t.motion, {})
-        for t in trials
-    ]
-    kept = [trial for trial, evidence in zip(trials, found, strict=True) if evidence is not None]
-    ratings, evidence = (
-        _ratings(kept),
-        Evidence.joined([evidence for evidence in found if evidence is not None]),
-    )
-    return Cohort(
-        evidence, np.array([trial.patient for trial in kept]), ratings.consensus(), ratings.shares()
-    )
-
-
-def _ratings(trials: Trials) -> Ratings:
-    ratings = Ratings.blank(len(trials), RATERS)
-    for row, trial in enumerate(trials):
-        for rating in trial.ratings:
-            ratings.task[row, rating.rater] = rating.score
-            for phase, score in rating.phase_scores.items():
-                ratings.phases[row, SCORED_PHASES.index(phase), rating.rater] = score
-                for name, impaired in rating.impaired.get(phase, {}).items():
-                    ratings.elements[row, SCORED_PHASES.index(phase), Element[name], rating.rater] = impaired
-    return ratings
-
-
-def _boundary_errors_s(networks: Networks, trials: Trials) -> Iterator[float]:
-    for trial in trials:
-        attempt = _attempt(networks, trial)
-        for phase, true in {segment.phase: segment for segment in to_segments(trial.labels)}.items():
-            if found := attempt.last(phase):
-                yield from (abs(found.start_s - true.start_s), abs(found.end_s - true.end_s))
+    return Bundle(card, {**networks.graphs, **family.graphs}, composition, errors)

@@ -15,8 +15,7 @@ from aratlive.models.experts.composition import (
     has_opinion,
     with_model_experts,
 )
-from aratlive.models.experts.evidence import KINEMATICS, PROTOCOL, TASK, Beliefs, Evidence
-from aratlive.models.experts.gathering import SOURCE_GROUPS
+from aratlive.models.experts.evidence import PROTOCOL, TASK, Beliefs, Evidence
 from aratlive.models.experts.hierarchy import (
     PHASE_STATE_SCORES,
     TASK_STATE_SCORES,
@@ -24,10 +23,11 @@ from aratlive.models.experts.hierarchy import (
     phase_states,
     task_states,
 )
+from aratlive.models.experts.table import KINEMATICS, source_names
 from aratlive.models.experts.uncertainty.agreement import log_loss
 from aratlive.models.experts.uncertainty.fusion import Opinions, Pool
-from aratlive.models.protocol.elements import SCORED_PHASES, SUBSCALES, Element
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES, SUBSCALES
 from aratlive.training.bayesian_network import fit_powers, fit_tables
 from aratlive.training.pooling import fit_pool, fit_weights
 
@@ -47,9 +47,18 @@ class Cohort:
     patients: Ints
     labels: Beliefs  # soft, and filled in where a site did not rate
     shares: Beliefs  # of the ratings that were really given
+    calibrates: Mask  # the trials that came through the real detectors; the others only teach the networks
+    answerable: Mask  # those that leave no question for a clinician
 
     def __getitem__(self, rows: Ints | Mask) -> "Cohort":
-        return Cohort(self.evidence[rows], self.patients[rows], self.labels[rows], self.shares[rows])
+        return Cohort(
+            self.evidence[rows],
+            self.patients[rows],
+            self.labels[rows],
+            self.shares[rows],
+            self.calibrates[rows],
+            self.answerable[rows],
+        )
 
 
 def _pooled_tables(states: Floats, labels: Floats, nominal: Sequence[int]) -> Floats:
@@ -65,8 +74,8 @@ def _pooled_tables(states: Floats, labels: Floats, nominal: Sequence[int]) -> Fl
     return np.asarray(tables.round(5))
 
 
-def fit_hierarchy(cohort: Cohort, elements: Floats) -> Hierarchy:
-    states = phase_states(cohort.evidence, elements)
+def fit_hierarchy(cohort: Cohort, kinematics: Beliefs) -> Hierarchy:
+    states = phase_states(kinematics)
     phases = _pooled_tables(states, cohort.labels.phases, PHASE_STATE_SCORES)
     of_subscale = np.eye(len(SUBSCALES))[cohort.evidence.subscale][..., None]
     states = task_states(np.einsum("nps,psk->npk", states, phases))[:, None] * of_subscale
@@ -84,16 +93,18 @@ def fit_composition(
     """`members` names each question's experts. Without it, those that help are chosen."""
     familiarity = {
         name: Familiarity.of(
-            cohort.evidence.tokens[name],
-            name not in SOURCE_GROUPS[KINEMATICS],
+            cohort.evidence.tokens[name][cohort.calibrates],
+            name not in source_names([KINEMATICS]),
             earlier.familiarity.get(name) if earlier else None,
         )
         for name in dict.fromkeys(name for names in sources.values() for name in names)
     }
     rows = np.any([has_opinion(beliefs) for beliefs in learned.values()], axis=0)
     cohort, learned = cohort[rows], {name: beliefs[rows] for name, beliefs in learned.items()}
-    elements = learned[KINEMATICS].elements if KINEMATICS in learned else cohort.evidence.rules.elements
-    hierarchy = fit_hierarchy(cohort, elements)
+    hierarchy = fit_hierarchy(cohort, learned.get(KINEMATICS, cohort.evidence.rules))
+    network = fit_tables(cohort.evidence.subscale, cohort.labels, earlier.network if earlier else None)
+    learned = {name: beliefs[cohort.calibrates] for name, beliefs in learned.items()}
+    cohort = cohort[cohort.calibrates]
     heard = with_model_experts(cohort.evidence, learned, hierarchy)
     opinions, targets = by_question(heard), cohort.shares.answers()
     pools: dict[str, Pool] = {}
@@ -111,7 +122,6 @@ def fit_composition(
         }
         # A site has too few cases to judge an expert by, and there the weights' prior does that work.
         pools |= level if members or earlier else _pruned(level, opinions, targets)
-    network = fit_tables(cohort.evidence.subscale, cohort.labels, earlier.network if earlier else None)
     return Composition(
         experts=dict(sources),
         familiarity=familiarity,

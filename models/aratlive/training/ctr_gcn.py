@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from aratlive.models.arrays import Floats, Ints
-from aratlive.models.experts.skeleton_clips import CHANNELS, CLIP_FRAMES, GRAPHS, VIEWS
-from aratlive.models.protocol.elements import SCORED_PHASES, SUBSCALES, Element
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.experts.skeleton_clips import CHANNELS, CLIP_FRAMES, GRAPHS
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES, SUBSCALES
 from aratlive.training.optimise import optimise
 from aratlive.training.sources import element_loss, score_loss
 
-_WIDTH, _RELATION_WIDTH, _TOKEN_WIDTH, _BATCH = 16, 4, 16, 32
+_WIDTH, _RELATION_WIDTH, _BLOCKS, _TOKEN_WIDTH, _BATCH = 32, 8, 3, 24, 32
 
 
 class RefinedGraphConvolution(nn.Module):
@@ -62,24 +62,24 @@ class _GraphNetwork(nn.Module):
     def __init__(self, parents: Sequence[int]) -> None:
         super().__init__()
         self.streams = nn.Linear(CHANNELS, _WIDTH)
-        self.identity = nn.Parameter(0.3 * torch.randn(len(VIEWS), 1, len(parents), _WIDTH))
-        self.blocks = nn.Sequential(_Block(parents), _Block(parents))
+        self.identity = nn.Parameter(0.3 * torch.randn(len(parents), _WIDTH))
+        self.blocks = nn.Sequential(*(_Block(parents) for _ in range(_BLOCKS)))
 
     def forward(self, clips: Tensor) -> Tensor:
-        nodes: Tensor = self.blocks((self.streams(clips) + self.identity).flatten(0, 1))
-        return torch.unflatten(torch.relu(nodes).mean(2).flatten(1), 0, (-1, len(VIEWS)))
+        nodes: Tensor = self.blocks(self.streams(clips) + self.identity)
+        return torch.relu(nodes).mean(2).flatten(1)
 
 
 class CtrGcn(nn.Module):
-    """From batch x views x frames x nodes x channels, to batch x views x the token's width."""
+    """From batch x frames x nodes x channels, to batch x the token's width."""
 
     def __init__(self) -> None:
         super().__init__()
         self.graphs = nn.ModuleList(_GraphNetwork(parents) for parents in GRAPHS.values())
-        self.token = nn.Linear(len(GRAPHS) * CLIP_FRAMES // 4 * _WIDTH, _TOKEN_WIDTH)
+        self.token = nn.Linear(len(GRAPHS) * CLIP_FRAMES // 2**_BLOCKS * _WIDTH, _TOKEN_WIDTH)
 
     def forward(self, clips: Tensor) -> Tensor:
-        parts = torch.split(clips, [len(parents) for parents in GRAPHS.values()], dim=3)
+        parts = torch.split(clips, [len(parents) for parents in GRAPHS.values()], dim=2)
         features = [graph(part) for graph, part in zip(self.graphs, parts, strict=True)]
         return torch.asinh(self.token(torch.cat(features, dim=-1)))
 
@@ -90,17 +90,17 @@ def fit_ctr_gcn(
     """The tokens learn to give their phase's score and elements. A context is a subscale and a phase."""
     model = CtrGcn()
     context = nn.Embedding(len(SUBSCALES) * len(SCORED_PHASES), _TOKEN_WIDTH)
-    head = nn.Sequential(nn.Linear(3 * _TOKEN_WIDTH, 64), nn.ReLU(), nn.Linear(64, SCORES + len(Element)))
+    head = nn.Sequential(nn.Linear(2 * _TOKEN_WIDTH, 64), nn.ReLU(), nn.Linear(64, SCORES + len(Element)))
     inputs, score_targets, element_targets = (
         torch.tensor(x, dtype=torch.float32) for x in (clips, scores, impaired)
     )
 
     def batch_loss() -> Tensor:
         rows = rng.integers(len(clips), size=_BATCH)
-        tokens = model(inputs[rows] * (1 + 0.05 * torch.randn(_BATCH, 1, 1, 1, 1))).flatten(1)
+        tokens = model(inputs[rows] * (1 + 0.05 * torch.randn(_BATCH, 1, 1, 1)))
         logits = head(torch.cat([tokens, context(torch.tensor(contexts[rows]))], dim=-1))
         by_elements = element_loss(logits[:, SCORES:], element_targets[rows])
         return score_loss(logits[:, :SCORES], score_targets[rows]) + 3 * by_elements
 
-    optimise(nn.ModuleList([model, context, head]), batch_loss, steps, 6e-3)
+    optimise(nn.ModuleList([model, context, head]), batch_loss, steps, 4e-3)
     return model

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
 import torch
-from onnx import numpy_helper
 from torch import Tensor, nn
 
 from aratlive.models.arrays import Floats
-from aratlive.models.experts.evidence import SAFT, Beliefs, Evidence
+from aratlive.models.experts.evidence import Beliefs, Evidence
 from aratlive.models.experts.family import to_beliefs
-from aratlive.models.protocol.elements import SCORED_PHASES, SUBSCALES, Element
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES, SUBSCALES
+from aratlive.training.export import saved_weights
 from aratlive.training.optimise import optimise
 from aratlive.training.saft import Saft, ordinal_focal_loss
 from aratlive.training.sources import SourceProjections, element_loss, score_loss
@@ -48,14 +47,15 @@ class PhaseExperts(nn.Module):
         return task, logits[..., :SCORES], logits[..., SCORES:]
 
 
-Expert = Saft | PhaseExperts
+ExpertNetwork = Saft | PhaseExperts
+_ARCHITECTURES: dict[str, type[ExpertNetwork]] = {"saft": Saft, "by_phase": PhaseExperts}
 
 
 @dataclass(frozen=True)
 class TrainingJob:
     """What one expert is trained on. With `start`, an exported expert, it is fine-tuned from that."""
 
-    name: str
+    architecture: str  # a key of `_ARCHITECTURES`
     sources: list[str]
     evidence: Evidence
     targets: Beliefs
@@ -63,12 +63,10 @@ class TrainingJob:
     start: bytes | None = None
 
 
-def fit_expert(job: TrainingJob) -> Expert:
+def fit_expert(job: TrainingJob) -> ExpertNetwork:
     torch.manual_seed(0)
     rng, evidence = np.random.default_rng(0), job.evidence
-    model = (Saft if job.name == SAFT else PhaseExperts)(
-        {name: evidence.tokens[name] for name in job.sources}
-    )
+    model = _ARCHITECTURES[job.architecture]({name: evidence.tokens[name] for name in job.sources})
     if job.start is not None:
         _load_weights(model, job.start)
     tokens, present, subscale = map(torch.from_numpy, evidence.network_inputs(job.sources).values())
@@ -80,31 +78,26 @@ def fit_expert(job: TrainingJob) -> Expert:
         rows = torch.from_numpy(rng.choice(usable, _BATCH))
         kept = torch.rand(_BATCH, 1, len(job.sources)) > _SOURCE_DROPOUT
         logits = model(tokens[rows], present[rows] * kept, subscale[rows])
-        if isinstance(model, Saft):
-            return ordinal_focal_loss(logits[0], task[rows])
-        by_phase = score_loss(logits[1], phases[rows]) + _ELEMENT_WEIGHT * element_loss(
+        by_score = ordinal_focal_loss if isinstance(model, Saft) else score_loss
+        by_phase = by_score(logits[1], phases[rows]) + _ELEMENT_WEIGHT * element_loss(
             logits[2], elements[rows]
         )
-        return score_loss(logits[0], task[rows]) + 2 * by_phase
+        return by_score(logits[0], task[rows]) + 2 * by_phase
 
-    rate = (7e-4 if isinstance(model, Saft) else 3e-3) * (1 if job.start is None else _FINE_TUNING_RATE)
+    rate = (1.5e-3 if isinstance(model, Saft) else 3e-3) * (1 if job.start is None else _FINE_TUNING_RATE)
     if len(usable):
         optimise(model, batch_loss, job.steps, rate)
     return model.eval()
 
 
 @torch.no_grad()
-def expert_beliefs(model: Expert, sources: list[str], evidence: Evidence) -> Beliefs:
+def expert_beliefs(model: ExpertNetwork, sources: list[str], evidence: Evidence) -> Beliefs:
     outputs = model(*map(torch.from_numpy, evidence.network_inputs(sources).values()))
     return to_beliefs(dict(zip(model.outputs, (x.numpy() for x in outputs), strict=True)), evidence, sources)
 
 
-def _load_weights(model: Expert, graph: bytes) -> None:
-    """The export keeps each weight's name, so the bundle needs no second copy of them."""
-    saved = {
-        w.name: torch.tensor(numpy_helper.to_array(w)) for w in onnx.load_from_string(graph).graph.initializer
-    }
-    missing = model.load_state_dict(saved, strict=False).missing_keys
+def _load_weights(model: ExpertNetwork, graph: bytes) -> None:
+    missing = model.load_state_dict(saved_weights(graph, model), strict=False).missing_keys
     for name, projection in model.sources.items():
         if f"sources.{name}.weight" in missing:  # a new source starts out adding next to nothing
             projection.get_parameter("weight").data *= 0.1

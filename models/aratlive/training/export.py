@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import onnx
 import torch
+from onnx import numpy_helper
 from onnxscript import ir, optimizer
 from torch import Tensor, nn
 
 from aratlive.models.arrays import Floats
-from aratlive.models.experts.skeleton_clips import CHANNELS, CLIP_FRAMES, NODES, VIEWS
+from aratlive.models.experts.skeleton_clips import CHANNELS, CLIP_FRAMES, NODES
 from aratlive.models.perception.landmarks import HAND_POINTS
 from aratlive.models.perception.objects.crops import CROP_PX
 from aratlive.models.phases.features import FEATURE_COUNT
@@ -36,7 +38,7 @@ def export_expert(model: nn.Module, inputs: Mapping[str, Floats]) -> bytes:
 
 
 def export_ctr_gcn(model: nn.Module) -> bytes:
-    return export_network(model, {"clips": torch.zeros(1, len(VIEWS), CLIP_FRAMES, NODES, CHANNELS)})
+    return export_network(model, {"clips": torch.zeros(1, CLIP_FRAMES, NODES, CHANNELS)})
 
 
 def export_crop_network(model: nn.Module, channels: int) -> bytes:
@@ -71,3 +73,11 @@ def serialised(model: ir.Model) -> bytes:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del part.metadata_props[:]
     return bytes(exported.SerializeToString())
+
+
+def saved_weights(graph: bytes, model: nn.Module) -> dict[str, Tensor]:
+    """Those of the model's that an export holds. It keeps their names, so a bundle needs no second copy."""
+    saved = {weight.name: weight for weight in onnx.load_from_string(graph).graph.initializer}
+    return {
+        name: torch.tensor(numpy_helper.to_array(saved[name])) for name in model.state_dict() if name in saved
+    }

@@ -1,18 +1,20 @@
 """The figures on a model card."""
 
 import numpy as np
+from sklearn.model_selection import GroupKFold
 
-from aratlive.models.arrays import Floats
-from aratlive.models.assessment.decision import MIN_CONFIDENCE
-from aratlive.models.experts.bundle import Bundle
-from aratlive.models.experts.composition import by_question, fuse
-from aratlive.models.experts.evidence import TASK, Beliefs
-from aratlive.models.experts.family import run_experts
+from aratlive.models.arrays import Floats, Mask
+from aratlive.models.experts.composition import ByExpert, by_question, with_model_experts
+from aratlive.models.experts.evidence import PROTOCOL, Beliefs
+from aratlive.models.experts.hierarchy import Hierarchy
 from aratlive.models.experts.uncertainty.agreement import calibration_error, hits, kappa, log_loss
 from aratlive.models.experts.uncertainty.conformal import plausible
-from aratlive.models.experts.uncertainty.fusion import Pool, product
+from aratlive.models.experts.uncertainty.deferral import least_confidence
 from aratlive.training.bayesian_network import level_losses
-from aratlive.training.composing import Cohort
+from aratlive.training.composing import LEVELS, Cohort
+from aratlive.training.pooling import fit_pool
+
+_FOLDS = 5
 
 
 def agreement_figures(found: Beliefs, shares: Beliefs) -> dict[str, float]:
@@ -26,9 +28,6 @@ def agreement_figures(found: Beliefs, shares: Beliefs) -> dict[str, float]:
             figures[f"{level}_accuracy"] = float(hits(ours, theirs).mean())
             figures[f"{level}_kappa"] = kappa(ours.argmax(-1), theirs)
             figures[f"{level}_calibration_error"] = calibration_error(ours, theirs)
-    if (sure := found.task.max(-1) >= MIN_CONFIDENCE).any():
-        figures["task_confident_share"] = float(sure.mean())
-        figures["task_confident_accuracy"] = float(hits(found.task[sure], shares.task[sure]).mean())
     return figures
 
 
@@ -37,44 +36,51 @@ def set_figures(task: Floats, shares: Floats, threshold: float) -> dict[str, flo
     return {"set_coverage": float((sets * shares).sum(-1).mean()), "set_size": float(sets.sum(-1).mean())}
 
 
-def ablation_figures(bundle: Bundle, cohort: Cohort) -> dict[str, float]:
-    """Log losses through the exported networks. Where an expert has no opinion, the rules' stands in."""
-    composition, evidence = bundle.composition, cohort.evidence
-    composed = composition.compose(evidence, run_experts(bundle, evidence).learned)
-    opinions, pools = by_question(composed.heard), composition.pools
-
-    def unweighted(question: str) -> Floats:
-        stacked = np.stack(list(pools[question].calibrated(opinions[question]).values()), axis=-2)
-        ones = product(np.nan_to_num(stacked, nan=1 / stacked.shape[-1]), np.ones(stacked.shape[-2]))
-        return np.where(np.isnan(stacked).all(-2), np.nan, ones)
-
-    def without(pool: Pool, expert: str) -> Pool:
-        others = {name: weight for name, weight in pool.weights.items() if name != expert}
-        scale = sum(pool.weights.values()) / sum(others.values())
-        return Pool(scalings=pool.scalings, weights={name: scale * weight for name, weight in others.items()})
-
-    stages = {
-        "unweighted_product": Beliefs.from_answers({question: unweighted(question) for question in pools})
+def reported_figures(
+    task: Floats, shares: Floats, answerable: Mask, least_confidence: float
+) -> dict[str, float]:
+    """Among the trials that passed the observability gate."""
+    reported = answerable & (task.max(-1) >= least_confidence)
+    right = hits(task[reported], shares[reported])
+    return {
+        "reported_share": float(reported.mean()),
+        "reported_accuracy": float(right.mean()) if len(right) else np.nan,
     }
-    stages |= {"fusion": fuse(pools, composed.heard, correct=False), "correction": composed.fused}
-    for expert in composed.heard:
-        if any(expert in pool.weights for pool in pools.values()):
-            alone = {
-                q: pool.scalings[expert].apply(opinions[q][expert])
-                if expert in pool.weights
-                else np.nan * opinions[q][expert]
-                for q, pool in pools.items()
-            }
-            stages[f"{expert}_alone"] = Beliefs.from_answers(alone)
-            stages[f"without_{expert}"] = fuse(
-                {q: without(pool, expert) for q, pool in pools.items()}, composed.heard
-            )
-    figures = {"uncalibrated_rules/task": log_loss(opinions[TASK]["protocol"], cohort.shares.task)}
-    for stage, beliefs in (stages | {"network": composed.final}).items():
-        spoke = [np.isfinite(level).any() for level in beliefs.levels]
-        complete = beliefs.where(composed.learned, evidence.rules).filled(evidence.rules)
-        losses = level_losses(complete, cohort.shares).items()
-        figures |= {f"{stage}/{level}": loss for (level, loss), has in zip(losses, spoke, strict=True) if has}
+
+
+def ablation_figures(
+    cohort: Cohort, learned: ByExpert, hierarchy: Hierarchy, risk: float
+) -> dict[str, float]:
+    """What the rules alone, each learned expert alone, all of those, and both kinds achieve.
+
+    Each is calibrated, and given its least confidence for the same risk, in folds of patients. Where the
+    experts have no opinion, as of a patient who did not move, the rules' stands in.
+    """
+    heard = with_model_experts(cohort.evidence, learned, hierarchy)
+    opinions, targets = by_question(heard), cohort.shares.answers()
+    teams = {"rules_alone": [PROTOCOL], "learned_alone": list(learned), "both": list(heard)}
+    teams |= {f"{name}_alone": [name] for name in learned}
+    teams |= {
+        f"both_without_{name}": [other for other in heard if other != name]
+        for name in heard
+        if name != PROTOCOL
+    }
+    figures: dict[str, float] = {}
+    for team, members in teams.items():
+        answers = {question: np.full_like(given, np.nan) for question, given in targets.items()}
+        for seen, unseen in GroupKFold(_FOLDS).split(cohort.patients, groups=cohort.patients):
+            for question in (*LEVELS["task"], *LEVELS["phases"]):
+                own = {name: opinions[question][name] for name in members}
+                pool = fit_pool({name: given[seen] for name, given in own.items()}, targets[question][seen])
+                answers[question][unseen] = pool.fuse({name: given[unseen] for name, given in own.items()})
+        beliefs = Beliefs.from_answers(answers).filled(cohort.evidence.rules)
+        asked, shares = cohort.answerable, cohort.shares
+        found = reported_figures(
+            beliefs.task, shares.task, asked, least_confidence(beliefs.task[asked], shares.task[asked], risk)
+        )
+        found["task_log_loss"] = log_loss(beliefs.task, shares.task)
+        found["phases_log_loss"] = log_loss(beliefs.phases, shares.phases)
+        figures |= {f"{team}/{name}": value for name, value in found.items()}
     return figures
 
 

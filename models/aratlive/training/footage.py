@@ -16,7 +16,8 @@ from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.processes import on_all_cores
-from aratlive.models.protocol.items import ITEMS, Side, find_item
+from aratlive.models.protocol.items import ITEMS, find_item
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.runtime.bundle import Networks, WindowLayout
 from aratlive.server.rpc.points import parse_points
 from aratlive.simulation.figure.body_cache import load_body
@@ -71,8 +72,12 @@ def film_trial(folder: Path, grasp_graph: bytes, number: int) -> Path:
     return trial
 
 
+def read_truth(trial: Path) -> dict[str, Any]:
+    return dict(json.loads((trial / "truth.json").read_bytes()))
+
+
 def read_footage(trial: Path) -> Footage:
-    truth = json.loads((trial / "truth.json").read_bytes())
+    truth = read_truth(trial)
     setup = TrialSetup(find_item(truth["item"]), Side(truth["side"]), tuple(Recording(trial).cameras))
     with np.load(trial / _POINTS_FILE) as points, np.load(trial / "truth.npz") as arrays:
         parts = np.split(points["joined"], np.cumsum(points["sizes"])[:-1])

@@ -5,10 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aratlive.models.phases.features import FEATURE_COUNT
-from aratlive.models.protocol.items import Phase
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.runtime.bundle import WindowLayout
 
 _MASKED = -1e4
+_FOCAL_ALPHA, _FOCAL_GAMMA = 0.25, 2.0  # the paper's
 
 
 class MultiMembershipAttention(nn.Module):
@@ -87,3 +88,9 @@ class Segmenter(nn.Module):
             frames = layer(frames, valid)
         logits: Tensor = self.classify(frames)
         return logits
+
+
+def focal_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """For each frame. The frames that are nearly right already count for little."""
+    losses = functional.cross_entropy(logits, labels, reduction="none")
+    return _FOCAL_ALPHA * (1 - torch.exp(-losses)) ** _FOCAL_GAMMA * losses

@@ -9,8 +9,7 @@ from torch.nn import functional
 
 from aratlive.models.arrays import Floats, Pixels
 from aratlive.models.perception.objects.crops import CROP_PX
-from aratlive.models.protocol.items import OBJECT_KINDS
-from aratlive.simulation.object_crops import ObjectCrop
+from aratlive.simulation.object_crops import OBJECT_KINDS, ObjectCrop
 from aratlive.training.crops import Jitter, convolution_block
 from aratlive.training.optimise import optimise
 

@@ -17,7 +17,7 @@ from aratlive.models.errors import SetupError
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.folders import owner_file, private_draft
 from aratlive.models.perception.detectors import Detectors
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.server import certificates, upkeep
 from aratlive.server.access.gate import Gate
 from aratlive.server.records.database import Database

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@ import pytest
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.inference import VariableElimination
 
-from aratlive.models.experts.evidence import Beliefs, Evidence
+from aratlive.models.experts.evidence import Beliefs
 from aratlive.models.experts.vocabulary import C4, contradictions, is_coherent, learn_vocabulary
-from aratlive.models.protocol.elements import JUDGED, Element
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.items import JUDGED
 from aratlive.training.bayesian_network import ELEMENT_NODES, ENVIRONMENT, PHASE_NODES, fit_tables, to_pgmpy
 
 
@@ -53,9 +54,8 @@ def test_the_network_learns_its_tables_and_carries_evidence_between_layers():
 
 
 def test_the_hierarchy_goes_from_elements_to_phases_to_the_task(bundle):
-    def scores(rules, impaired=()):
-        evidence = Evidence(np.zeros(1, int), {}, sure(0, rules), np.zeros((1, 4)))
-        found = bundle.composition.hierarchy.beliefs(evidence, sure(0, rules, impaired).elements)
+    def scores(phases, impaired=()):
+        found = bundle.composition.hierarchy.beliefs(np.zeros(1, int), sure(0, phases, impaired))
         return found.task.argmax(), found.phases[0].argmax(-1).tolist()
 
     assert scores([3, 3, 3, 3]) == (3, [3, 3, 3, 3])

@@ -5,6 +5,7 @@ from sklearn.metrics import cohen_kappa_score
 from aratlive.models.arrays import softmax
 from aratlive.models.experts.uncertainty import agreement
 from aratlive.models.experts.uncertainty.conformal import fit_threshold, plausible
+from aratlive.models.experts.uncertainty.deferral import least_confidence
 from aratlive.models.experts.uncertainty.fusion import Pool, Scaling, entropy, product
 from aratlive.models.experts.uncertainty.raters import fit_raters, rating_shares
 from aratlive.training.pooling import fit_pool, fit_scaling
@@ -94,3 +95,21 @@ def test_kappa_equals_scikit_learns(weights):
     probabilities, labels = calibrated_cases(200)
     expected = cohen_kappa_score(probabilities.argmax(1), labels.argmax(1), weights=weights)
     assert agreement.kappa(probabilities.argmax(1), labels, bool(weights)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("risk", [0.02, 0.1])
+def test_the_deferral_rule_keeps_its_risk_on_new_cases_and_defers_no_more_than_it_must(risk):
+    def cases(seed):
+        rng = np.random.default_rng(seed)
+        probabilities = softmax(4 * rng.normal(size=(6000, 4)))
+        return probabilities, np.array([rng.multinomial(1, chances) for chances in probabilities], float)
+
+    least, (probabilities, truth) = least_confidence(*cases(0), risk), cases(1)
+    is_wrong = probabilities.argmax(axis=1) != truth.argmax(axis=1)
+    assert is_wrong[probabilities.max(axis=1) >= least].mean() == pytest.approx(risk, rel=0.3)
+
+
+def test_a_model_that_is_sure_and_wrong_gets_nothing_reported():
+    assert (
+        least_confidence(np.tile([0.97, 0.01, 0.01, 0.01], (50, 1)), np.tile(np.eye(4)[3], (50, 1)), 0.1) == 1
+    )

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from aratlive.models.perception.hand_shape import hand_px_per_m, side_likeness
 from aratlive.models.perception.landmarks import FINGERTIPS, PALM, Hand
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 
 
 def right_hand_m():

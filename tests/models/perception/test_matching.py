@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from aratlive.models.perception.objects.detection import tilt_deg
 from aratlive.models.perception.objects.edges import Patch
 from aratlive.models.perception.objects.matching import Ballot, spread_of_directions
 
@@ -46,3 +47,8 @@ def test_a_straight_edge_does_not_fix_a_place_but_a_corner_does():
 def test_a_window_outside_the_picture_has_no_edges():
     image = np.random.default_rng(0).integers(0, 255, (40, 40, 3), np.uint8)
     assert len(Patch(image, 1, np.array([60, 60]), np.array([90, 90])).edges) == 0
+
+
+@pytest.mark.parametrize(("turned_deg", "expected_deg"), [(-40, 40), (400, 40), (-700, 20)])
+def test_a_track_that_has_spun_round_gives_a_tilt_that_the_server_accepts(turned_deg, expected_deg):
+    assert tilt_deg(np.radians(turned_deg)) == pytest.approx(expected_deg)

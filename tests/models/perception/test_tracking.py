@@ -8,7 +8,8 @@ from aratlive.models.perception.looks import find_palms, look_at_hand
 from aratlive.models.perception.patient_tracker import PatientTracker
 from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Side
 from tests.support import RENDERED, read_video, shared_video
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from aratlive.models.phases.object_evidence import with_object_evidence
-from aratlive.models.protocol.items import Phase, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.state.record import RATE_HZ, Motion
 
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from aratlive.models.phases.features import FEATURE_COUNT, FeatureStream, frame_features
 from aratlive.models.phases.segments import PhaseDecoder
 from aratlive.models.phases.stream import StreamingSegmenter, run_offline
-from aratlive.models.protocol.items import Phase, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.runtime.bundle import WindowLayout
 from aratlive.models.state.record import Motion
 from aratlive.training.mmta import Segmenter

@@ -12,11 +12,12 @@ from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.evidence import Beliefs
 from aratlive.models.experts.panel import Panel
 from aratlive.models.phases.segments import to_segments
-from aratlive.models.protocol.items import Phase, Side, find_item
-from aratlive.models.protocol.limits import TimeRule, time_limit_s
+from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.reasons import ReasonCode
 from aratlive.models.protocol.topics import Topic
+from aratlive.models.protocol.vocabulary import Phase, Side, TimeRule
 from aratlive.models.rules.attempts import split_attempts
+from aratlive.models.rules.measures import measure
 from aratlive.models.rules.opinions import best_attempt, task_opinion
 from aratlive.models.state.record import JOINTS, Motion
 from aratlive.simulation.cohort import patient_trials
@@ -45,14 +46,15 @@ def block_trial(pace=1.0, rise_m=0.37, trunk_m=0.03, released=True, carried=True
     motion.object_m[:, 2] = carried * np.interp(clock, [2, 3], [0, rise_m])
     motion.object_at_home = motion.object_m[:, 2] == 0
     motion.object_gap_m = np.interp(clock, [1, 1.6, 3.2, 3.6], [0.15, 0.01, 0.01, 0.08 if released else 0.01])
+    motion.grip_m = motion.palm_m - np.outer((clock > 3) * (motion.object_gap_m - 0.01), [1, 0, 0])
     motion.trunk_travel_m = np.interp(clock, [1, 3], [0, trunk_m])
     labels = np.array([0, 1, 2, 3, 4, 0])[np.digitize(clock, [1, 1.6, 2, 3, 3.5])]
     return motion, labels
 
 
 def attempt_of(motion, labels, item="block-5cm", rule=TimeRule.FIVE_SECONDS):
-    limit_s = time_limit_s(find_item(item), Side.RIGHT, rule)
-    return best_attempt(split_attempts(find_item(item), limit_s, motion, to_segments(labels)))
+    limit_s = find_item(item).time_limits_s[rule, Side.RIGHT]
+    return best_attempt(split_attempts(find_item(item), limit_s, motion, to_segments(labels), {}))
 
 
 @functools.cache
@@ -193,10 +195,12 @@ def test_only_a_sites_own_vocabulary_gates():
 
 
 def test_a_learned_expert_is_left_out_on_input_unlike_its_training_and_the_result_says_so(bundle):
-    trial = next(t for n in range(9) for t in patient_trials(n) if t.item.has_object and t.score >= 2)
+    trial = next(
+        t for n in range(9) for t in patient_trials(bundle.errors, n) if t.item.has_object and t.score >= 2
+    )
 
     def left_out():
-        attempt = replayed_attempt(bundle, trial.item, 5.0, trial.motion)
+        attempt = replayed_attempt(bundle, bundle.errors, trial.item, 5.0, trial.motion)
         assessment = decide(trial.motion, attempt, Panel(bundle, {}).task(attempt), [], [])
         named = ReasonCode.EXPERTS_LEFT_OUT in [reason.code for reason in assessment.reasons]
         return named, {source for opinion in assessment.opinions for source in opinion.unfamiliar_sources}
@@ -210,8 +214,8 @@ def test_a_learned_expert_is_left_out_on_input_unlike_its_training_and_the_resul
 
 @pytest.mark.parametrize(
     ("rise_m", "gap_m", "sigma_m", "score"),
-    [(0.35, 0.15, 0.01, 1), (0.35, 0.09, 0.12, None), (0.35, 0.4, 0.01, None), (0.15, 0.4, 0.01, 1)],
-    ids=["a clear miss", "seen blind", "perhaps another's hand", "gave up early"],
+    [(0.35, 0.15, 0.01, 1), (0.35, 0.09, 0.12, None), (0.35, 0.4, 0.01, 1), (0.15, 0.4, 0.01, 1)],
+    ids=["a clear miss", "seen blind", "raised, but far off", "gave up early"],
 )
 def test_a_gross_movement_is_a_1_only_if_the_miss_was_seen(rise_m, gap_m, sigma_m, score):
     motion, labels = block_trial(rise_m=rise_m)
@@ -223,3 +227,40 @@ def test_a_gross_movement_is_a_1_only_if_the_miss_was_seen(rise_m, gap_m, sigma_
 def test_a_yes_to_all_does_not_pass_over_a_failure_that_the_experts_suspect():
     topics = [topic for topic, *_ in asked(assess(*block_trial(), "marble-ring", **sure_of(1)))]
     assert topics == [Topic.FINGER, Topic.TARGET]
+
+
+def test_a_raised_hand_that_is_lost_on_its_way_is_not_a_1():
+    motion, labels = block_trial(rise_m=0.35)
+    motion.target_gap_m = np.interp(motion.palm_m[:, 2], [0, 0.35], [0.55, 0.15])
+    motion.target_sigma_m, motion.hand_seen[85:125] = 0.01, 0
+    assessment = assess(motion, np.where(labels == 3, 3, 0), "hand-on-head")
+    assert (Topic.TARGET, 3, 1) in asked(assessment) or (Topic.TARGET, 2, 1) in asked(assessment)
+
+
+def test_a_slow_phase_is_a_3_and_an_impaired_one_a_2():
+    def phase_scores(**trial):
+        attempt = attempt_of(*block_trial(**trial))
+        return panel_of_rules()(attempt).rules.phases[0].argmax(axis=-1).tolist()
+
+    assert phase_scores(pace=3) == [3, 3, 3, 3]
+    assert phase_scores(trunk_m=0.14) == [3, 3, 2, 2]
+
+
+def test_a_path_that_returns_to_its_start_has_no_ratio():
+    motion, labels = block_trial()
+    motion.joints_m[:, JOINTS.index("wrist") :] += motion.palm_m[:, None]
+    attempt = attempt_of(motion, labels)
+    assert measure(attempt, "path_ratio", slice(60, 90)).value == pytest.approx(1, abs=0.05)
+    assert measure(attempt, "path_ratio", slice(20, 160)) is None
+
+
+def test_a_hand_whose_track_leaps_away_and_back_is_not_scored():
+    motion, labels = block_trial()
+    motion.palm_m[70:76, 1] += 0.25
+    assert outcome(assess(motion, labels)) == (None, ReasonCode.HAND_NOT_SEEN)
+
+
+def test_an_object_that_seems_to_be_back_while_its_hand_goes_on_to_the_shelf_is_asked_about():
+    motion, labels = block_trial()
+    motion.object_m[68:], motion.object_at_home[68:] = 0, 1
+    assert Topic.TARGET in [topic for topic, *_ in asked(assess(motion, labels))]

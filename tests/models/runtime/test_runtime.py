@@ -112,8 +112,8 @@ def test_a_batcher_joins_waiting_calls_and_fails_only_the_one_at_fault():
         ("card.json", lambda data: data[:-20], "Cannot use the model bundle"),
         (
             "card.json",
-            lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'),
-            "not version 1",
+            lambda data: data.replace(b'"format_version": 2', b'"format_version": 3'),
+            "not version 2",
         ),
         ("card.json", lambda data: re.sub(rb'"grasp.onnx": "\w+",', b"", data), "no grasp network"),
         ("card.json", lambda data: data.replace(b'"stride": 8', b'"stride": 4'), "does not fit this release"),

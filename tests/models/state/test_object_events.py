@@ -27,7 +27,7 @@ def handled(waypoints, depth_known=True, lets_go=True):
     away_m = path_m({0: -HOME_M, 1: (0, 0, 0), 3: (0, 0, 0), 4: -HOME_M * lets_go})
     motion.arm_seen = motion.hand_seen = motion.object_known = motion.object_seen = 1
     motion.depth_known, motion.object_home_m, motion.object_m = depth_known, HOME_M, path_m(waypoints)
-    motion.grip_m = HOME_M + motion.object_m + away_m
+    motion.palm_m = motion.grip_m = HOME_M + motion.object_m + away_m
     motion.object_gap_m = np.linalg.norm(away_m, axis=1)
     motion.object_at_home = ~motion.object_m.any(axis=1)
     return motion

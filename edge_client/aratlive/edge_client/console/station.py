@@ -18,7 +18,7 @@ from aratlive.edge_client.visit import actions
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.state import Attempt, VisitState
 from aratlive.models.errors import InputError
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import assessment_pb2 as pb
 
 Tracker = Callable[[Source, str, SideName], Source]

@@ -23,7 +23,8 @@ from aratlive.models.perception.patient_tracker import PatientTracker
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.runtime.network import Jpeg
 from aratlive.v1 import assessment_pb2 as pb
 

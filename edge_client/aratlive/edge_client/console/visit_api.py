@@ -22,9 +22,9 @@ from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.stages import Room, stage_of
 from aratlive.edge_client.visit.state import VisitState
 from aratlive.models.errors import InputError
-from aratlive.models.protocol.elements import SUBSCALES
-from aratlive.models.protocol.items import ITEMS, Side, find_item
+from aratlive.models.protocol.items import ITEMS, find_item
 from aratlive.models.protocol.visit import Place, change_words, place_words
+from aratlive.models.protocol.vocabulary import SUBSCALES, Side
 from aratlive.models.text import NAME_CHARACTERS, clean_text
 from aratlive.v1 import records_pb2 as rpb
 

@@ -9,7 +9,6 @@ from aratlive.edge_client.visit.stages import total_words
 from aratlive.edge_client.visit.state import Attempt, Conflict, VisitState
 from aratlive.edge_client.visit.wire import changes_of
 from aratlive.edge_client.visit.wording import deficits
-from aratlive.models.protocol.items import Side
 from aratlive.models.protocol.visit import (
     PLACES,
     Kind,
@@ -22,6 +21,7 @@ from aratlive.models.protocol.visit import (
     place_words,
     sheet_totals,
 )
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import records_pb2 as rpb
 
 

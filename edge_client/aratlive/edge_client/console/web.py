@@ -25,7 +25,7 @@ from aratlive.edge_client.export.visits import full_visit
 from aratlive.edge_client.messages import as_json
 from aratlive.models.errors import AratliveError, InputError
 from aratlive.models.perception.landmarks import HAND_BONES, UPPER_BODY_BONES
-from aratlive.models.protocol.elements import TITLES, elements_of, phase_title
+from aratlive.models.protocol.elements import TITLES
 from aratlive.models.protocol.items import ITEMS, Item
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
@@ -77,8 +77,8 @@ def _item(item: Item) -> dict[str, Any]:
     phases = [
         {
             "phase": f"PHASE_{phase.name}",
-            "title": phase_title(phase, item.subscale).title(),
-            "elements": [[element.name, TITLES[element]] for element in elements_of(item, phase)],
+            "title": item.phase_titles[phase].title(),
+            "elements": [[element.name, TITLES[element]] for element in item.elements.get(phase, ())],
         }
         for phase in item.phases
     ]

@@ -16,7 +16,7 @@ from aratlive.models.errors import InputError
 from aratlive.models.folders import private_draft
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.landmarks import HAND_BONES, UPPER_BODY_BONES
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.v1 import assessment_pb2 as pb
 
 _VIEW_HEIGHT_PX, _CAPTION_HEIGHT_PX, _MIN_WIDTH_PX = 480, 72, 640

@@ -10,9 +10,9 @@ from aratlive.edge_client.export.visits import KIND_NAMES, SIDE_NAMES, FullVisit
 from aratlive.edge_client.visit.wire import changes_of, sheet_of
 from aratlive.edge_client.visit.wording import amended
 from aratlive.models.errors import InputError
-from aratlive.models.protocol.elements import SUBSCALES
 from aratlive.models.protocol.items import ITEMS, find_item
 from aratlive.models.protocol.visit import Sheet, open_places, sheet_totals
+from aratlive.models.protocol.vocabulary import SUBSCALES
 
 FORM = "action_research_arm_test"
 DICTIONARY_WARNING = (

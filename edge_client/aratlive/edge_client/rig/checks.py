@@ -18,7 +18,8 @@ from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.detectors import MAX_DISAGREEMENT_PX, Detectors
 from aratlive.models.perception.frame_tracker import FrameTracker
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.items import ITEMS, Side
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import assessment_pb2 as pb
 
 _GOOD_RATE_HZ, _GOOD_SHARE, _DARK_LEVEL, _KNOCKED_PX = 24.0, 0.7, 35, 3.0
@@ -99,7 +100,7 @@ def check_framing(
         advice = f"Aim {needed} or more cameras at the {part}, with nothing in the way."
         yield Check(name, len(usual) >= needed, f"The {part} is followed by {named}", advice)
     if setup.calibrated and len(cameras) > 1:
-        faults = [fault.text.rstrip(".") for fault in rig.faults()]
+        faults = [mismatch.text.rstrip(".") for mismatch in rig.mismatches()]
         if np.mean([len(pose.bodies) > 1 for pose in poses]) < _GOOD_SHARE:
             faults.append("No two views agree on the trunk. Check that no cameras have been swapped")
         yield Check(

@@ -17,7 +17,7 @@ from aratlive.edge_client.sources.live_rig import LiveRig
 from aratlive.edge_client.sources.rig_config import load_rig
 from aratlive.edge_client.spool import spool_folder
 from aratlive.models.errors import AratliveError
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.runtime.backends import BACKEND_NAMES
 
 _WATCH_S = 2.0

@@ -10,7 +10,8 @@ from aratlive.models.perception.frame_tracker import FrameSet, FrameTracker, Tra
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.perception.view_state import ViewState
-from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.runtime.bundle import Networks
 from aratlive.models.runtime.network import Jpeg
 from aratlive.v1 import assessment_pb2 as pb

@@ -11,7 +11,7 @@ from aratlive.edge_client.sources.live_camera import DEFAULT_SIZE_PX, LiveCamera
 from aratlive.edge_client.sources.rig_config import Rig
 from aratlive.edge_client.sources.source import Step
 from aratlive.edge_client.sources.synchronize import synchronize
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.v1 import assessment_pb2 as pb
 
 _WARM_UP_S = 1.0  # exposure settles, and a network camera's opening burst drains

@@ -3,7 +3,7 @@
 from aratlive.edge_client.visit.changes import Author, SetEntry, SetNote, SetSkip
 from aratlive.edge_client.visit.state import Attempt, VisitState
 from aratlive.models.errors import InputError
-from aratlive.models.protocol.items import Side, find_item
+from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.visit import (
     ITEMS_OF,
     NOT_TESTED,
@@ -15,6 +15,7 @@ from aratlive.models.protocol.visit import (
     open_places,
     place_words,
 )
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.text import clean_text
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from aratlive.edge_client.visit.wire import entry_message, wire_side
 from aratlive.models.protocol import visit as rules
-from aratlive.models.protocol.items import Side
 from aratlive.models.protocol.visit import Entry, EntryChange, Place, Sheet
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import records_pb2 as rpb
 
 

@@ -16,8 +16,8 @@ from aratlive.edge_client.visit.changes import Change, SetEntry, request_for
 from aratlive.edge_client.visit.journal import Journal
 from aratlive.edge_client.visit.state import VisitState
 from aratlive.edge_client.visit.wire import place_of
-from aratlive.models.protocol.items import Side
 from aratlive.models.protocol.visit import open_places
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import records_pb2 as rpb
 
 _TIMEOUT_S = 10.0

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from aratlive.edge_client.messages import was_observable
 from aratlive.edge_client.visit.actions import offered_skip
 from aratlive.edge_client.visit.state import Attempt, VisitState
-from aratlive.models.protocol.items import ITEMS, Side, find_item
-from aratlive.models.protocol.set_up import set_up
+from aratlive.models.protocol.items import ITEMS, find_item
 from aratlive.models.protocol.visit import Entry, Kind, Place, allowed_skip, entry_words, sheet_totals
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import assessment_pb2 as pb
 
 _REMEDIES = {
@@ -83,7 +84,7 @@ def _result_stage(result: pb.Assessment) -> Stage:
         score = min(question.score_if_yes for question in result.questions)
         yes = _give(f"Yes{' to all' if len(asked) > 1 else ''}: confirm {score}", score)
         return Stage("? Only you can tell", "warn", yes, _REDO, findings + asked)
-    if not result.gates[0].passed:
+    if not was_observable(result):
         return Stage("✕ Could not see", "warn", _REDO, None, findings)
     plausible = " or ".join(map(str, result.plausible_scores))
     findings.append("Give the score yourself, or redo.")
@@ -175,5 +176,5 @@ def stage_of(state: VisitState, room: Room) -> Stage:
     stage, item = _item_stage(state, state.place, room), find_item(state.place.item)
     stage.findings[:0] = _about_the_last_attempt(state.attempts_at(state.place))
     stage.item, stage.heading = item.name, item.title
-    stage.set_up = f"{state.side.value.title()} arm. {set_up(item)}"
+    stage.set_up = f"{state.side.value.title()} arm. {item.set_up}"
     return stage

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, with_config
 
+from aratlive.edge_client.messages import was_observable
 from aratlive.edge_client.visit.changes import (
     Author,
     Change,
@@ -19,8 +20,9 @@ from aratlive.edge_client.visit.changes import (
 )
 from aratlive.edge_client.visit.wire import sheet_of
 from aratlive.models.errors import InputError
-from aratlive.models.protocol.items import ITEMS, Side
+from aratlive.models.protocol.items import ITEMS
 from aratlive.models.protocol.visit import Place, Sheet, change_words, entry_changes, entry_words
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 
@@ -53,7 +55,7 @@ class Attempt:
     @property
     def was_seen(self) -> bool:
         """A trial that could not be seen says nothing about a score given by eye."""
-        return self.status == "scored" and self.assessment.gates[0].passed
+        return self.status == "scored" and was_observable(self.assessment)
 
 
 @dataclass(frozen=True)

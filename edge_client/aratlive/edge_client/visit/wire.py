@@ -1,7 +1,7 @@
 """A score sheet's messages."""
 
-from aratlive.models.protocol.items import Side
 from aratlive.models.protocol.visit import Entry, EntryChange, Kind, Place, Sheet
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 

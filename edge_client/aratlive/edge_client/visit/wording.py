@@ -9,8 +9,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from aratlive.edge_client.visit.wire import changes_of, sheet_of
 from aratlive.models.protocol.elements import TITLES, Element
-from aratlive.models.protocol.items import Side
 from aratlive.models.protocol.visit import EntryChange, change_words, sheet_totals
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.v1 import records_pb2 as rpb
 
 _MOST_DEFICITS = 3

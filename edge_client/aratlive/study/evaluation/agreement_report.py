@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure as Plot
 
+from aratlive.edge_client.messages import was_observable
 from aratlive.models.arrays import Floats, Mask
 from aratlive.models.experts.evidence import Beliefs
 from aratlive.models.experts.ratings import Ratings
 from aratlive.models.experts.uncertainty import agreement
 from aratlive.models.experts.uncertainty.fusion import entropy
 from aratlive.models.experts.uncertainty.raters import fit_raters, rating_shares
-from aratlive.models.protocol.elements import SCORED_PHASES
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES
 from aratlive.v1 import assessment_pb2 as pb
 
 _MARKDOWN = str.maketrans({mark: f"\\{mark}" for mark in "\\`*_[]<>|!&"})
@@ -31,7 +31,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str
 def _beliefs(assessments: Sequence[pb.Assessment]) -> Beliefs:
     beliefs = Beliefs.none(len(assessments))
     for row, assessment in enumerate(assessments):
-        if assessment.gates[0].passed:
+        if was_observable(assessment):
             beliefs.task[row] = assessment.task.probabilities
             for phase in assessment.phases:
                 beliefs.phases[row, SCORED_PHASES.index(phase.phase)] = phase.estimate.probabilities
@@ -105,7 +105,7 @@ def agreement_section(
     reported = np.array([assessment.status == pb.STATUS_REPORTED for assessment in assessments])
     rows = [_agreement_row(name, *pair) for name, pair in levels.items()]
     rows.insert(1, _agreement_row("Task, reported", ours.task[reported], ratings.task[reported]))
-    seen = [row for row, assessment in enumerate(assessments) if assessment.gates[0].passed]
+    seen = [row for row, assessment in enumerate(assessments) if was_observable(assessment)]
     sets = np.array([np.isin(range(SCORES), assessment.plausible_scores) for assessment in assessments])[seen]
     stages: dict[str, list[float]] = {}
     for stage in (stage for assessment in assessments for stage in assessment.stage_entropies):

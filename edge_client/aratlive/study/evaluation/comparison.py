@@ -11,11 +11,15 @@ import numpy as np
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.errors import InputError
 from aratlive.models.phases.metrics import edit_score
-from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.items import Item, find_item
+from aratlive.models.protocol.topics import Topic
 from aratlive.models.state.kinematics import angle_deg
 from aratlive.v1 import assessment_pb2 as pb
 
-_ASKS_ROUTINELY = ("glass", "bearing")
+
+def always_asks(item: Item) -> bool:
+    """No camera shows a bearing, or a spill."""
+    return item.object_is_unseeable or Topic.SPILL in item.questions
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Comparison:
     boundary_errors_ms: list[float]
     edit_score: float | None
     errors: dict[str, float]  # the median over the frames in which the joints were seen
+    within_two_sigmas: dict[str, list[bool]]  # by measure: of the whole attempt, and of each phase
 
 
 def read_truth(folder: Path) -> dict[str, Any]:
@@ -58,7 +63,7 @@ def compare(folder: Path, condition: str, events: Iterable[pb.AssessResponse]) -
     reasons = [pb.Reason.Name(reason.code).removeprefix("REASON_") for reason in assessment.reasons]
     score = assessment.task.score if assessment.task.HasField("score") else None
     score_if_answered = None
-    if "NEEDS_ANSWER" in reasons and item.object_kind in _ASKS_ROUTINELY and "answers" in truth:
+    if "NEEDS_ANSWER" in reasons and always_asks(item) and "answers" in truth:
         answers = _true_answers(truth)
         score_if_answered = min(
             q.score_if_yes if answers[q.topic] else q.score_if_no for q in assessment.questions
@@ -95,11 +100,31 @@ def compare(folder: Path, condition: str, events: Iterable[pb.AssessResponse]) -
         if "spans" in truth
         else None,
         errors={name: round(error, 1) for name, error in _errors(folder, truth, assessment).items()},
+        within_two_sigmas=_within_two_sigmas(truth, assessment),
     )
 
 
 def _name(phase: pb.PhaseScore) -> str:
     return pb.Phase.Name(phase.phase).removeprefix("PHASE_")
+
+
+def _within_two_sigmas(truth: dict[str, Any], assessment: pb.Assessment) -> dict[str, list[bool]]:
+    """Gives nothing where the result and the truth describe different ones of several tries."""
+    found: dict[str, list[bool]] = {}
+    spans_s = [(phase.start_s, phase.end_s) for phase in assessment.phases if phase.occurrence]
+    true_spans_s = list(truth.get("phases_s", {}).values())
+    if (
+        not (spans_s and true_spans_s)
+        or spans_s[0][0] > true_spans_s[-1][1]
+        or true_spans_s[0][0] > spans_s[-1][1]
+    ):
+        return found
+    for measure in assessment.measures:
+        span = pb.Phase.Name(measure.phase).removeprefix("PHASE_") if measure.HasField("phase") else "all"
+        true = truth.get("product_measures", {}).get(span, {}).get(measure.name)
+        if true is not None:
+            found.setdefault(measure.name, []).append(abs(measure.value - true) <= 2 * measure.sigma)
+    return found
 
 
 def _true_answers(truth: dict[str, Any]) -> dict[int, bool]:
@@ -113,7 +138,15 @@ def _true_answers(truth: dict[str, Any]) -> dict[int, bool]:
         pb.TOPIC_OBJECT: True,
         pb.TOPIC_TIME: "slow" not in faults,
         pb.TOPIC_SPILL: not answers["spilled"],
-        pb.TOPIC_POSTURE: not {"trunk", "shoulder-hike", "abduction", "elbow", "other-hand"} & set(faults),
+        pb.TOPIC_POSTURE: not {
+            "trunk",
+            "shoulder-hike",
+            "abduction",
+            "elbow",
+            "other-hand",
+            "therapist-helps",
+        }
+        & set(faults),
     }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from aratlive.edge_client.client import Client
 from aratlive.models.errors import InputError
 from aratlive.models.experts.ratings import Ratings
-from aratlive.models.protocol.elements import SCORED_PHASES
+from aratlive.models.protocol.vocabulary import SCORED_PHASES
 from aratlive.study.evaluation.agreement_report import agreement_section
 from aratlive.study.evaluation.comparison import Comparison, compare, read_truth
 from aratlive.study.evaluation.conditions import Condition, FaultyRecording

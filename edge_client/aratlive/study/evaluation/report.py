@@ -11,6 +11,7 @@ from aratlive.study.evaluation.comparison import Comparison
 from aratlive.study.evaluation.summary import (
     ERRORS,
     answered_figures,
+    coverage_figures,
     main_trials,
     other_figures,
     score_figures,
@@ -41,6 +42,10 @@ def truth_section(comparisons: Sequence[Comparison], folder: Path) -> list[str]:
         "| Figure | Value |",
         "| --- | --- |",
         *(f"| {name} | {figure} |" for name, figure in other_figures(comparisons).items() if figure),
+        "",
+        "| Measure | Errors within two sigmas, % |",
+        "| --- | --- |",
+        *(f"| {name} | {figure} |" for name, figure in coverage_figures(comparisons).items()),
         "",
         "![Scores by group, true against given scores, and errors](plots.png)",
         "",

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.study.evaluation.comparison import Comparison
+from aratlive.models.protocol.items import find_item
+from aratlive.study.evaluation.comparison import Comparison, always_asks
 from aratlive.study.evaluation.conditions import Condition
 
 TWIN_SUFFIX = "-twin"
@@ -62,6 +63,7 @@ def score_figures(comparisons: Sequence[Comparison]) -> dict[str, dict[str, Figu
     groups = {"all": main} | {
         s: [c for c in main if c.subscale == s] for s in ("grasp", "grip", "pinch", "gross")
     }
+    groups["all but pouring and bearings"] = [c for c in main if not always_asks(find_item(c.item))]
     groups["with a bystander"] = [c for c in main if c.bystander]
     for condition in (Condition.VIEW_COVERED, Condition.FRAMES_LOST):
         groups[condition.value] = [c for c in comparisons if c.condition == condition.value]
@@ -103,6 +105,15 @@ def other_figures(comparisons: Sequence[Comparison]) -> dict[str, Figure | None]
             [[c.errors[name]] for c in main if name in c.errors], np.median
         )
         for name in ERRORS
+    }
+
+
+def coverage_figures(comparisons: Sequence[Comparison]) -> dict[str, Figure | None]:
+    """By measure: the percentage of its errors that lie within two of its sigmas."""
+    main = main_trials(comparisons)
+    names = sorted({name for c in main for name in c.within_two_sigmas})
+    return {
+        name: bootstrap([c.within_two_sigmas.get(name, []) for c in main], np.mean, 100) for name in names
     }
 
 

@@ -11,8 +11,10 @@ import numpy as np
 from aratlive.edge_client.sources.source import SideName
 from aratlive.models.errors import InputError
 from aratlive.models.experts.ratings import Ratings
-from aratlive.models.protocol.elements import SCORED_PHASES, Element, elements_of
-from aratlive.models.protocol.items import ITEMS, Item, Phase
+from aratlive.models.phases.segments import Boundary
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.items import ITEMS, Item
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, Phase
 from aratlive.study.site.tables import Table, readings
 
 log = logging.getLogger(__name__)
@@ -55,6 +57,7 @@ class RatedTrial:
     side: SideName
     line: int
     answers: dict[tuple[str, Question], int] = field(default_factory=dict)  # by rater and question
+    boundaries: list[Boundary] = field(default_factory=list)  # only the console's ratings have these
 
 
 @dataclass(frozen=True)
@@ -190,7 +193,7 @@ def _add_row(trials: dict[str, RatedTrial], line: int, cells: dict[str | Questio
             rater, role = rater if role == "score" else role.removeprefix("score of "), (None, None)
         phase, element = role
         applies = phase is None or (
-            element in elements_of(item, phase) if element is not None else phase in item.phases
+            element in item.elements.get(phase, ()) if element is not None else phase in item.phases
         )
         if (value := _value(cell, element is not None)) is None or not applies:
             continue

@@ -1,8 +1,10 @@
 """The ratings that were given in the console, as a ratings sheet."""
 
 from aratlive.edge_client.client import Client
+from aratlive.models.phases.segments import Boundary
 from aratlive.models.protocol.elements import Element
-from aratlive.models.protocol.items import Phase, find_item
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.study.site.ratings_sheet import RatedTrial, Sheet
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
@@ -33,5 +35,9 @@ def _add(trial: RatedTrial, rating: rpb.Rating) -> None:
         phase = Phase[pb.Phase.Name(part.phase).removeprefix("PHASE_")]
         if part.HasField("score"):
             trial.answers[rater, (phase, None)] = part.score
+        if part.HasField("start_s"):
+            trial.boundaries.append(Boundary(phase, True, part.start_s))
+        if part.HasField("end_s"):
+            trial.boundaries.append(Boundary(phase, False, part.end_s))
         for code in (*part.impaired, *part.unimpaired):
             trial.answers[rater, (phase, Element[code])] = int(code in part.impaired)

@@ -3,21 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from aratlive.models.arrays import Floats
 from aratlive.models.assessment.decision import EvidenceCheck, decide, phase_estimate
 from aratlive.models.assessment.measures import attempt_measures
 from aratlive.models.assessment.results import Assessment, Completed, Event, PhaseScore, PhaseStarted
 from aratlive.models.assessment.review import for_review
 from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.bundle import Bundle
-from aratlive.models.experts.panel import Panel, Verdict
+from aratlive.models.experts.panel import Panel, PhaseVerdict, Verdict
 from aratlive.models.phases.features import FeatureStream
 from aratlive.models.phases.object_evidence import with_object_evidence
 from aratlive.models.phases.segments import PhaseDecoder, Segment
 from aratlive.models.phases.stream import SegmenterNetwork, StreamingSegmenter
-from aratlive.models.protocol.elements import SCORED_PHASES
-from aratlive.models.protocol.items import Item, Phase
+from aratlive.models.protocol.items import Item
 from aratlive.models.protocol.reasons import Reason
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.rules import opinions
 from aratlive.models.rules.attempts import Attempt, split_attempts
 from aratlive.models.state.record import RATE_HZ, Motion, frames
@@ -44,7 +43,8 @@ class LiveScorer:
         reels: Mapping[str, CropSequence],
         stopwatch: Stopwatch,
     ) -> None:
-        self._time_limit_s = time_limit_s
+        self._time_limit_s, self._corrections = time_limit_s, bundle.errors.corrections
+        self._deferral = bundle.composition.deferral
         self._item, self._panel, self._stopwatch = item, Panel(bundle, reels), stopwatch
         self._segmenter = StreamingSegmenter(segment, bundle.card.layout)
         self._features, self._decoder = FeatureStream(item), PhaseDecoder(item.phases)
@@ -85,14 +85,14 @@ class LiveScorer:
         unsettled = [s for s in self.segments if s not in self._settled]
         return [score for segment in unsettled for score in self._score(segment)]
 
-    def assess(self, faults: list[Reason], filled: Motion, missing_evidence: EvidenceCheck) -> Assessment:
+    def assess(self, blockers: list[Reason], filled: Motion, missing_evidence: EvidenceCheck) -> Assessment:
         """`filled` has its short gaps imputed. It serves the measures, and never the score."""
         motion = self._motion if len(self._motion) else Motion.blank(1)
-        attempt = opinions.best_attempt(split_attempts(self._item, self._time_limit_s, motion, self.segments))
+        attempt = opinions.best_attempt(self._attempts(motion))
         verdict = self._panel.task(attempt)
         phases = [self._final_score(attempt, phase, verdict) for phase in self._item.phases]
-        assessment = decide(motion, attempt, verdict, phases, faults, missing_evidence)
-        if not assessment.gates[0].passed:
+        assessment = decide(motion, attempt, verdict, phases, blockers, missing_evidence)
+        if not assessment.was_observable:
             return assessment
         measured = replace(attempt, motion=filled[attempt.offset : attempt.offset + len(attempt.motion)])
         return for_review(assessment, attempt, verdict, list(attempt_measures(measured)))
@@ -121,20 +121,20 @@ class LiveScorer:
         """Nothing, if the client already has this score."""
         key = segment.phase, segment.occurrence
         attempt, sent = self._attempt_with(segment), self._sent.get(key)
-        score = self._as_score(attempt, segment, *self._panel.phase(attempt, segment))
+        score = self._as_score(attempt, segment, self._panel.phase(attempt, segment))
         if sent is not None and score.revision == sent.revision:
             return []
         self._sent[key] = score
         return [score]
 
     def _attempt_with(self, segment: Segment) -> Attempt:
-        attempts = split_attempts(self._item, self._time_limit_s, self._motion, self.segments)
-        return next(attempt for attempt in attempts if segment in attempt.segments)
+        return next(attempt for attempt in self._attempts(self._motion) if segment in attempt.segments)
 
-    def _as_score(
-        self, attempt: Attempt, segment: Segment, probabilities: Floats, by_rules: Floats, by_site: bool
-    ) -> PhaseScore:
-        estimate = phase_estimate(probabilities, by_rules, by_site)
+    def _attempts(self, motion: Motion) -> list[Attempt]:
+        return split_attempts(self._item, self._time_limit_s, motion, self.segments, self._corrections)
+
+    def _as_score(self, attempt: Attempt, segment: Segment, verdict: PhaseVerdict) -> PhaseScore:
+        estimate = phase_estimate(verdict, self._deferral)
         if attempt.motion[attempt.local(segment)].arm_seen.mean() < 0.5:
             estimate = replace(estimate, score=None)
         sent = self._sent.get((segment.phase, segment.occurrence))
@@ -147,12 +147,10 @@ class LiveScorer:
         )
 
     def _final_score(self, attempt: Attempt, phase: Phase, verdict: Verdict) -> PhaseScore:
-        at = 0, SCORED_PHASES.index(phase)
-        beliefs = verdict.final.phases[at], verdict.rules.phases[at], verdict.by_site
         if segment := attempt.last(phase):
-            return self._as_score(attempt, segment, *beliefs)
+            return self._as_score(attempt, segment, verdict.of_phase(phase))
         end_s = max((segment.end_s for segment in attempt.segments), default=0.0)
-        return PhaseScore(phase, 0, 0, end_s, end_s, phase_estimate(*beliefs))
+        return PhaseScore(phase, 0, 0, end_s, end_s, phase_estimate(verdict.of_phase(phase), self._deferral))
 
     def _task_is_over(self) -> bool:
         if not self.segments:

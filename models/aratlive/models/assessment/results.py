@@ -7,9 +7,11 @@ from aratlive.models.arrays import Floats
 from aratlive.models.experts.panel import Opinion, Reliance
 from aratlive.models.experts.uncertainty.fusion import entropy
 from aratlive.models.protocol.elements import Element
-from aratlive.models.protocol.items import Phase
 from aratlive.models.protocol.reasons import Reason
 from aratlive.models.protocol.topics import Question
+from aratlive.models.protocol.vocabulary import Phase
+
+OBSERVABILITY = "observability"  # the gate that a trial fails when too little of it was seen
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,10 @@ class Assessment:
     @property
     def deferred(self) -> bool:
         return self.task.score is None
+
+    @property
+    def was_observable(self) -> bool:
+        return Gate(OBSERVABILITY, True) in self.gates
 
 
 Event = PhaseStarted | PhaseScore | Completed

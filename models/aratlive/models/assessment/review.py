@@ -10,8 +10,10 @@ from aratlive.models.assessment.results import Assessment, ElementRating, Entrop
 from aratlive.models.experts.panel import Verdict
 from aratlive.models.experts.uncertainty.fusion import entropy
 from aratlive.models.experts.vocabulary import IMPLICATED
-from aratlive.models.protocol.elements import SCORED_PHASES, TITLES, Element, elements_of, phase_title
+from aratlive.models.protocol.elements import TITLES, Element
+from aratlive.models.protocol.items import Item
 from aratlive.models.protocol.topics import Topic
+from aratlive.models.protocol.vocabulary import SCORED_PHASES
 from aratlive.models.rules.attempts import Attempt
 
 _MEASURES = {
@@ -25,7 +27,7 @@ _MEASURES = {
     Element.SA: ("movement_units", "sparc"),
     Element.SAT: ("movement_units", "sparc", "path_ratio"),
     Element.DPO: ("peak_aperture", "forearm_rotation"),
-    Element.FPO: ("object_fall", "head_drop", "movement_time"),
+    Element.FPO: ("object_fall", "head_bend", "head_drop", "movement_time"),
     Element.DMR: ("peak_aperture", "movement_time"),
 }
 _PHASE_OF_TOPIC = {Topic.BEGUN: 1, Topic.FINGER: 1, Topic.GRASP: 1, Topic.RELEASE: 3}  # the rest are in MTR
@@ -47,7 +49,7 @@ def for_review(
         layer_entropies=_mean_entropies(layers),
         stage_entropies=_mean_entropies(stages),
     )
-    ranked = sorted(_focuses(assessment, attempt.item.subscale), key=lambda focus: -focus.priority)
+    ranked = sorted(_focuses(assessment, attempt.item), key=lambda focus: -focus.priority)
     return replace(assessment, look_at=ranked[:_MOST_FOCUSES])
 
 
@@ -60,7 +62,7 @@ def _elements(
     assessment: Assessment, attempt: Attempt, verdict: Verdict, measures: Sequence[Measure]
 ) -> Iterator[ElementRating]:
     for phase in (score.phase for score in assessment.phases if score.occurrence):
-        for element in elements_of(attempt.item, phase):
+        for element in attempt.item.elements.get(phase, ()):
             chance = float(verdict.final.elements[0, SCORED_PHASES.index(phase), element])
             behind = [m for m in measures if m.phase is phase and m.name in _MEASURES[element]]
             if behind and not np.isnan(chance):  # what was not measured is not rated
@@ -68,7 +70,7 @@ def _elements(
                 yield ElementRating(element, phase, chance, implicated, behind if implicated else [])
 
 
-def _focuses(assessment: Assessment, subscale: str) -> Iterator[Focus]:
+def _focuses(assessment: Assessment, item: Item) -> Iterator[Focus]:
     """Questions first; then doubt and deficits, each counting for more in a phase that SAFT leaned on."""
     spans = {score.phase: (score.start_s, score.end_s) for score in assessment.phases if score.occurrence}
     if not spans:
@@ -86,9 +88,9 @@ def _focuses(assessment: Assessment, subscale: str) -> Iterator[Focus]:
         if score.occurrence and score.estimate.entropy > _UNSURE_ENTROPY:
             low, high = sorted(score.estimate.probabilities.argsort()[-2:])
             priority = score.estimate.entropy * weights[score.phase]
-            text = f"The {phase_title(score.phase, subscale)} may be a {low} or a {high}."
+            text = f"The {item.phase_titles[score.phase]} may be a {low} or a {high}."
             yield Focus(text, priority, *spans[score.phase], score.phase)
     for rating in assessment.elements:
         if rating.implicated:
-            text = f"In the {phase_title(rating.phase, subscale)}, {TITLES[rating.element]} looks impaired."
+            text = f"In the {item.phase_titles[rating.phase]}, {TITLES[rating.element]} looks impaired."
             yield Focus(text, rating.probability * weights[rating.phase], *spans[rating.phase], rating.phase)

@@ -29,7 +29,7 @@ class RigCheck:
             distance_m = length(pose.body.position_m[SHOULDERS].mean(axis=0) - camera.position_m)
             self._scales.append(body.px_per_m * distance_m / camera.focal_px)
 
-    def faults(self) -> list[Reason]:
+    def mismatches(self) -> list[Reason]:
         scale = statistics.median(self._scales or [1.0])
         if self._disagreements >= max(_MIN_DISAGREEMENTS, self._agreements):
             text = "The views do not agree on where the patient is. Check that the calibration is this rig's."

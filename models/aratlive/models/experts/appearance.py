@@ -5,18 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import simplejpeg
 
-from aratlive.models.arrays import Pixels, unit
+from aratlive.models.arrays import Pixels
 from aratlive.models.perception.crops import Crop
 from aratlive.models.perception.frame_tracker import Tracked
-from aratlive.models.perception.landmarks import SHOULDERS
 from aratlive.models.perception.objects.crops import cut, whole_pixel_crop
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.state.view_points import choose_views, workspace_m
 
 SIDE_PX = 224
 _PERIOD_S, _SIDE_M = 0.13, 1.1
-_AHEAD_OF_SHOULDERS_M = np.array([0.25, 0.1, 0.0])
-_LOOKS_DOWN = 0.7
 
 
 @dataclass
@@ -55,15 +53,9 @@ class CropRecorder:
                 reel.jpegs.append(simplejpeg.encode_jpeg(cut(tracked.images[view], crop, SIDE_PX), 90))
 
     def _choose(self, pose: Pose) -> dict[str, tuple[int, Crop]]:
-        centre_m = pose.body.position_m[SHOULDERS].mean(axis=0) + _AHEAD_OF_SHOULDERS_M @ pose.axes.rows
-        best: dict[str, tuple[float, int, Crop]] = {}
-        for view, camera in enumerate(self._setup.cameras):
-            if self._setup.calibrated or view in pose.bodies:
-                _, outward, up = pose.axes.rows @ unit(camera.position_m - centre_m)
-                name, merit = ("top", up) if up > _LOOKS_DOWN else ("ipsilateral", outward)
-                crop = whole_pixel_crop(
-                    camera.project(centre_m[None])[0], _SIDE_M * camera.px_per_m(centre_m)
-                )
-                if name not in best or merit > best[name][0]:
-                    best[name] = merit, view, crop
-        return {name: (view, crop) for name, (_, view, crop) in best.items()}
+        centre_m, crops = workspace_m(pose), {}
+        for name, view in choose_views(self._setup, pose).items():
+            camera = self._setup.cameras[view]
+            side_px = _SIDE_M * camera.px_per_m(centre_m)
+            crops[name] = view, whole_pixel_crop(camera.project(centre_m[None])[0], side_px)
+        return crops

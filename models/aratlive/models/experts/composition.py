@@ -7,12 +7,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from aratlive.models.arrays import Floats, Mask
-from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, PROTOCOL, Beliefs, Evidence
+from aratlive.models.experts.evidence import HIERARCHY, PROTOCOL, Beliefs, Evidence
 from aratlive.models.experts.hierarchy import Hierarchy
 from aratlive.models.experts.network import Network
+from aratlive.models.experts.table import KINEMATICS
+from aratlive.models.experts.uncertainty.deferral import Deferral
 from aratlive.models.experts.uncertainty.fusion import Pool
 from aratlive.models.experts.vocabulary import State
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.vocabulary import SCORES
 
 COVERAGE = 0.95  # of the sets of plausible scores
 _RANGE_MARGIN, _EMBEDDING_MARGIN, _SPREAD_MARGIN = 0.15, 0.5, 1.25
@@ -67,9 +69,7 @@ class Composed:
 def with_model_experts(evidence: Evidence, learned: ByExpert, hierarchy: Hierarchy) -> dict[str, Beliefs]:
     heard = {PROTOCOL: evidence.rules, **learned}
     if KINEMATICS in learned:
-        heard[HIERARCHY] = hierarchy.beliefs(evidence, learned[KINEMATICS].elements).where(
-            has_opinion(learned[KINEMATICS]), Beliefs.none(len(evidence))
-        )
+        heard[HIERARCHY] = hierarchy.beliefs(evidence.subscale, learned[KINEMATICS])
     return heard
 
 
@@ -100,6 +100,7 @@ class Composition(BaseModel):
     network: Network
     doubt: float = 0.0  # the share of belief that is spread over every score, after a fit on few trials
     conformal_threshold: float = 0.0
+    deferral: Deferral = Deferral()
     vocabulary: list[State] = []
 
     def compose(self, evidence: Evidence, learned: ByExpert) -> Composed:

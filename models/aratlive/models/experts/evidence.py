@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask
-from aratlive.models.protocol.elements import SCORED_PHASES, Element
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES
 
-PROTOCOL, HIERARCHY, SAFT, KINEMATICS = "protocol", "hierarchy", "saft", "kinematics"
+PROTOCOL, HIERARCHY = "protocol", "hierarchy"  # the two experts that are not networks
 TASK = "task"
 QUESTIONS = (TASK, *(phase.name for phase in SCORED_PHASES), *(element.name for element in Element))
 
@@ -69,7 +69,6 @@ class Evidence:
     subscale: Ints  # trials: an index into SUBSCALES
     tokens: Mapping[str, Floats]  # by source: trials x phases x width; NaN where the source is missing
     rules: Beliefs  # the protocol expert's; NaN for what has not happened yet
-    slow: Floats  # trials x phases: that the phase took too long
 
     @staticmethod
     def joined(parts: Sequence["Evidence"]) -> "Evidence":
@@ -77,7 +76,6 @@ class Evidence:
             np.concatenate([part.subscale for part in parts]),
             {name: np.concatenate([part.tokens[name] for part in parts]) for name in parts[0].tokens},
             Beliefs.joined([part.rules for part in parts]),
-            np.concatenate([part.slow for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -85,7 +83,7 @@ class Evidence:
 
     def __getitem__(self, rows: Ints | Mask | slice) -> "Evidence":
         tokens = {name: values[rows] for name, values in self.tokens.items()}
-        return Evidence(self.subscale[rows], tokens, self.rules[rows], self.slow[rows])
+        return Evidence(self.subscale[rows], tokens, self.rules[rows])
 
     def present(self, sources: Sequence[str]) -> Mask:
         """Trials x phases x sources."""

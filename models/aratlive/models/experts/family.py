@@ -9,7 +9,7 @@ from aratlive.kernels.heatmaps import sigmoid
 from aratlive.models.arrays import Floats, Mask, softmax
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.evidence import Beliefs, Evidence
-from aratlive.models.protocol.elements import JUDGED
+from aratlive.models.protocol.items import JUDGED
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,9 @@ def to_beliefs(outputs: Mapping[str, Floats], evidence: Evidence, sources: Seque
     present, beliefs = np.asarray(evidence.present(sources).any(-1)), Beliefs.none(len(evidence))
     rows = present.any(-1) & ~np.isnan(evidence.rules.task[:, 0])
     beliefs.task[rows] = softmax(outputs["task"].astype(float))[rows]
-    if "phases" in outputs:
-        judged = JUDGED[evidence.subscale] & present[..., None]
-        beliefs.phases[present] = softmax(outputs["phases"].astype(float))[present]
-        beliefs.elements[judged] = sigmoid(outputs["elements"].astype(float))[judged]
+    judged = JUDGED[evidence.subscale] & present[..., None]
+    beliefs.phases[present] = softmax(outputs["phases"].astype(float))[present]
+    beliefs.elements[judged] = sigmoid(outputs["elements"].astype(float))[judged]
     return beliefs
 
 

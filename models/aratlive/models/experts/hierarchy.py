@@ -6,9 +6,8 @@ Each step sorts the level below into a few states, and has a table of scores for
 import numpy as np
 from pydantic import BaseModel
 
-from aratlive.models.arrays import Floats
-from aratlive.models.experts.evidence import Beliefs, Evidence
-from aratlive.models.protocol.elements import JUDGED
+from aratlive.models.arrays import Floats, Ints
+from aratlive.models.experts.evidence import Beliefs
 
 # The score that each state should give. Both end with the finished states, by their count of deficits.
 PHASE_STATE_SCORES = (0, 1, 3, 2, 2)
@@ -32,9 +31,8 @@ def _states(scores: Floats, deficits: Floats, bins: int) -> Floats:
     return np.concatenate([scores[..., :2], finished * _counts(deficits, bins)], axis=-1)
 
 
-def phase_states(evidence: Evidence, elements: Floats) -> Floats:
-    deficits = np.concatenate([elements * JUDGED[evidence.subscale], evidence.slow[..., None]], axis=-1)
-    return _states(evidence.rules.phases, deficits, len(PHASE_STATE_SCORES) - 2)
+def phase_states(kinematics: Beliefs) -> Floats:
+    return _states(kinematics.phases, kinematics.elements, len(PHASE_STATE_SCORES) - 2)
 
 
 def task_states(phases: Floats) -> Floats:
@@ -45,7 +43,9 @@ class Hierarchy(BaseModel):
     phases: list[list[list[float]]]  # phases x states x scores
     task: list[list[list[float]]]  # subscales x states x scores
 
-    def beliefs(self, evidence: Evidence, elements: Floats) -> Beliefs:
-        phases = np.einsum("nps,psk->npk", phase_states(evidence, elements), self.phases)
-        task = np.einsum("ns,nsk->nk", task_states(phases), np.array(self.task)[evidence.subscale])
-        return Beliefs(task + 0 * evidence.rules.task, phases, np.full_like(elements, np.nan))
+    def beliefs(self, subscale: Ints, kinematics: Beliefs) -> Beliefs:
+        """From the kinematics expert's elements, and its word on whether each phase was finished."""
+        phases = np.einsum("nps,psk->npk", phase_states(kinematics), self.phases)
+        task = np.einsum("ns,nsk->nk", task_states(phases), np.array(self.task)[subscale])
+        task[np.isnan(kinematics.task)] = np.nan
+        return Beliefs(task, phases, np.full_like(kinematics.elements, np.nan))

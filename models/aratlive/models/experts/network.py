@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from aratlive.models.arrays import Floats, Ints
 from aratlive.models.experts.evidence import Beliefs
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.vocabulary import SCORES
 
 Powers = tuple[float, float, float]  # for the task, a phase and an element
 
@@ -76,7 +76,8 @@ class Network(BaseModel):
         ]
         found = self.marginals(environment, Beliefs(*tempered))
         task, phases, elements = (
-            ratio ** (full - part) + 0 * ratio for ratio, full, part in zip(ratios, own, context, strict=True)
+            np.where(np.isnan(ratio), np.nan, ratio ** (full - part))
+            for ratio, full, part in zip(ratios, own, context, strict=True)
         )
         odds = _odds(found.elements) * elements
         return Beliefs(_normalised(found.task * task), _normalised(found.phases * phases), odds / (1 + odds))

@@ -11,15 +11,16 @@ from aratlive.models.errors import SetupError
 from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.composition import Composition, by_question
-from aratlive.models.experts.evidence import HIERARCHY, KINEMATICS, PROTOCOL, SAFT, TASK, Beliefs, Evidence
+from aratlive.models.experts.evidence import HIERARCHY, PROTOCOL, TASK, Beliefs, Evidence
 from aratlive.models.experts.family import run_experts
-from aratlive.models.experts.gathering import SOURCE_GROUPS, Gatherer
+from aratlive.models.experts.gathering import Gatherer
+from aratlive.models.experts.table import KINEMATICS, SAFT, SOURCES
 from aratlive.models.experts.uncertainty.fusion import ENTROPY_GATE, entropy
 from aratlive.models.phases.features import frame_features
 from aratlive.models.phases.segments import Segment
 from aratlive.models.phases.stream import run_offline
-from aratlive.models.protocol.elements import SCORED_PHASES
-from aratlive.models.protocol.items import ITEMS, Phase
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, Phase
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.state.record import Motion
 
@@ -53,9 +54,21 @@ class Verdict:
     reliance: list[Reliance]
     corrected: bool
 
+    def of_phase(self, phase: Phase) -> "PhaseVerdict":
+        at = 0, SCORED_PHASES.index(phase)
+        return PhaseVerdict(self.final.phases[at], self.rules.phases[at], self.learned, self.by_site)
+
+
+@dataclass(frozen=True)
+class PhaseVerdict:
+    final: Floats
+    rules: Floats
+    learned: bool
+    by_site: bool
+
 
 def source_groups(composition: Composition) -> list[str]:
-    return [group for group, sources in SOURCE_GROUPS.items() if sources[0] in composition.familiarity]
+    return list(dict.fromkeys(source.group for source in SOURCES if source.name in composition.familiarity))
 
 
 def load_checked(folder: Path) -> Bundle:
@@ -76,13 +89,14 @@ class Panel:
         self._bundle, self._composition = bundle, bundle.composition
         self._gatherer = Gatherer(bundle, source_groups(bundle.composition), reels)
 
-    def phase(self, attempt: Attempt, segment: Segment) -> tuple[Floats, Floats, bool]:
-        """The belief as a phase ends, the rules' own, and whether a site's experts were heard."""
+    def phase(self, attempt: Attempt, segment: Segment) -> PhaseVerdict:
+        """As the phase ends."""
         evidence, at = self._gatherer.up_to(attempt, segment), (0, SCORED_PHASES.index(segment.phase))
         composed = self._composition.compose(
             evidence, run_experts(self._bundle, evidence, attempt.is_unlike_training).learned
         )
-        return composed.final.phases[at], evidence.rules.phases[at], self._by_site(composed.learned[0])
+        heard = bool(composed.learned[0])
+        return PhaseVerdict(composed.final.phases[at], evidence.rules.phases[at], heard, self._by_site(heard))
 
     def task(self, attempt: Attempt) -> Verdict:
         return self.judge(self._gatherer.whole(attempt), attempt.is_unlike_training)

@@ -7,8 +7,8 @@ import numpy as np
 from aratlive.models.arrays import Floats, Ints, Mask
 from aratlive.models.experts.evidence import Beliefs
 from aratlive.models.experts.uncertainty.raters import fit_raters, rating_shares
-from aratlive.models.protocol.elements import SCORED_PHASES, Element
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SCORES
 
 
 @dataclass(frozen=True)

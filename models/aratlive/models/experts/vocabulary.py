@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from aratlive.models.experts.evidence import Beliefs
-from aratlive.models.protocol.elements import SCORED_PHASES, SUBSCALES, Element, phase_title
-from aratlive.models.protocol.items import Phase
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SUBSCALES, Phase
 
 _SURE = 0.8  # a layer that is less sure than this contradicts nothing
 _MIN_PATIENTS = 2
@@ -35,7 +36,7 @@ def contradictions(subscale: int, beliefs: Beliefs) -> Iterator[str]:
     """The compatibility gate, for one trial."""
     task, phases = int(beliefs.task[0].argmax()), dict(zip(SCORED_PHASES, beliefs.phases[0], strict=True))
     _, _, carry, release = phases.values()
-    titles = {phase: phase_title(phase, SUBSCALES[subscale]) for phase in SCORED_PHASES}
+    titles = next(item.phase_titles for item in ITEMS if item.subscale == SUBSCALES[subscale])
     for phase, scores in phases.items():
         if task == 3 and scores[:2].sum() >= _SURE:
             yield f"A 3 needs every phase finished, but the {titles[phase]} was not."

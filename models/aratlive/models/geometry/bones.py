@@ -1,11 +1,10 @@
 """Holds bones at their length, by moving the joints that are known least well."""
 
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, lengths
+from aratlive.models.arrays import lengths
 from aratlive.models.geometry.triangulation import Points
 
 _MEMORY = 90
@@ -17,7 +16,7 @@ class Bones:
     def __init__(self, bones: Sequence[tuple[int, int]], sigma_m: float) -> None:
         self._starts, self._ends = np.array(bones).T
         self._sigma_m = sigma_m
-        self._measured_m: deque[Floats] = deque(maxlen=_MEMORY)
+        self._measured_m, self._measurements = np.empty((len(bones), _MEMORY)), 0
 
     def hold(self, points: Points) -> Points:
         """One linearised Kalman update. Until every joint has had a depth, the points pass unchanged."""
@@ -25,8 +24,9 @@ class Bones:
         spans_m = position_m[ends] - position_m[starts]
         lengths_m = np.maximum(lengths(spans_m), 1e-6)
         if (points.fixed[starts] & points.fixed[ends]).all():
-            self._measured_m.append(lengths_m)
-        if not self._measured_m:
+            self._measured_m[:, self._measurements % _MEMORY] = lengths_m
+            self._measurements += 1
+        if not self._measurements:
             return points
         bones = np.arange(len(starts))
         jacobian = np.zeros((len(bones), *position_m.shape))
@@ -34,7 +34,9 @@ class Bones:
         jacobian[bones, starts] = -jacobian[bones, ends]
         spread = (points.covariance_m2 @ jacobian[..., None]).reshape(len(bones), -1)
         innovation = jacobian.reshape(len(bones), -1) @ spread.T + self._sigma_m**2 * np.eye(len(bones))
-        errors_m = np.median(self._measured_m, axis=0) - lengths_m
+        ranked_m = np.sort(self._measured_m[:, : self._measurements])  # several times quicker than np.median
+        middle = ranked_m.shape[1] // 2
+        errors_m = (ranked_m[:, middle] + ranked_m[:, -1 - middle]) / 2 - lengths_m
         return Points(
             position_m + (np.linalg.solve(innovation, errors_m) @ spread).reshape(-1, 3), points.covariance_m2
         )

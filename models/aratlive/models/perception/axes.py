@@ -9,7 +9,7 @@ from aratlive.models.arrays import Floats, unit
 from aratlive.models.perception.landmarks import PALM, SHOULDERS, WRIST, Body, Hand
 from aratlive.models.perception.pose import PatientAxes
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 
 # How far from level each cue is expected to be, in degrees.
 _CAMERA_ROLL, _TRUNK_TILT, _SHOULDER_SLOPE, _OVERHEAD_TILT, _CAMERA_PITCH = 3, 9, 9, 15, 15

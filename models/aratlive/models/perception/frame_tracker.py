@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from aratlive.models.arrays import Picture
-from aratlive.models.perception.objects.grasp import SMALL_OBJECTS, read_grasp
+from aratlive.models.perception.objects.grasp import read_grasp
 from aratlive.models.perception.objects.tracker import ObjectTracker
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.patient_tracker import PatientTracker
@@ -12,7 +12,7 @@ from aratlive.models.perception.picture_check import PictureCheck, usable_pictur
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.models.runtime.bundle import Networks
 from aratlive.models.steps import Steps
 
@@ -68,10 +68,10 @@ class FrameTracker:
     def inspect(self, tracked: Tracked) -> Observation:
         """Adds the object and the grasp."""
         time_s, pose, item = tracked.observation.time_s, tracked.pose, self._setup.item
-        if not item.has_object or time_s > TRIAL_LIMIT_S:
+        if item.object is None or time_s > TRIAL_LIMIT_S:
             return tracked.observation
         grasp_logits = None
-        if pose is not None and time_s >= self._grasp_due_s and item.object_kind in SMALL_OBJECTS:
+        if pose is not None and time_s >= self._grasp_due_s and item.object.grasp == "pads":
             self._grasp_due_s = time_s + _GRASP_PERIOD_S
             grasp_logits = read_grasp(self._setup, self._networks, tracked.images, pose)
         detection = self._objects.step(time_s, tracked.images, pose)

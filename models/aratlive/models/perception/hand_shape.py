@@ -6,7 +6,7 @@ import numpy as np
 
 from aratlive.models.arrays import unit
 from aratlive.models.perception.landmarks import FINGERTIPS, PALM, WRIST, Hand
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 
 # An adult's wrist and four knuckles, in the plane of the palm.
 _PALM_M = np.array([[0, 0], [0.026, 0.089], [0.004, 0.091], [-0.016, 0.085], [-0.034, 0.074]])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aratlive.models.arrays import Floats, unit
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 
 BODY_POINTS = 33
 NOSE = 0

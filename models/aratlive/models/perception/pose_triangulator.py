@@ -1,4 +1,7 @@
-"""The patient's body and tested hand in the world, from whichever views see them."""
+"""Triangulates each frame's landmarks afresh, to aim the trackers and to place the fingers.
+
+The body model does not aim the trackers, because a filter that chose its own evidence could keep a mistake.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -213,17 +216,22 @@ def _triangulated(*fields: Any) -> Steps[Points]:
 
 
 def _body_sigma_m(body: Body) -> Floats:
-    sigma_m: Floats = _BODY_SIGMA_M / np.maximum(body.visibility, 0.3) ** 2
+    return np.asarray(_BODY_SIGMA_M * body_doubt(body))
+
+
+def body_doubt(body: Body) -> Floats:
+    """How many times its usual error to expect of each point."""
+    doubt: Floats = 1 / np.maximum(body.visibility, 0.3) ** 2
     if body.seen_from_above:
         # The network reports these as visible although the head and shoulders hide them.
-        sigma_m[_FACE] *= 4
-        sigma_m[HIPS] *= 3
+        doubt[_FACE] *= 4
+        doubt[HIPS] *= 3
     # From the side, it tends to draw the hidden far arm on top of the near one.
     near, far = sorted(ARMS.values(), key=lambda arm: body.shape_m[arm.shoulder, 2])
     if body.shape_m[far.shoulder, 2] - body.shape_m[near.shoulder, 2] > _SIDE_ON_M:
         apart_m = length(body.points_px[far.wrist] - body.points_px[near.wrist]) / body.px_per_m
-        sigma_m[list(far[1:])] *= 2 if apart_m > _SAME_WRIST_M else 5
-    return sigma_m
+        doubt[list(far[1:])] *= 2 if apart_m > _SAME_WRIST_M else 5
+    return doubt
 
 
 def _hand_sigma_m(hand: Hand, px_per_m: float) -> Floats:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.landmarks import ARMS, Arm
-from aratlive.models.protocol import limits
-from aratlive.models.protocol.items import Item, Side
+from aratlive.models.protocol.items import Item
+from aratlive.models.protocol.vocabulary import Side, TimeRule
 
 
 @dataclass(frozen=True)
@@ -13,11 +13,11 @@ class TrialSetup:
     item: Item
     side: Side
     cameras: tuple[Camera, ...]
-    time_rule: limits.TimeRule = limits.TimeRule.FIVE_SECONDS
+    time_rule: TimeRule = TimeRule.FIVE_SECONDS
 
     @property
     def time_limit_s(self) -> float:
-        return limits.time_limit_s(self.item, self.side, self.time_rule)
+        return self.item.time_limits_s[self.time_rule, self.side]
 
     @property
     def arm(self) -> Arm:

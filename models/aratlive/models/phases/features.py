@@ -3,7 +3,7 @@
 import numpy as np
 
 from aratlive.models.arrays import Floats, lengths
-from aratlive.models.protocol.items import Item, Target
+from aratlive.models.protocol.items import Item
 from aratlive.models.state.record import RATE_HZ, Motion
 
 FEATURE_COUNT = 35
@@ -48,8 +48,8 @@ def _features(item: Item, motion: Motion, goal_gap: Floats, peaks: Floats) -> Fl
     columns = [
         np.full(len(motion), float(item.has_object)),
         np.full(len(motion), 10 * item.object_size_m),
-        np.full(len(motion), float(item.target is Target.SHELF)),
-        np.full(len(motion), float(item.target is Target.GLASS)),
+        np.full(len(motion), float(item.goal.rise_m is not None)),
+        np.full(len(motion), float(item.object_is_put_back)),
         _squash(palm[:, 0], 0.08),
         _squash(lifted[:, 0], 0.05),
         _squash(highest - palm[:, 2], 0.02),

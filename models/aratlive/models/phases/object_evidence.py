@@ -4,13 +4,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arrays import Floats, Mask, lengths
-from aratlive.models.protocol.items import Item, Phase, Target
-from aratlive.models.protocol.limits import LIFT_M, PEG_ADVANCE_M
+from aratlive.models.protocol.items import LIFT_M, Item
+from aratlive.models.protocol.vocabulary import Phase
+from aratlive.models.state.object_events import NEAR_HOME_M
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 _UNLIKELY_COST = 8.0  # in nats
 _JUST_LIFTED_M = 0.1
-_ONWARD_M, _ONWARD_FRAMES = 0.06, frames(0.5)
+_ONWARD_M, _ONWARD_FRAMES = 0.025, frames(0.5)  # a carry ends this near to the object's place
 _AT_OBJECT_M, _STAYING_FRAMES = 0.06, frames(0.4)
 _ON_ITS_WAY_M_S, _SLOWED_SHARE, _SPEED_FRAMES = 0.05, 0.35, 3
 _LEAST_STEP_M = _ON_ITS_WAY_M_S * _SPEED_FRAMES / RATE_HZ
@@ -25,8 +26,8 @@ def with_object_evidence(item: Item, logits: Floats, motion: Motion) -> Floats:
     is_reaching, is_carrying = _still_on_its_way(motion, first)
     # A glass is set down where it stood. Anything else that is put back there has not been placed.
     is_located = (now.object_seen > 0) | ((now.object_known > 0) & (now.object_gap_m < 2 * _AT_OBJECT_M))
-    is_put_back = is_located & (lengths(now.object_m) < PEG_ADVANCE_M / 2)
-    is_put_back &= item.target is not Target.GLASS
+    is_put_back = is_located & (lengths(now.object_m) < NEAR_HOME_M)
+    is_put_back &= not item.object_is_put_back
     logits = logits.copy()
     logits[is_reaching, Phase.T] -= _UNLIKELY_COST
     logits[_is_a_failed_try(now), Phase.MTR] -= _UNLIKELY_COST

@@ -8,8 +8,8 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, lengths
 from aratlive.models.phases.metrics import runs
-from aratlive.models.protocol.items import Phase
-from aratlive.models.protocol.limits import LIFT_M
+from aratlive.models.protocol.items import LIFT_M
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
@@ -48,6 +48,15 @@ class Segment:
     @property
     def end_s(self) -> float:
         return self.stop / RATE_HZ
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Where a rater put a phase's start or its end."""
+
+    phase: Phase
+    is_start: bool
+    time_s: float
 
 
 class PhaseDecoder:

@@ -1,128 +1,138 @@
-"""The 19 items, and the phases of a movement."""
+"""The test's items, read from items.toml."""
 
+import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, IntEnum
+from pathlib import Path
 
+import numpy as np
+
+from aratlive.models.arrays import Mask
 from aratlive.models.errors import InputError
+from aratlive.models.protocol.definitions import GRASP, Catalogue, Fault, Goal, ItemDefinition, KitObject
+from aratlive.models.protocol.elements import Element
+from aratlive.models.protocol.topics import Topic
+from aratlive.models.protocol.vocabulary import SCORED_PHASES, SUBSCALES, Finger, Phase, Side, TimeRule
+
+ITEMS_FILE = Path(__file__).with_name("items.toml")
 
 
-class Side(Enum):
-    LEFT = "left"
-    RIGHT = "right"
-
-    @property
-    def other(self) -> "Side":
-        return Side.LEFT if self is Side.RIGHT else Side.RIGHT
-
-
-class Phase(IntEnum):
-    REST = 0  # also the way back
-    IP = 1  # initial positioning: from onset until the hand is at the object
-    T = 2  # grasp: until lift-off
-    MTR = 3  # manipulation and transport: until the target
-    PR = 4  # placement and release: until the hand is clear
-
-
-class Target(Enum):
-    SHELF = "shelf"
-    PEG = "far peg"
-    BOLT = "bolt"
-    GLASS = "other glass"
-    MOUTH = "mouth"
-    TOP_OF_HEAD = "top of the head"
-    BACK_OF_HEAD = "back of the head"
-
-
-class Finger(IntEnum):
-    INDEX = 1
-    MIDDLE = 2
-    RING = 3
-
-
-OBJECT_KINDS = ("block", "ball", "stone", "glass", "tube", "washer", "marble", "bearing")
-_EXTENTS_M = {"ball": 0.073, "stone": 0.103, "glass": 0.13, "tube": 0.14, "washer": 0.035, "marble": 0.015}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Item:
     name: str
     title: str
     subscale: str
-    target: Target
-    object_kind: str = ""
-    object_size_m: float = 0.0  # the side of a square that looks as large as the object
-    finger: Finger | None = None  # that must oppose the thumb, in a pinch
-
-    @property
-    def has_object(self) -> bool:
-        return self.subscale != "gross"
-
-    @property
-    def object_is_unseeable(self) -> bool:
-        """A bearing is about two pixels wide, and inside the pinch when it moves."""
-        return self.object_kind == "bearing"
-
-    @property
-    def object_is_in_a_lid(self) -> bool:
-        return self.object_kind in ("washer", "marble", "bearing")
-
-    @property
-    def object_has_a_holder(self) -> bool:
-        """A lid or a peg, which stays behind when the object is taken."""
-        return self.object_is_in_a_lid or self.object_kind == "tube"
-
-    @property
-    def object_extent_m(self) -> float:
-        """The greatest, of its outline. A cube's is between its face's diagonal and its own."""
-        return _EXTENTS_M.get(self.object_kind, 1.55 * self.object_size_m)
+    set_up: str  # in a therapist's words
+    object: KitObject | None
+    finger: Finger | None  # that must oppose the thumb, in a pinch
+    goal: Goal
+    time_limits_s: Mapping[tuple[TimeRule, Side], float]
+    faults: Mapping[str, Fault]  # those that are judged, with this item's own limits
+    task_faults: tuple[str, ...]
+    phase_titles: Mapping[Phase, str]
+    elements: Mapping[Phase, Mapping[Element, tuple[str, ...]]]  # with the faults that impair each
+    questions: Mapping[Topic, str]
 
     @property
     def phases(self) -> tuple[Phase, ...]:
-        return (Phase.IP, Phase.T, Phase.MTR, Phase.PR) if self.has_object else (Phase.MTR, Phase.PR)
+        return tuple(self.phase_titles)
+
+    @property
+    def has_object(self) -> bool:
+        return self.object is not None
+
+    @property
+    def noun(self) -> str:
+        """Of what must get to the goal."""
+        return self.object.noun if self.object else "hand"
+
+    @property
+    def object_size_m(self) -> float:
+        return self.object.size_m if self.object else 0.0
+
+    @property
+    def object_extent_m(self) -> float:
+        return self.object.extent_m if self.object else 0.0
+
+    @property
+    def object_is_unseeable(self) -> bool:
+        return self.object is not None and not self.object.visible
+
+    @property
+    def object_is_put_back(self) -> bool:
+        """It ends on the table that it came from, so its goal is something done on the way."""
+        return self.has_object and self.goal.rise_m is None and self.goal.advance_m is None
 
 
-def _block(side_cm: float) -> Item:
-    return Item(
-        f"block-{side_cm:g}cm",
-        f"{side_cm:g} cm block to the shelf",
-        "grasp",
-        Target.SHELF,
-        "block",
-        side_cm / 100,
-    )
+def read_catalogue(text: str) -> Catalogue:
+    return Catalogue.model_validate(tomllib.loads(text))
 
 
-def _pinch(kind: str, finger: Finger) -> Item:
-    name, size_m = finger.name.lower(), 0.006 if kind == "bearing" else 0.014
-    return Item(
-        f"{kind}-{name}",
-        f"{kind.title()}, thumb and {name} finger",
-        "pinch",
-        Target.SHELF,
-        kind,
-        size_m,
-        finger,
-    )
+def items_of(catalogue: Catalogue) -> tuple[Item, ...]:
+    return tuple(_item(catalogue, definition) for definition in catalogue.items)
 
 
-ITEMS = (
-    *map(_block, (10, 2.5, 5, 7.5)),
-    Item("ball", "Ball to the shelf", "grasp", Target.SHELF, "ball", 0.065),
-    Item("stone", "Sharpening stone to the shelf", "grasp", Target.SHELF, "stone", 0.04),
-    Item("pour", "Pour water from glass to glass", "grip", Target.GLASS, "glass", 0.085),
-    Item("tube-2.25cm", "2.25 cm tube to the far peg", "grip", Target.PEG, "tube", 0.05),
-    Item("tube-1cm", "1 cm tube to the far peg", "grip", Target.PEG, "tube", 0.04),
-    Item("washer", "Washer over the bolt", "grip", Target.BOLT, "washer", 0.025),
-    _pinch("bearing", Finger.RING),
-    _pinch("marble", Finger.INDEX),
-    _pinch("bearing", Finger.MIDDLE),
-    _pinch("bearing", Finger.INDEX),
-    _pinch("marble", Finger.RING),
-    _pinch("marble", Finger.MIDDLE),
-    Item("hand-behind-head", "Hand behind the head", "gross", Target.BACK_OF_HEAD),
-    Item("hand-on-head", "Hand on top of the head", "gross", Target.TOP_OF_HEAD),
-    Item("hand-to-mouth", "Hand to the mouth", "gross", Target.MOUTH),
-)
+def _item(catalogue: Catalogue, own: ItemDefinition) -> Item:
+    try:
+        movement = catalogue.movements[own.movement]
+        faults = catalogue.faults | {
+            name: catalogue.faults[name].with_limit(x) for name, x in own.limits.items()
+        }
+        for name in own.not_judged:
+            del faults[name]
+
+        def judged(names: list[str]) -> tuple[str, ...]:
+            if unknown := set(names) - {GRASP, *catalogue.faults}:
+                raise KeyError(min(unknown))
+            return tuple(name for name in names if name not in own.not_judged)
+
+        if own.subscale not in SUBSCALES:
+            raise KeyError(own.subscale)
+        time_limits_s = {}
+        for side in Side:
+            norm_s = time_limits_s[TimeRule.NORMS, side] = own.norm_s[side.value]
+            time_limits_s[TimeRule.FIVE_SECONDS, side] = (
+                norm_s if own.always_uses_norm else catalogue.limits.time_s
+            )
+        phases = {Phase[name]: phase for name, phase in movement.phases.items()}
+        return Item(
+            name=own.name,
+            title=own.title,
+            subscale=own.subscale,
+            set_up=own.set_up,
+            object=catalogue.objects[own.object] if own.object else None,
+            finger=Finger[own.finger.upper()] if own.finger else None,
+            goal=catalogue.goals[own.goal],
+            time_limits_s=time_limits_s,
+            faults=faults,
+            task_faults=judged(movement.faults),
+            phase_titles={phase: definition.title for phase, definition in phases.items()},
+            elements={
+                phase: {Element[name]: judged(names) for name, names in definition.elements.items()}
+                for phase, definition in phases.items()
+            },
+            questions={Topic[name]: text for name, text in (movement.questions | own.questions).items()},
+        )
+    except KeyError as error:
+        raise InputError(f"Item {own.name!r} needs {error}, which is not defined.") from None
+
+
+CATALOGUE = read_catalogue(ITEMS_FILE.read_text(encoding="utf-8"))
+ITEMS = items_of(CATALOGUE)
+TRIAL_LIMIT_S = CATALOGUE.limits.trial_s
+LIFT_M = CATALOGUE.limits.lift_m
+SET_OUT_M = CATALOGUE.limits.set_out_m
+
+
+def _judged_in(subscale: str) -> list[list[bool]]:
+    items = [item for item in ITEMS if item.subscale == subscale]
+    return [
+        [any(element in item.elements.get(phase, ()) for item in items) for element in Element]
+        for phase in SCORED_PHASES
+    ]
+
+
+JUDGED: Mask = np.array([_judged_in(subscale) for subscale in SUBSCALES])  # subscales x phases x elements
 
 
 def find_item(name: str) -> Item:

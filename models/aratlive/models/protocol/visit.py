@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from aratlive.models.protocol.elements import SUBSCALES
-from aratlive.models.protocol.items import ITEMS, Side, find_item
+from aratlive.models.protocol.items import ITEMS, find_item
+from aratlive.models.protocol.vocabulary import SUBSCALES, Side
 
 ITEMS_OF = {subscale: [item.name for item in ITEMS if item.subscale == subscale] for subscale in SUBSCALES}
 # Points. The first is for chronic stroke; the others are for the first month, by arm.

@@ -1,23 +1,24 @@
 """One try at the task, with what the rules ask about it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, lengths
 from aratlive.models.phases.segments import Segment, attempt_starts
-from aratlive.models.protocol.items import Item, Phase
-from aratlive.models.protocol.limits import TRUNK_TRAVEL_M
+from aratlive.models.protocol.items import SET_OUT_M, Item
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.rules.belief import Reading, poorly_seen, sustained
 from aratlive.models.rules.object_progress import object_progress
-from aratlive.models.rules.progress import Progress, gross_progress
+from aratlive.models.rules.progress import Progress, touch_progress
+from aratlive.models.state.detector_errors import Correction
 from aratlive.models.state.kinematics import Kinematics
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 _TIMING_SIGMA_S = 0.12
-_UNDER_WAY_M = 0.05
 _POSTURE_FRAMES = 7
 _ROUGH_TRUNK_M = 0.05
 _RELEASE_SHARE, _RELEASE_SHARE_SIGMA = 0.5, 0.17  # of PR, which runs on until the hand is clear
@@ -30,6 +31,7 @@ class Attempt:
     motion: Motion  # from the attempt's beginning; frames count from there unless they are a segment's
     offset: int  # the trial's frame at which it begins
     segments: list[Segment]
+    corrections: Mapping[str, Correction] = field(default_factory=dict)  # by measure, from the bundle
 
     @cached_property
     def kinematics(self) -> Kinematics:
@@ -41,8 +43,8 @@ class Attempt:
 
     def progress_within(self, span: slice) -> Progress:
         motion = self.motion[span]
-        if not self.item.has_object:
-            return gross_progress(self.item, motion)
+        if self.item.goal.touch and not self.item.has_object:
+            return touch_progress(self.item.goal.touch, motion)
         grasps = [self.local(s).start - span.start for s in self.segments if s.phase is Phase.T]
         return object_progress(self.item, motion, max(grasps[0], 0) if grasps else None)
 
@@ -68,7 +70,7 @@ class Attempt:
     def _onset(self) -> Reading:
         """In frames. A plain threshold bounds the segmenter's onset, and adds doubt if it comes first."""
         motion = self.motion
-        away = sustained(lengths(motion.palm_m - motion.palm_m[0]) * motion.arm_seen, 5) > _UNDER_WAY_M
+        away = sustained(lengths(motion.palm_m - motion.palm_m[0]) * motion.arm_seen, 5) > SET_OUT_M
         under_way = max(int(away.argmax()) - 4, 0) if away.any() else len(motion) - 1
         onset = self.local(self.segments[0]).start if self.segments else under_way
         return Reading(min(onset, under_way), max(onset - under_way, 0) / 2)
@@ -93,7 +95,7 @@ class Attempt:
         motion, carry = self.motion, self.last(Phase.MTR)
         if self.offset:
             return True  # a later attempt begins from rest
-        if self.item.has_object and carry and lengths(motion[: carry.start + 1].palm_m).max() < _UNDER_WAY_M:
+        if self.item.has_object and carry and lengths(motion[: carry.start + 1].palm_m).max() < SET_OUT_M:
             return False  # the hand was at the object already
         first_seen = int(motion.arm_seen.argmax())
         early = motion[first_seen : first_seen + frames(0.1) + 1]
@@ -123,13 +125,14 @@ class Attempt:
     def trunk_was_judged(self) -> bool:
         """Measured well, or so plainly that a rough measure will do."""
         trunk = self.trunk(self.active)
+        limit_m = self.item.faults["trunk"].limit
         if poorly_seen(self.motion[self.active].body_seen):
             return False
         # In one view, a body track that is still settling looks like a lean before the hand has moved.
         waiting = self.motion[: self.active.start + 1]
-        if not waiting.body_depth_known.any() and waiting.trunk_travel_m.max() > TRUNK_TRAVEL_M * 0.6:
+        if not waiting.body_depth_known.any() and waiting.trunk_travel_m.max() > limit_m * 0.6:
             return False
-        return trunk.sigma < _ROUGH_TRUNK_M or abs(trunk.value - TRUNK_TRAVEL_M) > 1.5 * trunk.sigma
+        return trunk.sigma < _ROUGH_TRUNK_M or abs(trunk.value - limit_m) > 1.5 * trunk.sigma
 
     @property
     def is_surely_in_time(self) -> bool:
@@ -160,11 +163,16 @@ def held_peak(values: Floats) -> float:
     return float(sustained(values, _POSTURE_FRAMES).max())
 
 
-def split_attempts(item: Item, time_limit_s: float, motion: Motion, segments: list[Segment]) -> list[Attempt]:
+def split_attempts(
+    item: Item,
+    time_limit_s: float,
+    motion: Motion,
+    segments: list[Segment],
+    corrections: Mapping[str, Correction],
+) -> list[Attempt]:
     starts = attempt_starts(segments, motion)
-    return [
-        Attempt(
-            item, time_limit_s, motion[start:stop], start, [s for s in segments if start <= s.start < stop]
-        )
-        for start, stop in zip(starts, [*starts[1:], len(motion)], strict=True)
-    ]
+    attempts = []
+    for start, stop in zip(starts, [*starts[1:], len(motion)], strict=True):
+        own = [segment for segment in segments if start <= segment.start < stop]
+        attempts.append(Attempt(item, time_limit_s, motion[start:stop], start, own, corrections))
+    return attempts

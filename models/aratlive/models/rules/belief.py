@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arrays import Floats
-from aratlive.models.protocol.limits import SCORES
+from aratlive.models.protocol.vocabulary import SCORES
 from aratlive.models.state.record import RATE_HZ
 
 MIN_SEEN_SHARE, _MAX_BLIND_S = 0.7, 0.7

@@ -6,21 +6,20 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, lengths
 from aratlive.models.phases.metrics import runs
-from aratlive.models.protocol import limits
-from aratlive.models.protocol.items import Item, Target
+from aratlive.models.protocol.definitions import Pour
+from aratlive.models.protocol.items import LIFT_M, Item
 from aratlive.models.rules.belief import Reading, sustained
-from aratlive.models.rules.progress import Progress, first, lasting, peak, recent_speed
+from aratlive.models.rules.progress import Progress, first, lasting, peak, recent_speed, touch_progress
 from aratlive.models.state.kinematics import Kinematics
-from aratlive.models.state.object_events import NUDGED_M, off_the_table
+from aratlive.models.state.object_events import NUDGED_M, first_landing, lift_heights_m, off_the_table
 from aratlive.models.state.record import Motion, frames
 
 _STILL_M_S = 0.08
 _HELD_MARGIN_M = 0.08
-_CLEAR_M = 0.025  # how much further from the object than when holding it a hand is, once it has let go
 _LINGER_S, _UNWATCHED_S, _DOWN_AND_UP_S = 0.8, 0.7, 1.5
+_APPROACH_S = 1.0
 _LARGEST_GAP_M = 0.18
 _LOW_SHELF_M, _LEFT_BEHIND_M = 0.08, 0.1
-_HEIGHT_DRIFT_M = 0.015
 _TIPPED_DEG = 30.0
 _SHELF_ODDS = 10  # against something else, of any height up to the shelf's
 _DOWN_M = 0.025  # an object within this height of its start is standing, not held up
@@ -33,7 +32,7 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
     has_depth = not moved.any() or motion.depth_known[moved].mean() > 0.5
     lifted = _seen_lifted(item, motion, moved, has_depth)
     arrived, placed, arrival, finish, achieved = _delivery(
-        item, motion, motion.object_m, motion.object_height_sigma_m, seen, motion.object_gap_m
+        item, motion, motion.object_m, motion.object_height_sigma_m, seen
     )
     maybe_lifted, maybe_placed = _while_hidden(item, motion, moved, grasp_frame)
     if finish is not None:
@@ -42,6 +41,8 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
         maybe_placed = max(maybe_placed, 0.5 * _hand_went_on(item, motion, moved) * (1 - arrived))
     if has_depth or lifted > 0.5:
         lifted = max(lifted, placed)
+    if _leapt_home(motion):  # so what was followed may have been something else
+        lifted, maybe_lifted = min(lifted, 0.5), 1.0
     return Progress(
         begun=lifted + (1 - lifted) * 0.6 * maybe_lifted,
         arrived=max(arrived, maybe_placed),
@@ -58,15 +59,12 @@ def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> fl
     if not moved.any():
         return 0.0
     taken = int(moved.argmax())
-    height_m = motion.object_m[:, 2].copy()
-    if motion.grip_m.any():
-        start = max(taken - frames(0.5), 0)
-        height_m[start:] = _height_by_hand_m(motion[start:], has_depth)
+    height_m = lift_heights_m(motion)
     # People test with whatever is to hand, so the object may be larger than the item's.
-    reach_m = max(item.object_size_m / 2, min(float(motion.object_gap_m[taken]), _LARGEST_GAP_M) - _CLEAR_M)
+    reach_m = max(item.object_size_m / 2, min(float(motion.object_gap_m[taken]), _LARGEST_GAP_M) - 0.025)
     held = seen & (motion.object_gap_m < reach_m + _HELD_MARGIN_M)
     in_the_air = held if has_depth else held & off_the_table(motion)
-    lifted = peak(height_m, sigma_m, in_the_air).above(limits.LIFT_M) if in_the_air.any() else 0.0
+    lifted = peak(height_m, sigma_m, in_the_air).above(LIFT_M) if in_the_air.any() else 0.0
     # One view cannot tell a low carry from a push, nor a nudge from a track that the object left behind.
     if not has_depth:
         hand_travel_m = lengths(motion.grip_m[moved] - motion.grip_m[taken])
@@ -74,19 +72,13 @@ def _seen_lifted(item: Item, motion: Motion, moved: Mask, has_depth: bool) -> fl
             lifted = max(lifted, 0.5)
     # It may have risen along a line of sight, or in a hand that was not followed.
     rise = Reading(peak(height_m, sigma_m, seen).value, float(sigma_m[moved].max()))
-    return max(lifted, 0.5 * rise.above(limits.LIFT_M))
+    return max(lifted, 0.5 * rise.above(LIFT_M))
 
 
-def _height_by_hand_m(motion: Motion, has_depth: bool) -> Floats:
-    """Nothing rises further than the hand that lifts it. One that rises only to leave lifts nothing."""
-    height_m, hand_m = motion.object_m[:, 2], motion.grip_m[:, 2]
-    if has_depth:  # fingers that close on a pushed thing also seem to rise
-        hand_m = (hand_m + motion.palm_m[:, 2]) / 2
-    rise_m = hand_m - np.minimum.accumulate(hand_m)
-    if has_depth:
-        nearly_there = np.searchsorted(np.maximum.accumulate(height_m), height_m - _HEIGHT_DRIFT_M)
-        rise_m = np.minimum(rise_m, rise_m[nearly_there] + _HEIGHT_DRIFT_M / 2)
-    return np.asarray(np.minimum(height_m, rise_m + 0.005))
+def _leapt_home(motion: Motion) -> bool:
+    """It is in its place again, from high up, with no fall between."""
+    came_home = np.flatnonzero(np.diff(motion.object_at_home) > 0)
+    return bool((motion.object_m[came_home, 2] * motion.object_seen[came_home] > _LARGEST_GAP_M).any())
 
 
 def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | None) -> tuple[float, float]:
@@ -101,7 +93,7 @@ def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | No
     if not within_reach.any():
         return 0.0, 0.0
     sigma_m = motion.palm_height_sigma_m + 0.008
-    maybe_lifted = peak(carried_m[:, 2], sigma_m, within_reach).above(2 * limits.LIFT_M)
+    maybe_lifted = peak(carried_m[:, 2], sigma_m, within_reach).above(2 * LIFT_M)
     if seen.any() and not motion.depth_known.any():  # or low over the table, in any direction
         travel = peak(lengths(hand_travel_m), np.full(len(motion), 0.005), within_reach)
         maybe_lifted = max(maybe_lifted, travel.above(NUDGED_M))
@@ -112,7 +104,7 @@ def _went_unwatched(motion: Motion, moved: Mask) -> bool:
     """Both it and the hand were out of sight for long enough to put it down, and take it up if they did."""
     seen = motion.object_seen > 0
     out_of_sight = ~seen & (motion.arm_seen == 0) & np.logical_or.accumulate(moved)
-    in_the_hand = moved & (motion.object_m[:, 2] > limits.LIFT_M) & (motion.object_gap_m < _LARGEST_GAP_M)
+    in_the_hand = moved & (motion.object_m[:, 2] > LIFT_M) & (motion.object_gap_m < _LARGEST_GAP_M)
     for _, start, stop in runs(out_of_sight.astype(int)):
         came_back_held = in_the_hand[stop : stop + frames(_UNWATCHED_S)].any()
         if stop - start >= frames(_DOWN_AND_UP_S if came_back_held else _UNWATCHED_S):
@@ -122,80 +114,84 @@ def _went_unwatched(motion: Motion, moved: Mask) -> bool:
 
 def _hand_went_on(item: Item, motion: Motion, moved: Mask) -> float:
     """The chance that the hand alone reached the target. The track may have been left behind."""
-    if item.target is Target.GLASS:
+    if item.object_is_put_back:
         return 0.0
     taken = int(moved.argmax())
     later = (np.arange(len(motion)) > taken) & (motion.arm_seen > 0)
     path_m, sigma_m = motion.palm_m - motion.palm_m[taken], motion.palm_height_sigma_m + 0.008
-    left_behind = later & (lengths(path_m - motion.object_m) > _LEFT_BEHIND_M) & ~(motion.object_at_home > 0)
+    left_behind = later & (lengths(path_m - motion.object_m) > _LEFT_BEHIND_M)
     return _furthest(item, motion, path_m, sigma_m, left_behind)[0]
 
 
 def _furthest(
     item: Item, motion: Motion, path_m: Floats, sigma_m: Floats, where: Mask
 ) -> tuple[float, Reading, Mask]:
-    """The chance that the path went far enough, how far it went, and the frames that may be at the target."""
-    if item.target is Target.SHELF:
+    """The chance that the path met the goal, how far it went, and the frames that may be at its end."""
+    goal = item.goal
+    if goal.rise_m is not None:
         reached = peak(path_m[:, 2], sigma_m, where)
-        return reached.above(limits.SHELF_RISE_M), reached, path_m[:, 2] > limits.SHELF_RISE_M - 3 * sigma_m
+        return reached.above(goal.rise_m), reached, path_m[:, 2] > goal.rise_m - 3 * sigma_m
     down = path_m[:, 2] < _DOWN_M + 2 * sigma_m
     # A view from above does not show its height, but what the hand has left cannot be in the air.
     is_left = motion.object_gap_m > np.minimum.accumulate(motion.object_gap_m) + _HELD_MARGIN_M
     down |= is_left & (motion.object_seen > 0) & (recent_speed(motion.object_m, 4) < _STILL_M_S)
     level_sigma_m = np.where(motion.depth_known > 0, 0.012, 0.1)
-    if item.target is not Target.GLASS:
+    if goal.advance_m is not None:
         # Far enough in another direction may mean that the patient's own forward was misjudged.
         reached, any_way_m = peak(path_m[:, 0], level_sigma_m, where), lengths(path_m[:, :2])
-        astray = 0.5 * peak(any_way_m, level_sigma_m, where & down).above(limits.PEG_ADVANCE_M)
-        there = down & (any_way_m > limits.PEG_ADVANCE_M - 3 * level_sigma_m)
-        return max(reached.above(limits.PEG_ADVANCE_M), astray), reached, there
-    raised = where & (path_m[:, 2] > limits.LIFT_M)
+        astray = 0.5 * peak(any_way_m, level_sigma_m, where & down).above(goal.advance_m)
+        there = down & (any_way_m > goal.advance_m - 3 * level_sigma_m)
+        return max(reached.above(goal.advance_m), astray), reached, there
+    raised = where & (path_m[:, 2] > LIFT_M)
+    if goal.pour:
+        chance, reached, doing_it = _poured(goal.pour, motion, path_m, level_sigma_m, raised)
+    else:
+        assert goal.touch is not None
+        touch = touch_progress(goal.touch, motion)
+        chance, reached = touch.arrived, touch.achieved
+        doing_it = np.arange(len(motion)) == touch.arrival_frame
+    return chance, reached, down & np.logical_or.accumulate(doing_it)
+
+
+def _poured(
+    pour: Pour, motion: Motion, path_m: Floats, level_sigma_m: Floats, raised: Mask
+) -> tuple[float, Reading, Mask]:
+    """The chance that it was, how far across it went, and the frames in which it may have been."""
     reached = peak(-path_m[:, 1], level_sigma_m, raised)
-    across = raised & (-path_m[:, 1] > limits.POUR_INWARD_M - 2 * level_sigma_m)
-    thumb_deg = -sustained(-np.where(across, Kinematics(motion).forearm_rotation_deg, 90), 5)
-    tipped = Reading(float(thumb_deg.min()), 12.0).below(limits.POUR_TILT_DEG)
+    across = raised & (-path_m[:, 1] > pour.across_m - 2 * level_sigma_m)
     if not motion.depth_known.any():
         # One view may look along the way across, and sees only as much of the tilt as lies in its picture.
-        across = raised & (across | (motion.object_tilt_deg > _TIPPED_DEG))
-        poured = np.logical_or.accumulate(across)
-        return (
-            (0.8 if motion.object_tilt_deg.max() > _TIPPED_DEG else 0.5) * raised.any(),
-            reached,
-            down & poured,
-        )
-    poured = np.logical_or.accumulate(across)
-    return reached.above(limits.POUR_INWARD_M) * tipped, reached, down & poured
+        is_tipped = motion.object_tilt_deg > _TIPPED_DEG
+        chance = 0.8 if is_tipped.any() else 0.5
+        return chance if raised.any() else 0.0, reached, across | (raised & is_tipped)
+    thumb_deg = -sustained(-np.where(across, Kinematics(motion).forearm_rotation_deg, 90), 5)
+    tipped = Reading(float(thumb_deg.min()), 12.0).below(pour.thumb_below_deg)
+    return reached.above(pour.across_m) * tipped, reached, across
 
 
 def _delivery(
-    item: Item, motion: Motion, path_m: Floats, sigma_m: Floats, seen: Mask, gap_m: Floats
+    item: Item, motion: Motion, path_m: Floats, sigma_m: Floats, seen: Mask
 ) -> tuple[float, float, int | None, int | None, Reading]:
     """The chances that it arrived and that it was left there, the frames of each, and how far it went."""
     far_enough, achieved, at_target = _furthest(item, motion, path_m, sigma_m, seen)
-    at_target &= seen & (lengths(path_m) > 0 if item.target is not Target.GLASS else True)
+    at_target &= seen & ((lengths(path_m) > 0) | item.object_is_put_back)
     resting = at_target & (recent_speed(path_m, 4) < _STILL_M_S)
     arrival = first(lasting(resting, 2))
     if arrival is None:
         # It may have been set down as the recording ended.
         return (
-            0.5 * far_enough * bool(at_target[-1] or item.target is Target.GLASS),
+            0.5 * far_enough * bool(at_target[-1] or item.object_is_put_back),
             0.0,
             None,
             None,
             achieved,
         )
-    holding = seen & (path_m[:, 2] > limits.LIFT_M) & (np.arange(len(motion)) <= arrival)
-    grip_gap_m = (
-        min(float(np.median(gap_m[holding][-frames(0.5) :])), _LARGEST_GAP_M)
-        if holding.any()
-        else item.object_size_m / 2
-    )
-    finish = first(lasting(resting & (gap_m > grip_gap_m + _CLEAR_M), 2))
+    finish = _let_go_there(motion, at_target, arrival)
     rest = int(np.flatnonzero(resting)[-1]) if finish is None else finish
-    there = far_enough
-    if item.target is Target.SHELF:
+    there, goal = far_enough, item.goal
+    if goal.rise_m is not None and goal.height_m is not None:
         achieved = Reading(float(path_m[rest, 2]), float(sigma_m[rest]))
-        there = max(achieved.above(limits.SHELF_RISE_M), _rests_on_shelf(achieved))
+        there = max(achieved.above(goal.rise_m), _rests_at(goal.height_m, achieved))
         if lasting(seen & (path_m[:, 2] < achieved.value / 2), 3)[rest : rest + frames(0.7)].any() and finish:
             return 0.3 * there, 0.0, arrival, None, achieved  # it fell off
         if finish is not None and achieved.value > _LOW_SHELF_M and not motion.depth_known[rest]:
@@ -204,14 +200,28 @@ def _delivery(
         return there, there, arrival, finish, achieved
     if resting[arrival:].sum() >= frames(_LINGER_S):
         # Held still for that long it is probably down, if its height says so; it may be in mid-air.
-        exact = _rests_on_shelf(achieved) if item.target is Target.SHELF else there
+        exact = there if goal.height_m is None else _rests_at(goal.height_m, achieved)
         return there * (0.5 + 0.45 * exact * (sigma_m[rest] < 0.03)), 0.0, arrival, None, achieved
     unresolved = 0.5 * there * bool(at_target[-frames(0.3) :].any())
     return unresolved, unresolved, arrival, None, achieved
 
 
-def _rests_on_shelf(rise: Reading) -> float:
+def _let_go_there(motion: Motion, at_target: Mask, arrival: int) -> int | None:
+    left_home = int(np.flatnonzero(motion.object_at_home[:arrival]).max(initial=0))
+    came_from = max(arrival - frames(_APPROACH_S), left_home)
+    top = came_from + int(motion.object_m[came_from : arrival + 1, 2].argmax())
+    landing = first_landing(motion, left_home, top)
+    if (
+        landing.put_down is None
+        or landing.let_go is None
+        or not at_target[landing.put_down : landing.let_go + 1].any()
+    ):
+        return None
+    return max(landing.let_go, arrival)
+
+
+def _rests_at(shelf_m: float, rise: Reading) -> float:
     """For a roughly measured height: there is little but the shelf for an object to rest on."""
-    on_shelf = _SHELF_ODDS * NormalDist(limits.SHELF_HEIGHT_M, rise.sigma).pdf(rise.value)
+    on_shelf = _SHELF_ODDS * NormalDist(shelf_m, rise.sigma).pdf(rise.value)
     on_table = _SHELF_ODDS * NormalDist(0, rise.sigma).pdf(rise.value)
-    return on_shelf / (on_shelf + on_table + 1 / limits.SHELF_HEIGHT_M)
+    return on_shelf / (on_shelf + on_table + 1 / shelf_m)

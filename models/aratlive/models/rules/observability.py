@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, lengths
-from aratlive.models.protocol.items import Item
-from aratlive.models.protocol.limits import LIFT_M
+from aratlive.models.arrays import Floats, Mask, lengths
+from aratlive.models.phases.metrics import runs
+from aratlive.models.protocol.items import LIFT_M, Item
 from aratlive.models.protocol.reasons import Reason, ReasonCode
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.belief import MIN_SEEN_SHARE, poorly_seen, sustained
+from aratlive.models.rules.progress import hand_leaps, recent_speed
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 _MIN_TRIAL_S = 1.0
@@ -20,8 +21,8 @@ _OTHER_ARM_RISE_M = 0.15
 _TOUCH_MARGIN_M = 0.05
 _MIN_REACH_M, _BESIDE_M, _BACK_SHARE = 0.05, 0.15, 0.6
 _OTHER_SIDEDNESS = 0.3
+_PAUSED_M_S = 0.06
 _SAME_PLACE_M, _STOP_FRAMES = 0.01, frames(0.3)
-_ON_ITS_WAY_M = (0.15, np.inf, 0.08)  # forward, outward, up: more than a hand needs to go back
 _HIGH_HAND_M, _RAISED_HAND_M = 0.2, 0.05
 
 
@@ -38,6 +39,9 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
     elif finished and _has_leapt(attempt):
         text = "The track of the patient leapt, so it may have passed to somebody else."
         yield Reason(ReasonCode.PATIENT_NOT_SEEN, text)
+    elif (np.diff(hand_leaps(watched).astype(int)) > 0).sum() > 1:
+        text = "The track of the hand leapt away and back, so it may have passed to another hand."
+        yield Reason(ReasonCode.HAND_NOT_SEEN, text)
     else:
         yield from _other_arm(trial, item, score)
         if item.has_object and score == 0 and not _object_stayed(trial, item):
@@ -136,9 +140,38 @@ def _came_back_to_it(trial: Motion) -> bool:
     return bool((away_m[visits[0] : visits[-1]] > LIFT_M + _SAME_PLACE_M / 2).sum() > _STOP_FRAMES)
 
 
+def _would_be_lifts(trial: Motion) -> Iterator[tuple[int, Mask]]:
+    """Each time that the hand paused away from rest and then went up or on, as it would with the object: the
+    frame of the pause, and the frames in which it was up."""
+    travel_m, every = lengths(trial.palm_m), np.arange(len(trial))
+    is_paused = (recent_speed(trial.palm_m, _STOP_FRAMES // 2) < _PAUSED_M_S) & (trial.hand_seen > 0)
+    for _, start, stop in runs((travel_m > _MIN_REACH_M).astype(int)):
+        if len(pauses := start + np.flatnonzero(is_paused[start:stop])):
+            pause = int(pauses[0])
+            from_pause_m = trial.palm_m - trial.palm_m[pause]
+            has_gone_on = (from_pause_m[:, 2] > 2 * LIFT_M) | (from_pause_m[:, 0] > _BESIDE_M)
+            is_up = has_gone_on & (travel_m > travel_m[pause]) & (every > pause) & (every < stop)
+            if is_up.sum() >= _STOP_FRAMES:
+                yield pause, is_up
+
+
+def _stayed_during(trial: Motion, item: Item, pause: int, is_up: Mask) -> bool:
+    """The thing that the hand paused at was plainly in its place meanwhile. A lid stays either way."""
+    if item.object and item.object.holder == "lid":
+        return False
+    was_at_it = (
+        trial.object_gap_m[pause : int(is_up.argmax()) + 1].min() < item.object_size_m / 2 + _TOUCH_MARGIN_M
+    )
+    return bool(was_at_it and (trial.object_at_home * trial.object_confirmed)[is_up].mean() > MIN_SEEN_SHARE)
+
+
 def _object_stayed(trial: Motion, item: Item) -> bool:
     """The thing that stayed put may not be the object, so the higher the hand went, the more is asked."""
     size_m = item.object_size_m
+    if trial.depth_known.any() and not all(
+        _stayed_during(trial, item, *lift) for lift in _would_be_lifts(trial)
+    ):
+        return False
     if not trial.depth_known.any() and _came_back_to_it(trial):
         return False
     if not hand_rose(trial):
@@ -149,9 +182,6 @@ def _object_stayed(trial: Motion, item: Item) -> bool:
     # A plain thing on a table of its own colour leaves no trace, so a hand that went on up needs more.
     reached = int(np.where(trial.object_known > 0, trial.object_gap_m, np.inf).argmin())
     went_higher_m = trial.palm_m[reached:, 2].max() - trial.palm_m[: reached + 1, 2].max()
-    went_on_m = trial.palm_m[reached:] - trial.palm_m[reached]
-    if item.object_is_in_a_lid and (went_on_m > _ON_ITS_WAY_M).any():
-        return False  # the lid stays either way, and may be all that was seen
     if went_higher_m > _RAISED_HAND_M and not (
         trial.depth_known.any() or trial.object_confirmed[reached:].any()
     ):

@@ -7,14 +7,13 @@ import numpy as np
 
 from aratlive.models.arrays import Floats
 from aratlive.models.phases.segments import Segment
-from aratlive.models.protocol import limits
 from aratlive.models.protocol.elements import Element
-from aratlive.models.protocol.items import Phase, Target
 from aratlive.models.protocol.topics import Topic
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.rules import technique
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.belief import UNIFORM, Reading, ladder
-from aratlive.models.rules.faults import phase_faults, task_faults
+from aratlive.models.rules.faults import impaired_elements, task_findings
 from aratlive.models.state.record import frames
 
 _UNMODELLED = 0.01  # the share of belief kept for failures that the error model knows nothing of
@@ -43,13 +42,11 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
         answers[Topic.FINGER] = technique.right_finger(attempt)
     answers[Topic.TARGET] = progress.arrived
     if item.has_object:
-        watched = progress.finish_frame is not None and item.target is not Target.GLASS
+        watched = progress.finish_frame is not None and "fall" in item.task_faults
         let_go = progress.finished / max(progress.arrived, 1e-9)
         answers[Topic.RELEASE] = let_go * (1.0 if watched else _UNWATCHED_RELEASE)
-    answers[Topic.GRASP] = (
-        technique.right_grasp(attempt) if item.has_object else technique.palm_touched(attempt)
-    )
-    if item.target is Target.GLASS:
+    answers[Topic.GRASP] = technique.right_grasp(attempt)
+    if Topic.SPILL in item.questions:
         answers[Topic.SPILL] = _NO_SPILL
     if attempt.motion.depth_known.any() and attempt.motion[attempt.active].body_depth_known.mean() < 0.3:
         answers[Topic.POSTURE] = _UNSEEN_POSTURE
@@ -57,7 +54,7 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
         answers[Topic.POSTURE] = _UNSEEN_POSTURE
     if not attempt.start_was_seen and not attempt.is_surely_in_time:
         answers[Topic.TIME] = _UNSEEN_START
-    return answers
+    return {topic: yes for topic, yes in answers.items() if topic in item.questions}
 
 
 def task_opinion(attempt: Attempt, answers: Answers | None = None) -> Floats:
@@ -67,33 +64,29 @@ def task_opinion(attempt: Attempt, answers: Answers | None = None) -> Floats:
         flawless *= 0.5
     else:
         flawless *= (1 - _UNMEASURED_FAULT) * math.prod(
-            1 - fault.probability for fault in task_faults(attempt)
+            1 - fault.probability for fault in task_findings(attempt)
         )
     return _hedged(ladder(yes[Topic.BEGUN] * yes.get(Topic.FINGER, 1.0), yes[Topic.TARGET], flawless))
 
 
 def best_attempt(attempts: list[Attempt]) -> Attempt:
+    """By score, then by how far it got. Of equals, the last counts."""
+
     def merit(attempt: Attempt) -> tuple[int, int]:
         half_points = round(float(task_opinion(attempt) @ [0, 2, 4, 6]))
-        return half_points, sum(segment.stop - segment.start for segment in attempt.segments)
+        return half_points, max((segment.phase for segment in attempt.segments), default=Phase.REST)
 
-    return max(attempts, key=merit) if len(attempts) > 1 else attempts[0]
+    return max(reversed(attempts), key=merit) if len(attempts) > 1 else attempts[0]
 
 
 def element_opinions(attempt: Attempt, segment: Segment) -> dict[Element, float]:
     """The chance that each is impaired. The rules have nothing to say of ROME, HA or DMR."""
-    impaired = dict(phase_faults(attempt, segment))
-    if attempt.item.has_object and segment.phase in (Phase.T, Phase.MTR):
-        impaired[Element.DP if segment.phase is Phase.T else Element.DPO] = 1 - technique.right_grasp(attempt)
-    elif not attempt.item.has_object and segment.phase is Phase.PR:
-        impaired[Element.FPS] = 1 - technique.palm_touched(attempt)
+    impaired = impaired_elements(attempt, segment)
     return {element: (1 - _UNMODELLED) * chance + _UNMODELLED / 2 for element, chance in impaired.items()}
 
 
-def phase_opinion(
-    attempt: Attempt, segment: Segment, slow: float, impaired: Mapping[Element, float]
-) -> Floats:
-    flawless = (1 - _UNMEASURED_FAULT) * (1 - slow) * math.prod(1 - chance for chance in impaired.values())
+def phase_opinion(attempt: Attempt, segment: Segment, impaired: Mapping[Element, float]) -> Floats:
+    flawless = (1 - _UNMEASURED_FAULT) * math.prod(1 - chance for chance in impaired.values())
     return _hedged(ladder(*phase_progress(attempt, segment), flawless))
 
 
@@ -123,8 +116,8 @@ def phase_progress(attempt: Attempt, segment: Segment, hopeful: bool = True) -> 
         case Phase.MTR:
             progress = attempt.progress_within(slice(0, until))
             plausible = float(progress.hidden or (hopeful and horizon > len(attempt.motion)))
-            if item.target is Target.SHELF and not progress.hidden:
-                plausible = progress.achieved.above(limits.SHELF_RISE_M)
+            if item.goal.rise_m is not None and not progress.hidden:
+                plausible = progress.achieved.above(item.goal.rise_m)
             begun = max(progress.begun, progress.arrived, _SEGMENTER_TRUST * progress.hidden)
             return begun, max(progress.arrived, moved_on * plausible * item.has_object)
         case _:

@@ -1,21 +1,23 @@
 """How far a stretch of movement got with its task, as probabilities that allow for what was hidden."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, lengths
-from aratlive.models.protocol import limits
-from aratlive.models.protocol.items import Item
+from aratlive.models.phases.metrics import runs
+from aratlive.models.protocol.definitions import Touch
+from aratlive.models.protocol.items import SET_OUT_M
 from aratlive.models.rules.belief import Reading, sustained
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 GLITCH_FRAMES = 3
 _TOUCH_FRAMES, _SETTLING_FRAMES, _RAISED_FRAMES = 4, 8, 6
 _SMOOTH_RISE_M, _ANY_RISE_M, _WEAK_ARM_M_S = 0.04, 0.18, 1.5
-_TOUCH_SPEED_M_S, _JUMP_M_S = 0.35, 2.5
-_NEAR_HEAD_M, _NEAR_MISS = 0.2, 2.2
-_BLIND_SIGMA_M, _HEAD_HIGH_M, _ASTRAY_M = 0.1, 0.3, 0.3
+_TOUCH_SPEED_M_S, _LEAP_M_S = 0.35, 2.0
+_RAISED_M, _NEAR_HEAD_M, _BLIND_SIGMA_M, _LOST_FRAMES = 0.15, 0.3, 0.1, frames(0.5)
+_MISSES_SPREAD_M = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ def first(flags: Mask) -> int | None:
 
 def _set_out(motion: Motion) -> float:
     """A track that settles, or slips to another hand in the lap, also travels. Only a rise is sure."""
-    seen, sigma_m = motion.arm_seen > 0, np.full(len(motion), 0.012)
-    travelled = peak(lengths(motion.palm_m), sigma_m, seen).above(limits.GROSS_ONSET_M)
+    seen, sigma_m = motion.arm_seen > 0, np.where(motion.hand_seen > 0, 0.012, 0.05)
+    travelled = peak(lengths(motion.palm_m), sigma_m, seen).above(SET_OUT_M)
     later = motion[min(_SETTLING_FRAMES, len(motion) - 1) :]
     height_m = later.palm_m[:, 2]
     rise_m = sustained(height_m * later.arm_seen, _RAISED_FRAMES).max() - max(height_m.min(), 0)
@@ -61,25 +63,45 @@ def _set_out(motion: Motion) -> float:
     return travelled * (0.5 + 0.5 * Reading(float(rise_m), 0.008).above(needed_m))
 
 
-def gross_progress(item: Item, motion: Motion) -> Progress:
-    seen, contact_m = motion.arm_seen > 0, limits.CONTACT_M[item.target]
+def hand_leaps(motion: Motion) -> Mask:
+    """The frames in which it moved faster than a patient's does. One view is too rough to say."""
+    return np.asarray((recent_speed(motion.palm_m, 1) > _LEAP_M_S) & motion.depth_known.any())
+
+
+def _was_lost_on_the_way(motion: Motion) -> bool:
+    """Over the head, the body network often leaves the arm hanging, and the fingers' track can pass to
+    another hand. A hand that was on its way up then may have gone on to touch."""
+    gap_m = motion.target_gap_m
+    is_on_its_way = (motion.palm_m[:, 2] > _RAISED_M) & (
+        gap_m < gap_m[np.maximum(np.arange(len(motion)) - 5, 0)] + 0.03
+    )
+    for _, start, stop in runs((motion.hand_seen == 0).astype(int)):
+        if start and stop - start >= _LOST_FRAMES and is_on_its_way[start - 1]:
+            return True
+    return bool((hand_leaps(motion)[1:] & is_on_its_way[:-1] & (gap_m[:-1] < _NEAR_HEAD_M)).any())
+
+
+def _touch_chance(closest: Reading, contact_m: float) -> float:
+    """Touches crowd at no gap at all, whereas a hand that stops short may stop anywhere."""
+    scale_m = math.hypot(closest.sigma, contact_m / 3)
+    # The density of half a Student's t with three degrees of freedom, since a track is now and then far out.
+    if_touched = 4 / (math.pi * math.sqrt(3) * scale_m) / (1 + (closest.value / scale_m) ** 2 / 3) ** 2
+    if_missed = closest.above(contact_m) / _MISSES_SPREAD_M
+    return if_touched / (if_touched + if_missed)
+
+
+def touch_progress(touch: Touch, motion: Motion) -> Progress:
+    seen, contact_m = motion.arm_seen > 0, touch.within_m
     # A hand that only passes the target is moving too fast, for too short a time, to count.
     settled = seen & (recent_speed(motion.palm_m, 2) < _TOUCH_SPEED_M_S)
     gap_m = -sustained(-(motion.target_gap_m + 0.1 * ~settled), _TOUCH_FRAMES)
-    sigma_m = np.maximum(motion.target_sigma_m, 0.005)
-    margins = (contact_m - gap_m) / sigma_m
-    best = int(margins.argmax())
-    closest = Reading(float(gap_m[best]), float(sigma_m[best]))
-    # A hand lost near the head may have gone on to touch it.
-    # So may one whose track jumped from there, faster than an arm moves.
-    near = np.convolve(motion.target_gap_m < _NEAR_HEAD_M, np.ones(frames(0.2)))[: len(motion)] > 0
-    broken = lasting(~seen, frames(0.2)) | (recent_speed(motion.palm_m, 1) > _JUMP_M_S)
-    blind = closest.sigma > _BLIND_SIGMA_M and margins[best] > -1
-    # A hand as high as the head, yet far from it, may be the examiner's.
-    astray = sustained(motion.palm_m[:, 2], _RAISED_FRAMES).max() > _HEAD_HIGH_M and closest.value > _ASTRAY_M
-    lost = bool(((broken & near).any() or blind or astray) and margins[best] < 0)
-    # The hand hides the head and the head the hand, so a near miss is never told from a touch for sure.
-    touched = max(closest.below(contact_m), 0.5 * lost, 0.4 * (closest.value < _NEAR_MISS * contact_m))
-    touch = first(gap_m < gap_m[best] + 0.015) if touched > 0.3 and not lost else None
+    best = int(gap_m.argmin())
+    closest = Reading(float(gap_m[best]), max(float(motion.target_sigma_m[best]), 0.005))
+    is_blind = closest.sigma > _BLIND_SIGMA_M and closest.value < contact_m + closest.sigma
+    lost = is_blind or (closest.value > contact_m and _was_lost_on_the_way(motion))
+    touched = 0.5 if lost else _touch_chance(closest, contact_m)
+    arrival = None
+    if touched > 0.3 and not lost:
+        arrival = first(seen & (motion.target_gap_m < max(closest.value + 0.015, contact_m / 2)))
     begun = max(_set_out(motion), touched if touched > 0.5 else 0.0)
-    return Progress(begun, touched, touched, touch, touch, closest, bool(lost))
+    return Progress(begun, touched, touched, arrival, arrival, closest, bool(lost))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from aratlive.models.arrays import Floats
-from aratlive.models.protocol.items import Target
 from aratlive.models.protocol.topics import Question, Topic
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.object_size import size_ratio
@@ -17,26 +16,10 @@ _SUSPECTED = 0.2
 
 def _wording(attempt: Attempt, topic: Topic) -> str:
     item = attempt.item
-    thing, pours = item.object_kind or "hand", item.target is Target.GLASS
-    if topic is Topic.FINGER and item.finger:
-        return f"Was the {thing} held between the thumb and the {item.finger.name.lower()} finger?"
-    grasp = (
-        "against the side of the index finger"
-        if thing == "stone"
-        else "with the pads of the thumb and fingers"
+    finger = item.finger.name.lower() if item.finger else ""
+    return item.questions[topic].format(
+        object=item.noun, place=item.goal.place, finger=finger, time_s=attempt.time_limit_s
     )
-    return {
-        Topic.BEGUN: f"Was the {thing} held and lifted?"
-        if item.has_object
-        else "Did the hand start towards the head?",
-        Topic.TARGET: "Was the water poured?" if pours else f"Did the {thing} reach the {item.target.value}?",
-        Topic.RELEASE: f"Was the {thing} set down and let go without fumbling?",
-        Topic.GRASP: f"Was the {thing} held {grasp}?" if item.has_object else "Did the palm make the touch?",
-        Topic.TIME: f"Did it take under {attempt.time_limit_s:g} s, from when the hand began to move?",
-        Topic.OBJECT: f"Was it this item's own {thing}? If not, repeat the item with it.",
-        Topic.SPILL: "Was it poured without spilling?",
-        Topic.POSTURE: "Did the back stay against the chair, with a normal, unaided arm movement?",
-    }[topic]
 
 
 def open_questions(attempt: Attempt, belief: Floats) -> tuple[list[Question], Floats]:
@@ -62,12 +45,24 @@ def open_questions(attempt: Attempt, belief: Floats) -> tuple[list[Question], Fl
     return [question for question in asked if question.score_if_no < best], if_yes
 
 
+def needs_a_clinician(attempt: Attempt, questions: list[Question], with_experts: bool) -> bool:
+    """Learned experts may settle a close call on what was in view, but not what no camera showed."""
+    if attempt.progress.hidden or attempt.item.object_is_unseeable:
+        return bool(questions)
+    # They read the same track as the rules, so they cannot settle whether it shows a lift or a push.
+    close_calls = {
+        Topic.TARGET,
+        *([Topic.RELEASE] if attempt.item.has_object else [Topic.BEGUN, Topic.GRASP]),
+    }
+    return any(not with_experts or question.topic not in close_calls for question in questions)
+
+
 def confirmations(attempt: Attempt, score: int) -> Iterator[Question]:
     """For a score that was reported without depth: what one view cannot rule out."""
     item = attempt.item
     if attempt.has_depth(attempt.active):
         return
-    if score >= 2 and not item.has_object:
+    if score >= 2 and item.goal.touch:
         yield Question(Topic.TARGET, _wording(attempt, Topic.TARGET), score, 1)
     for topic in (Topic.POSTURE, Topic.GRASP) if score == 3 else ():
         yield Question(topic, _wording(attempt, topic), 3, 2)

@@ -7,17 +7,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arrays import Floats, Ints, length, lengths
 from aratlive.models.perception.pose import Pose
-from aratlive.models.protocol import limits
-from aratlive.models.protocol.items import Item, Target
+from aratlive.models.protocol.items import LIFT_M, SET_OUT_M, TRIAL_LIMIT_S, Item
 from aratlive.models.protocol.reasons import Reason, ReasonCode
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.belief import sustained
-from aratlive.models.state.object_events import lift_frames
+from aratlive.models.state.object_events import NEAR_HOME_M, lift_frames
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 _MIN_APPROACH_M, _AT_THE_HEAD_M = 0.12, 0.08
-_STUCK_S, _PROGRESS_M = 1.8, 0.03
-_SET_OUT_M, _SETTING_OUT_M, _LATEST_S = 0.05, 0.025, 0.3
+_STUCK_S, _STALLED_S, _PROGRESS_M = 1.8, 0.8, 0.03
+_SETTING_OUT_M, _LATEST_S = 0.025, 0.3
 _LONG_RETREAT_SHARE, _BRISK_RETREAT_SHARE = 0.2, 0.08  # of the furthest that the hand went
 _AWAY_M, _AWAY_FRAMES = 0.08, 5
 _LEFT_M, _GONE_S = 0.15, 0.5
@@ -39,7 +38,7 @@ def began_at_target(attempt: Attempt, score: int) -> Iterator[Reason]:
         return
     approach_m = lengths(motion.palm_m - motion.palm_m[arrival])[: arrival + 1][seen[: arrival + 1]]
     if approach_m.max(initial=0) < _MIN_APPROACH_M:
-        text = f"The hand was already near the {attempt.item.target.value} when first seen"
+        text = f"The hand was already near the {attempt.item.goal.place} when first seen"
         yield Reason(ReasonCode.START_NOT_SEEN, f"{text}, so its movement there was not seen.")
 
 
@@ -51,8 +50,8 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
     path_m = _without_glitches(trial.palm_m[seen])
     distances_m = lengths(path_m)
     latest_gain_m = distances_m[-1] - distances_m[seen >= seen[-1] - frames(_LATEST_S)][0]
-    if distances_m[-1] < _SET_OUT_M:
-        return bool(distances_m.max() < _SET_OUT_M and latest_gain_m > _SETTING_OUT_M)
+    if distances_m[-1] < SET_OUT_M:
+        return bool(distances_m.max() < SET_OUT_M and latest_gain_m > _SETTING_OUT_M)
     if _has_let_go_for_good(trial, seen, latest_gain_m):
         return False
     if _object_is_rising(trial):
@@ -60,10 +59,12 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
     recent_m = path_m[seen >= len(trial) - frames(_STUCK_S)]
     if lengths(recent_m - path_m[-1]).max() < _PROGRESS_M:
         return False
+    if _later_try_has_stalled(trial, path_m):
+        return False
     if _object_is_on_its_way(trial):
         return True
     # A glass is brought back as part of the task, so it is under way for as long as it is in the air.
-    if item.target is Target.GLASS and trial.object_m[-1, 2] > limits.LIFT_M:
+    if item.object_is_put_back and trial.object_m[-1, 2] > LIFT_M:
         return True
     if _has_turned_back(distances_m, latest_gain_m):
         return False
@@ -88,12 +89,23 @@ def _without_glitches(path_m: Floats) -> Floats:
     return np.asarray(np.median(sliding_window_view(padded_m, 5, axis=0), axis=-1))
 
 
+def _later_try_has_stalled(trial: Motion, path_m: Floats) -> bool:
+    """The hand has been further before and come back, and has now stopped short of that."""
+    distances_m = lengths(path_m)
+    is_still = lengths(path_m[-frames(_STALLED_S) :] - path_m[-1]).max() < _PROGRESS_M
+    last_rest = np.flatnonzero(distances_m < SET_OUT_M).max(initial=0)
+    has_been_further = distances_m[: last_rest + 1].max() > distances_m[last_rest:].max() - _PROGRESS_M
+    return bool(
+        is_still and has_been_further and trial.object_m[-1, 2] < LIFT_M and distances_m[-1] < _LEFT_M
+    )
+
+
 def _has_turned_back(distances_m: Floats, latest_gain_m: float) -> bool:
     """A hand also sinks a little on to the object and the shelf, so a retreat must be long or brisk."""
-    at_rest = np.flatnonzero(distances_m < _SET_OUT_M)
+    at_rest = np.flatnonzero(distances_m < SET_OUT_M)
     outing_m = distances_m[at_rest[-1] :] if len(at_rest) else distances_m
     farthest = int(outing_m.argmax())
-    if outing_m[-1] - outing_m[farthest:].min() > _SET_OUT_M:
+    if outing_m[-1] - outing_m[farthest:].min() > SET_OUT_M:
         return False  # it has set out again
     if outing_m[farthest] < _AWAY_M and distances_m.max() > 2 * _AWAY_M:
         return True  # a hand that has come back is never placed exactly where it began
@@ -115,26 +127,24 @@ def _has_let_go_for_good(trial: Motion, seen: Ints, latest_gain_m: float) -> boo
 def _object_is_rising(trial: Motion) -> bool:
     latest = trial[-frames(_LATEST_S) :]
     height_m = latest.object_m[:, 2]
-    return bool(latest.object_seen.all() and height_m[-1] > max(height_m[0], 0) + limits.LIFT_M)
+    return bool(latest.object_seen.all() and height_m[-1] > max(height_m[0], 0) + LIFT_M)
 
 
 def _object_is_on_its_way(trial: Motion) -> bool:
     """In the air, and about as far as it has been. The hand may meanwhile be nearer to where it began."""
     distances_m = lengths(trial.object_m)
-    is_up = (
-        trial.object_m[-1, 2] * trial.object_seen[-1] > 2 * limits.LIFT_M and trial.object_gap_m[-1] < _LEFT_M
-    )
+    is_up = trial.object_m[-1, 2] * trial.object_seen[-1] > 2 * LIFT_M and trial.object_gap_m[-1] < _LEFT_M
     return bool(is_up and distances_m[-1] > (1 - _LONG_RETREAT_SHARE) * distances_m.max())
 
 
 def _has_just_put_the_object_back(trial: Motion) -> bool:
     """And has not rested and begun another try since."""
-    lifted = np.flatnonzero(sustained(trial.object_m[:, 2] * trial.object_seen, 3) > limits.LIFT_M)
-    if not len(lifted) or (lengths(trial[int(lifted[-1]) :].palm_m) < _SET_OUT_M).any():
+    lifted = np.flatnonzero(sustained(trial.object_m[:, 2] * trial.object_seen, 3) > LIFT_M)
+    if not len(lifted) or (lengths(trial[int(lifted[-1]) :].palm_m) < SET_OUT_M).any():
         return False
     latest = trial[-frames(_LATEST_S) :]
-    near_home = lengths(latest.object_m) < limits.PEG_ADVANCE_M / 2
-    return bool((near_home & (latest.object_seen > 0) & (latest.object_m[:, 2] < limits.LIFT_M)).all())
+    near_home = lengths(latest.object_m) < NEAR_HOME_M
+    return bool((near_home & (latest.object_seen > 0) & (latest.object_m[:, 2] < LIFT_M)).all())
 
 
 def _has_left_the_object(trial: Motion, last_seen: int) -> bool:
@@ -168,7 +178,7 @@ class EndCheck:
         return self._overrun_s > 0
 
     def observe(self, time_s: float, pose: Pose | None) -> None:
-        self._overrun_s = max(time_s - limits.TRIAL_LIMIT_S, 0.0)
+        self._overrun_s = max(time_s - TRIAL_LIMIT_S, 0.0)
         if pose is None or not pose.arm_seen or self._moved_s is not None:
             return
         if not self.timed_out or self._palm_at_limit_m is None:
@@ -191,7 +201,7 @@ class EndCheck:
     def _late_start(self, trial: Motion, attempt: Attempt) -> Iterator[Reason]:
         """A patient who had their time and did not finish keeps their score."""
         away = sustained(lengths(trial.palm_m) * trial.arm_seen, _AWAY_FRAMES) > _AWAY_M
-        tried_in_time = away[: frames(limits.TRIAL_LIMIT_S - _LATE_S)].any()
+        tried_in_time = away[: frames(TRIAL_LIMIT_S - _LATE_S)].any()
         is_a_long_file = self._overrun_s > _LIVE_OVERRUN_S
         if away.sum() >= frames(_LONG_EFFORT_S) or (tried_in_time and not is_a_long_file):
             return
@@ -203,6 +213,6 @@ class EndCheck:
             return
         yield Reason(
             ReasonCode.STARTED_LATE,
-            f"Only the first {limits.TRIAL_LIMIT_S:.0f} s are scored, and {what}. "
+            f"Only the first {TRIAL_LIMIT_S:.0f} s are scored, and {what}. "
             "Trim the recording, or repeat the trial, so that it starts just before the attempt.",
         )

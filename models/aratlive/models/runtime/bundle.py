@@ -18,7 +18,7 @@ from aratlive.models.runtime.ort import open_session, run_named
 
 DEFAULT_BUNDLE = Path(__file__).parents[1] / "bundle"
 CARD_FILE = "card.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class WindowLayout:
 class Card(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     name: str
     rated_by: Literal["simulation", "site"]
     trained_on: str
@@ -77,6 +77,11 @@ def read_bundle(folder: Path) -> tuple[Card, dict[str, bytes]]:
     """The card, and the files that it names."""
     with refusing(folder):
         fields = json.loads((folder / CARD_FILE).read_bytes())
+        if isinstance(fields, dict) and fields.get("format_version") == 1:
+            raise ValueError(
+                "its experts read measures that this release no longer takes. Rebuild it from the same "
+                "trials and ratings with `aratlive train --out NEW_FOLDER`, naming its sheet if it had one."
+            )
         if isinstance(fields, dict) and fields.get("format_version") != FORMAT_VERSION:
             raise ValueError(f"its format is not version {FORMAT_VERSION}, which this release reads.")
         card = Card.model_validate(fields)

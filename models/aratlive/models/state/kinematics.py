@@ -53,8 +53,13 @@ class Kinematics:
 
     @cached_property
     def shoulder_elevation_m(self) -> Floats:
-        """The tested shoulder's rise over the other, along the trunk."""
-        return self._change(_dot(self._shoulder_line_m, unit(self._spine_m)))
+        """The tested shoulder's rise over the other."""
+        return self._change(self._shoulder_line_m[:, 2])
+
+    @cached_property
+    def head_bend_deg(self) -> Floats:
+        """Forward and down, on the trunk."""
+        return self._change(angle_deg(self.joint_m("nose") - self.joint_m("head"), self._spine_m))
 
     @cached_property
     def _upper_arm_m(self) -> Floats:

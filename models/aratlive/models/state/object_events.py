@@ -1,20 +1,22 @@
-"""When the object was lifted, put down and let go, from its own track."""
+"""When the object was lifted, put down and let go. The rules, the events and the modes all ask here."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aratlive.models.arrays import Mask, lengths
-from aratlive.models.protocol.limits import LIFT_M
+from aratlive.models.arrays import Floats, Mask, lengths
+from aratlive.models.protocol.items import LIFT_M
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 NUDGED_M = 0.045  # in one view, a thing that has gone less far without rising was not carried
+NEAR_HOME_M = 0.11  # a thing that is set down nearer than this to where it stood was put back
 _GROUNDED_M = 0.008
 _LIFTED_FRAMES, _LET_GO_FRAMES = 2, 3
 _LONGEST_SLIDE_M, _LEAST_SLOPE = 0.08, 0.75
 _AT_REST_M, _REST_FRAMES, _LEAST_REST_FRAMES = 0.013, frames(0.4), frames(0.15)
 _LET_GO_M, _WITHDRAWN_M, _OPENED_M, _FALLEN_M = 0.025, 0.03, 0.015, 0.03
 _JOSTLED_M = 0.035
+_HEIGHT_DRIFT_M = 0.015
 _STOOD_FRAMES = _LONE_SIGHT_FRAMES = frames(0.3)
 _WATCHED_FRAMES = frames(0.4)
 
@@ -29,6 +31,27 @@ class Lift:
     has_fallen: bool = False
 
 
+def lift_heights_m(motion: Motion) -> Floats:
+    """The object's height over its first place, as far as the hand's own rise bears it out."""
+    height_m, moved = motion.object_m[:, 2].copy(), (motion.object_seen > 0) & (motion.object_at_home == 0)
+    if moved.any() and motion.grip_m.any():
+        start = max(int(moved.argmax()) - frames(0.5), 0)
+        height_m[start:] = _height_by_hand_m(motion[start:], has_depth=motion.depth_known[moved].mean() > 0.5)
+    return height_m
+
+
+def _height_by_hand_m(motion: Motion, has_depth: bool) -> Floats:
+    """Nothing rises further than the hand that lifts it. One that rises only to leave lifts nothing."""
+    height_m, hand_m = motion.object_m[:, 2], motion.grip_m[:, 2]
+    if has_depth:  # fingers that close on a pushed thing also seem to rise
+        hand_m = (hand_m + motion.palm_m[:, 2]) / 2
+    rise_m = hand_m - np.minimum.accumulate(hand_m)
+    if has_depth:
+        nearly_there = np.searchsorted(np.maximum.accumulate(height_m), height_m - _HEIGHT_DRIFT_M)
+        rise_m = np.minimum(rise_m, rise_m[nearly_there] + _HEIGHT_DRIFT_M / 2)
+    return np.asarray(np.minimum(height_m, rise_m + 0.005))
+
+
 def off_the_table(motion: Motion) -> Mask:
     """The frames in which a height above the object's first place means that it is in the air.
 
@@ -36,7 +59,7 @@ def off_the_table(motion: Motion) -> Mask:
     if it was steep, and began before the thing had gone far.
     """
     seen, height_m = motion.object_seen > 0, motion.object_m[:, 2]
-    raised = seen & (height_m > LIFT_M)
+    raised = seen & (lift_heights_m(motion) > LIFT_M)
     if not raised.any() or motion.depth_known[raised].mean() > 0.5:
         return np.asarray(raised)
     grounded = np.maximum.accumulate(np.where(height_m < _GROUNDED_M, np.arange(len(motion)), 0))
@@ -59,6 +82,12 @@ def lift_frames(motion: Motion) -> Lift | None:
     if not motion.depth_known[top] and path_m[top, 2] < LIFT_M + _GROUNDED_M:
         return None  # within one view's error, as when a push rocks the thing
     lift_off = int(np.flatnonzero(path_m[:top, 2] < _GROUNDED_M).max(initial=-1)) + 1
+    return first_landing(motion, lift_off, top)
+
+
+def first_landing(motion: Motion, lift_off: int, top: int) -> Lift:
+    """Where it is first let go after the frame `top`, if it is."""
+    path_m = motion.object_m
     stays = lengths(path_m[_LEAST_REST_FRAMES:] - path_m[:-_LEAST_REST_FRAMES]) <= _AT_REST_M
     earlier_rests: list[slice] = []
     for start in (top + np.flatnonzero(stays[top:])).tolist():

@@ -20,6 +20,8 @@ JOINTS = (
     "wrist",
     *(f"{digit}_{joint}" for digit, joints in _DIGITS.items() for joint in joints),
 )
+VIEWS = ("ipsilateral", "top")
+VIEW_POINTS = len(JOINTS) + 2  # the body's joints and its own wrist, the hand's joints, and the object
 
 
 def frames(duration_s: float) -> int:
@@ -69,7 +71,7 @@ class Motion:
     flat_joints_m = _Column(3 * len(JOINTS), smoothed=True)
     joint_sigma_m = _Column(len(JOINTS))
 
-    target_gap_m = _Column(smoothed=True)  # gross items: from the hand to its target on the head
+    target_gap_m = _Column(smoothed=True)  # from the hand, or the object in it, to its site on the head
     target_sigma_m = _Column()
 
     object_known = _Column()  # something that could be the object has been found
@@ -89,6 +91,12 @@ class Motion:
     object_tilt_deg = _Column(smoothed=True)
     object_size_m = _Column()  # its greatest extent, as measured; 0 if it was not
     other_sidedness = _Column()  # with no body to say so: up to 1 if the hand looks like the untested one
+    flat_view_points_m = _Column(2 * VIEW_POINTS * len(VIEWS))  # see view_points
+    flat_view_parts_seen = _Column(3 * len(VIEWS))  # in each view: the body, the hand and the object
+
+    @property
+    def view_points_m(self) -> Floats:
+        return self.flat_view_points_m.reshape(*self.values.shape[:-1], len(VIEWS), VIEW_POINTS, 2)
 
     @property
     def joints_m(self) -> Floats:
@@ -104,6 +112,8 @@ class Motion:
         for name, index in _Column.indices.items():
             if name in columns:
                 motion.values[:, index] = np.reshape(columns[name], motion.values[:, index].shape)
+        if "grip_m" not in columns:  # 0.1.0 did not store it, and only its movement is read
+            motion.grip_m = motion.palm_m
         return motion
 
     def columns(self) -> dict[str, list[float]]:

@@ -4,20 +4,17 @@ import math
 
 from aratlive.models.arrays import Floats, length, unit
 from aratlive.models.perception.hand_shape import hand_px_per_m, side_likeness
-from aratlive.models.perception.landmarks import INDEX_TIP, SHOULDERS, THUMB_TIP
+from aratlive.models.perception.landmarks import INDEX_TIP, THUMB_TIP, WRIST
 from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.pose import Pose
-from aratlive.models.perception.posture import looks_standing
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.state.head_target import HeadTarget
-from aratlive.models.state.joint_centres import INDEX, THUMB
+from aratlive.models.state.body_recorder import SETTLING_S, UNSEEN_SIGMA_M, BodyRecorder
+from aratlive.models.state.detector_errors import DetectorErrors
 from aratlive.models.state.object_position import ObjectLocator
-from aratlive.models.state.record import Motion
-from aratlive.models.state.skeleton import SkeletonBuilder
-from aratlive.models.state.trunk import TrunkGauge
+from aratlive.models.state.record import BODY_JOINTS, JOINTS, Motion
 
-UNSEEN_SIGMA_M = 0.3
-_REST_S, _RESTING_M, _STILL_WRIST_M = 0.2, 0.03, 0.07
+_THUMB, _INDEX = JOINTS.index("thumb_tip"), JOINTS.index("index_tip")
+_RESTING_M = 0.03
 _CALIBRATED_SCALE_SIGMA, _GUESSED_SCALE_SIGMA = 0.02, 0.12
 _LEAP_M, _LEAP_M_S = 0.08, 1.5
 _SCALE_LOOKS = 6
@@ -28,20 +25,19 @@ _HIDDEN_DEPTH_SHARE = 0.4  # travel along a lone view's line of sight, for each 
 class MotionRecorder:
     """One trial's state. Whatever is not seen keeps its last value, with its flag at 0."""
 
-    def __init__(self, setup: TrialSetup) -> None:
-        self._setup = setup
+    def __init__(self, setup: TrialSetup, errors: DetectorErrors) -> None:
+        self._setup, self._errors = setup, errors
         self._begin(placements=1)
 
     def _begin(self, placements: int) -> None:
         setup, self._placements = self._setup, placements
-        self._trunk, self._object = TrunkGauge(setup), ObjectLocator(setup)
-        self.skeleton, self._head = SkeletonBuilder(setup), HeadTarget(setup)
+        self._object = ObjectLocator(setup)
+        self.body: BodyRecorder | None = None  # until a body has been seen
         self._last = Motion.blank()
         self._last.trunk_sigma_m = self._last.target_gap_m = self._last.object_gap_m = UNSEEN_SIGMA_M
         self._first_s = math.inf
+        self._first_wrist_m: Floats | None = None
         self._rest_m: Floats | None = None
-        self._other_rest_m: Floats | None = None
-        self._other_rest_px: dict[int, Floats] = {}
         self._best_grade = 0
         self._hand_views: set[int] = set()
         self._object_has_moved = False
@@ -60,6 +56,12 @@ class MotionRecorder:
         if pose is None:
             return frame
         self._first_s = min(self._first_s, time_s)
+        if self.body is None and pose.bodies:
+            self.body = BodyRecorder(self._setup, self._errors, time_s, pose)
+        if self.body:
+            pose = self.body.record(frame, time_s, pose, detection)
+        else:
+            self._record_hand_alone(frame, pose)
         frame.body_seen, frame.arm_seen = bool(pose.bodies), pose.arm_seen
         frame.hand_seen, frame.depth_known = bool(pose.hands), pose.depth_known
         if pose.hands and not pose.depth_known:
@@ -68,22 +70,30 @@ class MotionRecorder:
         rides_on_object = not pose.arm_seen and self._is_holding(frame, detection)
         if not rides_on_object and (pose.arm_seen or self._rest_m is not None):
             self._measure_hand(frame, time_s, pose)
-        if pose.body_is_new or not pose.bodies:
-            self._measure_body(frame, time_s, pose)
-        joints_m, frame.joint_sigma_m = self.skeleton.step(pose)
-        frame.flat_joints_m = joints_m.ravel()
         if len(pose.hands) > 1:
-            frame.aperture_m = length(joints_m[THUMB] - joints_m[INDEX])
+            frame.aperture_m = length(frame.joints_m[_THUMB] - frame.joints_m[_INDEX])
         elif pose.hands:
             shape_m = next(iter(pose.hands.values())).shape_m
             frame.aperture_m = length(shape_m[THUMB_TIP] - shape_m[INDEX_TIP])
-        if not self._setup.item.has_object:
-            frame.target_gap_m, frame.target_sigma_m = self._head.gap(pose)
-        elif detection is not None and self._rest_m is not None:
+        if detection is not None and self._rest_m is not None:
             self._measure_object(frame, pose, detection, self._rest_m, rides_on_object)
         elif frame.object_known:
             frame.object_gap_m = length(frame.object_home_m + frame.object_m - frame.grip_m)
+        if self.body and self._rest_m is not None:
+            object_m = self._rest_m + (frame.object_home_m + frame.object_m) @ pose.axes.rows / self._scale
+            self.body.record_touch(frame, pose, object_m)
         return frame
+
+    @property
+    def origin_m(self) -> Floats | None:
+        """Of the recorded joints, in the calibration's frame."""
+        return self.body.estimator.origin_m if self.body else self._first_wrist_m
+
+    def _record_hand_alone(self, frame: Motion, pose: Pose) -> None:
+        if self._first_wrist_m is None:
+            self._first_wrist_m = pose.hand.position_m[WRIST]
+        frame.joints_m[len(BODY_JOINTS) :] = (pose.hand.position_m - self._first_wrist_m) @ pose.axes.rows.T
+        frame.joint_sigma_m = UNSEEN_SIGMA_M
 
     def _is_holding(self, frame: Motion, detection: ObjectDetection | None) -> bool:
         has_moved = detection is not None and not detection.at_home and frame.object_m.any()
@@ -113,39 +123,13 @@ class MotionRecorder:
         moved_by_sight = (improved and pose.depth_known) or ((improved or changed or leapt) and resting)
         if self._rest_m is None or moved_by_sight:
             self._rest_m = palm_m - frame.palm_m @ pose.axes.rows / self._scale
-        if resting and time_s - self._first_s < _REST_S:
+        if resting and time_s - self._first_s < SETTLING_S:
             self._rest_m = (self._rest_m + palm_m) / 2
         frame.palm_m = rows @ (palm_m - self._rest_m)
         frame.grip_m = rows @ (pose.grip_m - self._rest_m)
         frame.palm_height_sigma_m = self._height_sigma_m(
             palm_m - self._rest_m, palm_m, pose.depth_known, pose
         )
-
-    def _measure_body(self, frame: Motion, time_s: float, pose: Pose) -> None:
-        reading = self._trunk.step(time_s, pose)
-        frame.trunk_sigma_m = reading.sigma_m if reading else UNSEEN_SIGMA_M
-        if reading:
-            frame.trunk_travel_m, frame.head_drop_m = reading.travel_m, reading.head_drop_m
-        if not pose.bodies:
-            return
-        frame.body_depth_known = pose.body.fixed[[*SHOULDERS, self._setup.arm.elbow]].all()
-        side_on = [body for body in pose.bodies.values() if not body.seen_from_above]
-        frame.standing = bool(side_on) and all(map(looks_standing, side_on))
-        if pose.body_seen[self._setup.other_arm.wrist]:
-            frame.other_hand_rise_m = self._other_hand_rise_m(time_s, pose)
-
-    def _other_hand_rise_m(self, time_s: float, pose: Pose) -> float:
-        """Side views often lose that wrist and invent one, so a view from above that shows it still wins."""
-        other = self._setup.other_arm.wrist
-        other_m = pose.body.position_m[other]
-        if self._other_rest_m is None or time_s - self._first_s < _REST_S:
-            self._other_rest_m = other_m
-        for view, body in pose.bodies.items():
-            if body.seen_from_above:
-                rest_px = self._other_rest_px.setdefault(view, body.points_px[other])
-                if length(body.points_px[other] - rest_px) < _STILL_WRIST_M * body.px_per_m:
-                    return 0.0
-        return float((other_m - self._other_rest_m) @ pose.axes.up)
 
     def _measure_object(
         self, frame: Motion, pose: Pose, detection: ObjectDetection, rest_m: Floats, carries_hand: bool

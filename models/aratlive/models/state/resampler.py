@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.models.state.object_path import revise_object_path
 from aratlive.models.state.record import RATE_HZ, SMOOTHED, Motion, frames
 

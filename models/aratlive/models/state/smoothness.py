@@ -27,15 +27,15 @@ def ldlj(speed: Floats, rate_hz: float) -> float:
     return -math.log(max(duration_s**3 / np.abs(speed).max() ** 2 * (jerk**2).sum() / rate_hz, 1e-12))
 
 
-def movement_units(speed_m_s: Floats, rate_hz: float) -> int:
-    """Peaks that rise 20 mm/s from the trough before them, at least 150 ms apart."""
+def movement_units(speed_m_s: Floats, rate_hz: float, noise_m_s: float = 0.0) -> int:
+    """Peaks that rise 20 mm/s more than the noise from the trough before them, at least 150 ms apart."""
     speeds = speed_m_s.tolist()
     count, trough, last_s = 0, speeds[0], -math.inf
     for index, (before, here, after) in enumerate(zip(speeds, speeds[1:], speeds[2:], strict=False)):
         trough = min(trough, here)
         if (
             before < here >= after
-            and here - trough > _UNIT_RISE_M_S
+            and here - trough > _UNIT_RISE_M_S + noise_m_s
             and index / rate_hz - last_s >= _UNIT_SPACING_S
         ):
             count, trough, last_s = count + 1, here, index / rate_hz

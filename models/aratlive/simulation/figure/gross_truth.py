@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aratlive.models.arrays import lengths, unit
-from aratlive.models.protocol.items import Phase
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.simulation.figure import hand, truth
 from aratlive.simulation.figure.body import HEAD_SITES
 from aratlive.simulation.figure.measures import Kinematics, end_of_approach, first

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, lengths
-from aratlive.models.protocol.items import Phase, Side
+from aratlive.models.protocol.vocabulary import Phase, Side
 from aratlive.simulation.figure import hand, truth
 from aratlive.simulation.figure.animation import ThingMotion
 from aratlive.simulation.figure.kit import Layout, Thing

@@ -12,7 +12,7 @@ import numpy as np
 from aratlive.models.arrays import Floats, Mask
 from aratlive.models.errors import InputError
 from aratlive.models.perception.landmarks import BODY_POINTS, MIRRORED
-from aratlive.models.protocol.items import Side
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.simulation.figure.animation import Motion, animate, move_thing, script_clock
 from aratlive.simulation.figure.body_cache import load_body
 from aratlive.simulation.figure.gross_script import write_gross

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Ints
-from aratlive.models.protocol.items import Phase
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.simulation.figure.timeline import RATE_HZ
 
 ELEMENTS = ("SEAFR", "TS", "ROME", "FPS", "WPAT", "HA", "DP", "SA", "SAT", "DPO", "FPO", "DMR")

@@ -29,6 +29,6 @@ class Lens:
     def bend(self, picture: Pixels) -> Pixels:
         if self._maps is None:
             return picture
-        return np.asarray(
-            cv2.remap(picture, *self._maps, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), np.uint8
-        )
+        across, down = self._maps
+        bent = cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(bent, np.uint8)

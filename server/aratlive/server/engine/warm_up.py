@@ -9,7 +9,8 @@ from aratlive.models.perception.frame_tracker import FrameSet
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.phases.stream import SegmenterNetwork
 from aratlive.models.pipeline import Trial
-from aratlive.models.protocol.items import ITEMS, Side
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.runtime.network import Jpeg
 
 

@@ -7,9 +7,7 @@ from grpc import StatusCode
 from sqlalchemy import delete, exists, insert, select, update
 
 from aratlive.models.errors import InputError
-from aratlive.models.protocol.elements import elements_of
-from aratlive.models.protocol.items import Item, find_item
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S, Item, find_item
 from aratlive.models.text import clean_text
 from aratlive.server.records import findings, revisions
 from aratlive.server.records.schema import entries, ratings, trials, visits
@@ -108,7 +106,7 @@ def _check(rating: rpb.Rating, item: Item) -> None:
             )
         marked, known = (
             [*part.impaired, *part.unimpaired],
-            [element.name for element in elements_of(item, phase)],
+            [element.name for element in item.elements.get(phase, ())],
         )
         if len(set(marked)) < len(marked) or not set(marked) <= set(known):
             raise InputError(f"The elements of {phase.name} are {', '.join(known)}, each at most once.")

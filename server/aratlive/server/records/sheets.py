@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from aratlive.models.protocol.items import Side
 from aratlive.models.protocol.visit import Entry, EntryChange, Kind, Place, Sheet, sheet_totals
+from aratlive.models.protocol.vocabulary import Side
 from aratlive.server.records.schema import entries
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb

@@ -12,7 +12,7 @@ from aratlive.models.perception.frame_tracker import FrameSet
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import find_item
-from aratlive.models.protocol.limits import TimeRule
+from aratlive.models.protocol.vocabulary import TimeRule
 from aratlive.models.runtime.network import Backend, CorruptJpeg, Jpeg
 from aratlive.server.limits import Limits
 from aratlive.server.records.sheets import SIDES

@@ -15,7 +15,8 @@ from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.pipeline import Outcome, Trajectories
 from aratlive.models.protocol.elements import TITLES
-from aratlive.models.protocol.items import ITEMS, Phase
+from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.runtime.nvidia import gpu_name
 from aratlive.models.state.record import BODY_JOINTS, JOINTS, RATE_HZ
 from aratlive.server.limits import Limits

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from aratlive.models.protocol.limits import TRIAL_LIMIT_S
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.server import metrics
 from aratlive.server.records import trials, video
 from aratlive.server.records.database import Database

@@ -24,7 +24,8 @@ class Consensus:
     """One trial's state. `views` is filled in by its owner."""
 
     def __init__(self, views: Mapping[int, ObjectView], item: Item) -> None:
-        self._views, self._size_m, self._has_holder = views, item.object_size_m, item.object_has_a_holder
+        self._views, self._size_m = views, item.object_size_m
+        self._has_holder = bool(item.object and item.object.holder)
         self.home_m: Floats | None = None
         self.last_m: Floats | None = None
         self.agreeing: list[int] = []  # the views that have found the same thing

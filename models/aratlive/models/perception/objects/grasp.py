@@ -15,7 +15,6 @@ from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.runtime.bundle import Networks
 
-SMALL_OBJECTS = ("tube", "washer", "marble", "bearing")  # for the rest, the landmarks are enough
 GRASP_SIDE_M = 0.22
 GRASP_OUTPUTS = 4  # logits: the pads are used; then the index, middle or ring finger opposes the thumb
 

@@ -10,7 +10,7 @@ import numpy as np
 from aratlive.models.arrays import Floats, Picture, length
 from aratlive.models.perception.hand_shape import hand_px_per_m
 from aratlive.models.perception.objects.consensus import Consensus
-from aratlive.models.perception.objects.detection import ObjectDetection
+from aratlive.models.perception.objects.detection import ObjectDetection, tilt_deg
 from aratlive.models.perception.objects.grip_path import GripPath, Pace
 from aratlive.models.perception.objects.places import Place
 from aratlive.models.perception.objects.view import SMALL_M, ObjectView
@@ -109,19 +109,20 @@ class ObjectTracker:
     def _found(self, ahead_s: float) -> ObjectDetection:
         consensus = self._consensus
         followers = [consensus.follower(index) for index in consensus.seeing]
+        tilts_deg = [tilt_deg(follower.angle_rad) for follower in followers]
         return ObjectDetection(
             {index: consensus.home_px(index) for index in self._views},
             {index: consensus.now_px(index, ahead_s) for index in consensus.seeing},
             at_home=bool(followers) and all(follower.at_home for follower in followers),
             confirmed=len(consensus.agreeing) > 1 or consensus.is_certain,
             size_m=self._size_m(),
-            tilt_deg=max((abs(math.degrees(follower.angle_rad)) for follower in followers), default=None),
+            tilt_deg=max(tilts_deg, default=None),
         )
 
     def _size_m(self) -> float | None:
         """Only views that can be combined give a length."""
-        home_m, own_m = self._consensus.home_m, self._setup.item.object_extent_m
-        assert home_m is not None
+        home_m, own = self._consensus.home_m, self._setup.item.object
+        assert home_m is not None and own is not None
         extents_m = [
             extent_px / self._setup.cameras[index].px_per_m(home_m)
             for index in self._consensus.agreeing
@@ -130,7 +131,7 @@ class ObjectTracker:
         if len(extents_m) < 2:
             return None
         # An outline may be partly unseen, or joined to something, so the item has the benefit of the doubt.
-        return min(extents_m, key=lambda extent_m: abs(math.log(extent_m / own_m)))
+        return min(extents_m, key=lambda extent_m: abs(math.log(extent_m / own.extent_m)))
 
     def _undisturbed(self) -> ObjectDetection | None:
         """Nothing has left its place, so the object is taken to be where the hand stopped."""

@@ -1,0 +1,28 @@
+"""What the detectors get wrong. A bundle holds these figures, which `make bundle` fits on renders."""
+
+from pydantic import BaseModel
+
+from aratlive.models.protocol.definitions import Site
+
+
+class Correction(BaseModel):
+    """From a measure as it was read, to its true value and that value's sigma."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+    sigma_scale: float = 1.0  # to the usual error, by which the rules judge
+    reported_scale: float = 1.0  # and from that to a sigma that also covers the rare large errors
+
+
+class HeadSite(BaseModel):
+    offset_m: tuple[float, float, float]  # from between the ears to a hand that lies there
+    sigma_m: float  # of the hand's gap from it
+
+
+class DetectorErrors(BaseModel):
+    offset_sigma_m: list[float]  # by landmark: the part of the error that is fixed in a view
+    sigma_m: list[float]  # by landmark: the part that changes from look to look
+    depth_sigma_m: list[float]  # by depth pair
+    joint_offsets_m: dict[str, list[float]] = {}  # by joint: see joint_centres
+    head_sites: dict[Site, HeadSite]  # those on the scalp, where the body network has no landmark
+    corrections: dict[str, Correction] = {}  # by measure

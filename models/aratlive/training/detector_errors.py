@@ -1,0 +1,211 @@
+"""Fits what the detectors get wrong, on renders whose truth is known."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aratlive.models.arrays import Floats, unit
+from aratlive.models.assessment.measures import attempt_measures
+from aratlive.models.perception.landmarks import WRIST
+from aratlive.models.processes import on_all_cores
+from aratlive.models.protocol.definitions import Site
+from aratlive.models.protocol.items import find_item
+from aratlive.models.protocol.vocabulary import Phase
+from aratlive.models.rules.attempts import Attempt
+from aratlive.models.state import joint_centres
+from aratlive.models.state.body_estimator import KNUCKLES, landmark_mixes
+from aratlive.models.state.body_filter import DEPTH_PAIRS, OFFSET_LANDMARKS
+from aratlive.models.state.detector_errors import Correction, DetectorErrors, HeadSite
+from aratlive.models.state.record import BODY_JOINTS, JOINTS, RATE_HZ
+from aratlive.models.state.replay import replayed_motion
+from aratlive.training.footage import read_footage, read_truth
+
+_MAD_TO_SIGMA = 1.4826
+_MOST_TRIALS = 66  # these few figures need no more, but for the sites on the head
+# An adult's, for a site that too few trials touched.
+_USUAL_SITES: dict[Site, HeadSite] = {
+    "crown": HeadSite(offset_m=(0.02, 0, 0.16), sigma_m=0.02),
+    "occiput": HeadSite(offset_m=(-0.12, 0, 0.04), sigma_m=0.04),
+}
+# The body network follows only part of these. Any other measure is given as it was read, since a line
+# fitted to renders would pull a real patient's towards theirs.
+_BIASED = ("shoulder_elevation", "head_bend")
+_SHIFTED = ("task_time",)
+_WITHIN_ONE_SIGMA, _WITHIN_TWO_SIGMAS, _LEAST_SCALE = 0.75, 0.95, 0.1
+_LEAST_CASES, _LEAST_TOUCHES = 20, 5
+
+
+def fit_detector_errors(trials: Sequence[Path]) -> DetectorErrors:
+    """All but the measures' corrections, which need the segmenter."""
+    trials = [trial for index, trial in enumerate(trials) if index < _MOST_TRIALS or not _has_object(trial)]
+    by_view = [view for views in on_all_cores(_landmark_errors, trials[:_MOST_TRIALS]) for view in views]
+    offset_m, varying_m, whole_m, depth_m = (
+        np.nanmedian(part, axis=0) for part in zip(*by_view, strict=True)
+    )
+    errors = DetectorErrors(
+        offset_sigma_m=_rounded(_MAD_TO_SIGMA * offset_m[:OFFSET_LANDMARKS]),
+        sigma_m=_rounded(np.concatenate([varying_m[:OFFSET_LANDMARKS], whole_m[OFFSET_LANDMARKS:]])),
+        depth_sigma_m=_rounded(depth_m),
+        head_sites=_USUAL_SITES,
+    )
+    samples = [sample for sample in on_all_cores(partial(_joint_errors, errors), trials) if sample]
+    offsets_m = {joint: _rounded(_joint_offset_m(joint, samples)) for joint in joint_centres.CORRECTED}
+    sites = dict(_USUAL_SITES)
+    for site in sites:
+        touches_m = np.array([sample.touch_m for sample in samples if sample.site == site])
+        if len(touches_m) >= _LEAST_TOUCHES:
+            offset_m = np.median(touches_m, axis=0)
+            forward_m, outward_m, up_m = _rounded(offset_m)
+            # A gap is measured mostly along the scalp's normal, so that is the spread that counts.
+            sigma_m = float(_spread((touches_m - offset_m) @ unit(offset_m), 0))
+            sites[site] = HeadSite(offset_m=(forward_m, outward_m, up_m), sigma_m=round(sigma_m, 4))
+    return errors.model_copy(update={"joint_offsets_m": offsets_m, "head_sites": sites})
+
+
+def _has_object(trial: Path) -> bool:
+    return find_item(read_truth(trial)["item"]).has_object
+
+
+def _rounded(values: Floats) -> list[float]:
+    return [round(float(value), 4) for value in values]
+
+
+def _spread(values: Floats, axis: int | tuple[int, ...]) -> Floats:
+    return np.asarray(_MAD_TO_SIGMA * np.median(np.abs(values), axis=axis))
+
+
+def _landmark_errors(trial: Path) -> list[tuple[Floats, ...]]:
+    """For each view that showed the body from the side, by landmark: its fixed offset, its spread
+    about that, and its spread about the truth. Then each depth pair's."""
+    footage = read_footage(trial)
+    mixes = landmark_mixes(footage.setup)
+    found: list[tuple[Floats, ...]] = []
+    for view, camera in enumerate(footage.setup.cameras):
+        of_body, of_hand, of_depth = [], [], []
+        for seen in footage.observations:
+            frame = round(seen.time_s * RATE_HZ)
+            body, hand = (seen.views[view].body, seen.views[view].hand) if seen.views else (None, None)
+            if body and not body.seen_from_above:
+                true_m = camera.to_camera(mixes @ footage.true_arrays["pose"][frame])
+                of_body.append((camera.normalise(mixes @ body.points_px) * true_m[:, 2:] - true_m)[:, :2])
+                of_depth.append(np.diff((mixes @ body.shape_m[:, 2] - true_m[:, 2])[DEPTH_PAIRS])[:, 0])
+            if hand:
+                true_m = camera.to_camera(footage.true_arrays["hand"][frame].astype(float))
+                misses_m = (camera.normalise(hand.points_px) * true_m[:, 2:] - true_m)[:, :2]
+                of_hand.append([misses_m[WRIST], misses_m[KNUCKLES].mean(axis=0)])
+        if of_body:
+            body_m, hand_m = np.array(of_body), np.array(of_hand or np.full((1, 2, 2), np.nan))
+            offset_m = np.median(body_m, axis=0)
+            whole_m = np.concatenate([_spread(body_m, (0, 2)), _spread(hand_m, (0, 2))])
+            varying_m = _spread(body_m - offset_m, (0, 2))
+            found.append((np.abs(offset_m).mean(axis=1), varying_m, whole_m, _spread(np.array(of_depth), 0)))
+    return found
+
+
+@dataclass(frozen=True)
+class _JointErrors:
+    """Of some frames of one trial."""
+
+    directions: Floats  # frames x directions x 3
+    misses_m: dict[str, Floats]  # by joint: from where it was put to where it was
+    site: Site | None  # if the palm touched one, with the head upright
+    touch_m: Floats  # the hand's middle knuckle then, from between the ears
+
+
+def _joint_errors(errors: DetectorErrors, trial: Path) -> _JointErrors | None:
+    footage = read_footage(trial)
+    motion, recorder = replayed_motion(footage.setup, errors, footage.observations)
+    frames = np.flatnonzero(motion.hand_seen * motion.body_depth_known * motion.depth_known)[::4]
+    if recorder.body is None or not len(frames):
+        return None
+    setup, pose_m, hand_m = footage.setup, footage.true_arrays["pose"], footage.true_arrays["hand"]
+    true_m = dict(zip(JOINTS[len(BODY_JOINTS) :], hand_m.swapaxes(0, 1), strict=True))
+    true_m["shoulder"], true_m["elbow"] = pose_m[:, setup.arm.shoulder], pose_m[:, setup.arm.elbow]
+    true_m["other_shoulder"] = pose_m[:, setup.other_arm.shoulder]
+    joints_m, to_patient = motion.joints_m[frames], recorder.body.estimator.to_patient
+    touch, is_touching = setup.item.goal.touch, footage.true_arrays["labels"][: len(motion)] == Phase.PR
+    site, touch_m = None, np.zeros(3)
+    if touch and is_touching.any() and "head-bend" not in footage.truth["reasons"]:
+        knuckle_m, head_m = motion.joints_m[is_touching][
+            :, [JOINTS.index("middle_mcp"), JOINTS.index("head")]
+        ].swapaxes(0, 1)
+        site, touch_m = touch.site, np.median(knuckle_m - head_m, axis=0)
+    return _JointErrors(
+        joint_centres.directions(joints_m),
+        {
+            name: to_patient(true_m[name][frames]) - joints_m[:, JOINTS.index(name)]
+            for name in joint_centres.CORRECTED
+        },
+        site,
+        touch_m,
+    )
+
+
+def _joint_offset_m(joint: str, samples: Sequence[_JointErrors]) -> Floats:
+    """By least absolute deviations, since a lost track is far out."""
+    used = [joint_centres.DIRECTIONS.index(name) for name in joint_centres.CORRECTED[joint]]
+    design = (
+        np.concatenate([sample.directions[:, used] for sample in samples])
+        .swapaxes(1, 2)
+        .reshape(-1, len(used))
+    )
+    misses_m = np.concatenate([sample.misses_m[joint] for sample in samples]).ravel()
+    weights = np.ones(len(misses_m))
+    for _ in range(10):
+        lengths_m = np.linalg.lstsq(design * weights[:, None], misses_m * weights)[0]
+        weights = np.maximum(np.abs(misses_m - design @ lengths_m), 0.002) ** -0.5
+    return np.asarray(lengths_m)
+
+
+def measure_pairs(attempt: Attempt, truth: dict[str, Any]) -> Iterator[tuple[str, float, float, float]]:
+    """Each measure's name, value, sigma and true value, if this is the attempt that the truth describes."""
+    spans_s = list(truth["phases_s"].values())
+    start_s, end_s = (attempt.offset + np.array([attempt.active.start, attempt.active.stop])) / RATE_HZ
+    if not spans_s or start_s > spans_s[-1][1] or spans_s[0][0] > end_s:
+        return
+    for found in attempt_measures(attempt):
+        true = truth["product_measures"].get(found.phase.name if found.phase else "all", {})
+        if found.name in true:
+            name = "task_time" if (found.name, found.phase) == ("movement_time", None) else found.name
+            yield name, found.value, found.sigma, true[found.name]
+
+
+def _line(values: Floats, truths: Floats) -> tuple[float, float]:
+    """The slope and intercept that give the truths, leaving out the readings of a track that was lost."""
+    misses = np.abs(values - np.polyval(np.polyfit(truths, values, 1), truths))
+    kept = misses <= np.quantile(misses, 0.9)
+    slope, intercept = np.polyfit(values[kept], truths[kept], 1)
+    return float(slope), float(intercept)
+
+
+def fit_corrections(pairs: Iterable[tuple[str, float, float, float]]) -> dict[str, Correction]:
+    """Takes uncorrected measures."""
+    by_name = defaultdict(list)
+    for name, *numbers in pairs:
+        by_name[name].append(numbers)
+    corrections = {}
+    for name, rows in sorted(by_name.items()):
+        if len(rows) < _LEAST_CASES:
+            continue
+        values, sigmas, truths = np.array(rows).T
+        gain, offset = 1.0, 0.0
+        if name in _BIASED:
+            gain, offset = _line(values, truths)
+        elif name in _SHIFTED:
+            offset = float(np.median(truths - values))
+        misses = np.abs(offset + gain * values - truths) / sigmas
+        usual, covering = np.maximum(
+            np.quantile(misses, [_WITHIN_ONE_SIGMA, _WITHIN_TWO_SIGMAS]), _LEAST_SCALE
+        )
+        corrections[name] = Correction(
+            gain=round(gain, 3),
+            offset=round(offset, 4),
+            sigma_scale=round(usual, 3),
+            reported_scale=round(covering / 2 / usual, 3),
+        )
+    return corrections
