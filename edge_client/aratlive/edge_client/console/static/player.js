@@ -59,7 +59,8 @@ export async function player(signal, trial, movement, onSeek) {
   }
   function step(count) {
     const next = frames[frameIndex() + count];
-    show(next && Math.abs(next.time_s - now_s) < 0.5 * Math.abs(count) ? next.time_s : now_s + count * FRAME_S);
+    const onGrid_s = (Math.floor((now_s + 1e-3) / FRAME_S) + count) * FRAME_S;
+    show(next && Math.abs(next.time_s - now_s) < 0.5 * Math.abs(count) ? next.time_s : onGrid_s);
   }
   function toggle() {
     if (playing) return pause();
