@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from aratlive.models.arrays import Floats
+from aratlive.models.experts.kinematic_tokens import AFTERMATH_FRAMES
 from aratlive.models.experts.skeleton_clips import skeleton_clip
 from aratlive.models.phases.features import frame_features
 from aratlive.models.phases.segments import to_segments
@@ -19,7 +20,6 @@ from aratlive.training.ctr_gcn import fit_ctr_gcn
 from aratlive.training.imputer import fit_imputer, imputer_figures
 from aratlive.training.segmenter import LabelledFrames, fit_segmenter
 
-_AFTERMATH_FRAMES = 5
 Trials = Sequence[LabelledTrial]
 
 
@@ -41,7 +41,7 @@ def skeleton_graph(trials: Trials, steps: int) -> bytes:
         segments = to_segments(trial.labels)
         for segment in segments if all(segment.occurrence == 1 for segment in segments) else ():
             for view in VIEWS:
-                clip = skeleton_clip(trial.motion[segment.start : segment.stop + _AFTERMATH_FRAMES], view)
+                clip = skeleton_clip(trial.motion[segment.start : segment.stop + AFTERMATH_FRAMES], view)
                 if clip is not None:
                     clips.append(clip)
                     subscale = SUBSCALES.index(trial.item.subscale)

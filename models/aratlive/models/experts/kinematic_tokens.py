@@ -13,13 +13,13 @@ from aratlive.models.rules.attempts import Attempt, held_peak
 from aratlive.models.rules.measures import measure
 from aratlive.models.state.record import RATE_HZ, Motion
 
-_AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
+AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
 Token = list[float] | None
 
 
 def with_aftermath(attempt: Attempt, segment: Segment) -> Motion:
     span = attempt.local(segment)
-    return attempt.motion[span.start : span.stop + _AFTERMATH_FRAMES]
+    return attempt.motion[span.start : span.stop + AFTERMATH_FRAMES]
 
 
 def _value(attempt: Attempt, name: str, span: slice, otherwise: float = 0.0) -> float:
@@ -92,7 +92,7 @@ def posture_token(attempt: Attempt, segment: Segment) -> Token:
     span, angles, has_object = attempt.local(segment), attempt.kinematics, attempt.item.has_object
     if not attempt.has_depth(span):
         return None
-    end = slice(max(span.stop - _AFTERMATH_FRAMES, span.start), span.stop)
+    end = slice(max(span.stop - AFTERMATH_FRAMES, span.start), span.stop)
     turned_deg = _limit(attempt, "turned_at_grasp", 0)
     return [
         _near(_value(attempt, "shoulder_abduction", span) - _limit(attempt, "abduction", 120), 10),

@@ -85,7 +85,7 @@ class Motion:
     grasp_seen = _Column()
     grasp_logits = _Column(4)  # see objects.grasp
 
-    # Trials stored without these read them as zero.
+    # Trials stored without these read them as zero, and the grip as the palm.
     grip_m = _Column(3, smoothed=True)  # between the thumb and the fingers, from where the palm rested
     object_home_m = _Column(3)  # from there too
     object_tilt_deg = _Column(smoothed=True)
