@@ -11,20 +11,20 @@ import numpy as np
 from aratlive.models.arrays import Floats, Picture, length, lengths, unit
 from aratlive.models.geometry.triangulation import ray_gaps
 from aratlive.models.perception.crops import IMAGE_UP, Crop, hand_crop
-from aratlive.models.perception.landmarks import WRIST, Arm, Hand
+from aratlive.models.perception.hand_trail import HandTrail
+from aratlive.models.perception.landmarks import SHOULDERS, WRIST, Arm, Hand
 from aratlive.models.perception.looks import find_palms, in_picture, look_at_hand
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.retry import Retry
+from aratlive.models.perception.stray_arms import SAME_WRIST_M
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.steps import Steps, together
 
 _WANTED_VIEWS = 2
 SEARCH_SIDE_M, HAND_CROP_SIDE_M = 0.7, 0.3
-_MAX_WRIST_OFFSET_M = 0.15
 _MAX_HAND_LENGTH_M, _MAX_REACH_M = 0.24, 0.55
 _WAIT_WITHOUT_HAND_S, _WAIT_FOR_ANOTHER_VIEW_S = 0.09, 0.5
 _AGREED_WRIST_M = 0.08
-_MAX_SPEED_M_S = 1.5
 _OTHER_WRIST_MARGIN_M = 0.04
 _MAX_RAY_GAP_M = 0.04
 _MAX_STRIKES = 3  # the body's wrist lags and glitches, so one mismatch does not end a track
@@ -43,22 +43,26 @@ class HandTracker:
         self._setup = setup
         self._crops: dict[int, Crop] = {}
         self._strikes: Counter[int] = Counter()
-        self._last_fix: tuple[float, Floats] = (-math.inf, np.zeros(3))
+        self._trail, self._looked_s = HandTrail(), 0.0
         self._retries = [Retry() for _ in setup.cameras]
         self.disagreements = 0  # looks in which two views did not put the hand in the same place
 
     def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose | None) -> Steps[dict[int, Hand]]:
         if pose is None:
             return {}
-        if pose.hands and pose.depth_known:
-            self._last_fix = time_s, pose.hand.position_m[WRIST]
+        self._trail.note(self._looked_s, pose)
+        self._looked_s = time_s
         tracked = [view for view in self._crops if view in images]
         searched = self._views_to_search(time_s, images, pose)
         results = yield from together(
             [self._follow(view, images[view], pose) for view in tracked]
-            + [self._search(time_s, view, images[view], pose) for view in searched]
+            + [self._search(view, images[view], pose) for view in searched]
         )
-        looks = {view: found for view, found in zip(tracked + searched, results, strict=True) if found}
+        looks = {
+            view: found
+            for view, found in zip(tracked + searched, results, strict=True)
+            if found and self._trail.could_be(time_s, self._setup.cameras[view], found[0])
+        }
         kept = self._choose({view: hand for view, (hand, _) in looks.items()}, pose)
         if len(kept) == _WANTED_VIEWS:
             self._crops.clear()  # including that of a view which has no frame just now
@@ -112,7 +116,7 @@ class HandTracker:
         self._strikes[view] = self._strikes[view] + 1 if doubted else 0
         return found if self._strikes[view] < _MAX_STRIKES else None
 
-    def _search(self, time_s: float, view: int, image: Picture, pose: Pose) -> Steps[Found | None]:
+    def _search(self, view: int, image: Picture, pose: Pose) -> Steps[Found | None]:
         """Looks where the hand should be, and only if that fails runs the costlier palm detector."""
         expected = self._expected_crop(view, pose)
         found = yield from look_at_hand(image, expected)
@@ -125,24 +129,17 @@ class HandTracker:
             found = yield from look_at_hand(image, nearest)
         # A second look, through the crop that tracking would use, rejects most things that are not hands.
         found = found and (yield from look_at_hand(image, found[1]))
-        if found is None or not self._is_tested(view, found[0].points_px, pose):
-            return None
-        # It must be where the hand that was last seen could have got to.
-        camera, (seen_s, wrist_m) = self._setup.cameras[view], self._last_fix
-        jump_m = length(found[0].points_px[WRIST] - camera.project(wrist_m[None])[0]) / camera.px_per_m(
-            wrist_m
-        )
-        return found if jump_m < _MAX_WRIST_OFFSET_M + _MAX_SPEED_M_S * (time_s - seen_s) else None
+        return found if found and self._is_tested(view, found[0].points_px, pose) else None
 
     def _expected_crop(self, view: int, pose: Pose) -> Crop:
         camera, arm = self._setup.cameras[view], self._setup.arm
-        if len(pose.hands) > 1 or not pose.bodies:
+        if (pose.hands and pose.depth_known) or not pose.bodies or pose.has_stray_arm:
             return hand_crop(camera.project(pose.hand.position_m))
         return crop_at_wrist(self._arm_px(view, arm, pose), camera.px_per_m(pose.palm_m))
 
     def _arm_px(self, view: int, arm: Arm, pose: Pose) -> Floats:
         """By all the views if they agree on the wrist, since any one of them may have invented it."""
-        if not pose.bodies and arm == self._setup.arm:
+        if (not pose.bodies or pose.has_stray_arm) and arm == self._setup.arm:
             return self._setup.cameras[view].project(pose.hand.position_m[[WRIST, WRIST, WRIST, 17, 5]])
         agreed = len(pose.bodies) > 2 and np.trace(pose.body.covariance_m2[arm.wrist]) < _AGREED_WRIST_M**2
         if view in pose.bodies and not agreed:
@@ -155,15 +152,28 @@ class HandTracker:
 
     def _is_tested(self, view: int, hand_px: Floats, pose: Pose) -> bool:
         if not pose.body_is_placed:
-            return self._wrist_offset_m(view, hand_px, self._setup.arm, pose) < _MAX_WRIST_OFFSET_M
+            return self._wrist_offset_m(view, hand_px, self._setup.arm, pose) < SAME_WRIST_M
         # A track can swell until it takes the forearm for a hand.
         camera = self._setup.cameras[view]
         nearest_m = camera.to_camera(pose.body.position_m[self._setup.arm.shoulder])[2] - _MAX_REACH_M
         if lengths(hand_px - hand_px[WRIST]).max() * nearest_m > _MAX_HAND_LENGTH_M * camera.focal_px:
             return False
+        if not self._trail.has_begun and self._rests_on_other_side(view, hand_px, pose):
+            return False
         own_m = self._wrist_offset_m(view, hand_px, self._setup.arm, pose)
         other_m = self._wrist_offset_m(view, hand_px, self._setup.other_arm, pose)
-        return own_m < min(_MAX_WRIST_OFFSET_M, other_m + _OTHER_WRIST_MARGIN_M)
+        return own_m < min(SAME_WRIST_M, other_m + _OTHER_WRIST_MARGIN_M)
+
+    def _rests_on_other_side(self, view: int, hand_px: Floats, pose: Pose) -> bool:
+        """From above, the body network often draws the tested arm towards the other hand."""
+        if not pose.body.fixed[SHOULDERS].all():
+            return False
+        camera, rest_m = self._setup.cameras[view], pose.body.position_m[self._setup.arm.wrist]
+        outward = pose.axes.rows[1]
+        rest_m = rest_m - outward * ((rest_m - pose.body.position_m[SHOULDERS].mean(axis=0)) @ outward)
+        sides_px = camera.project(rest_m + np.outer([SAME_WRIST_M, -SAME_WRIST_M], outward))
+        own_px, other_px = lengths(sides_px - hand_px[WRIST])
+        return bool(own_px - other_px > SAME_WRIST_M / 2 * camera.px_per_m(rest_m))
 
     def _choose(self, hands: dict[int, Hand], pose: Pose) -> dict[int, Hand]:
         """The best agreeing pair, or failing that the view nearest the wrist."""

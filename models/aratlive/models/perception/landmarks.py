@@ -43,6 +43,7 @@ class Body:
     visibility: Floats  # 33, from 0 to 1; 0 outside the picture
     shape_m: Floats  # 33 x 3: the network's own guess, in the camera's axes, about the hips
     camera_shift_px: float = 0.0  # the movement of the camera that was taken out of the points
+    stray_points: tuple[int, ...] = ()  # known to have been drawn on something else
 
     @cached_property
     def trunk_direction(self) -> Floats:

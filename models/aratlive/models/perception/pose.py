@@ -40,6 +40,11 @@ class Pose:
     is_placed_by_hand: bool  # the distance from the camera comes from the hand's apparent size
     placements: int  # rises when the hand shows that the patient's distance was misjudged
 
+    @property
+    def has_stray_arm(self) -> bool:
+        """Then the hand's own track says better where it is than any body does."""
+        return any(body.stray_points for body in self.bodies.values())
+
     @cached_property
     def palm_m(self) -> Floats:
         return np.asarray(self.hand.position_m[PALM].mean(axis=0))

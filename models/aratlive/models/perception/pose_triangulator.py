@@ -4,6 +4,7 @@ The body model does not aim the trackers, because a filter that chose its own ev
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,13 @@ from aratlive.models.perception.landmarks import (
     ViewLandmarks,
 )
 from aratlive.models.perception.pose import PatientAxes, Pose
+from aratlive.models.perception.stray_arms import stray_arms
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.steps import Steps, run_steps
 
 _BODY_LIFETIME_S = 0.25
 _MIN_VISIBILITY = 0.5
+_WORTHLESS = 1e3  # a doubt that leaves a point no weight
 _FACE = slice(0, 11)
 _BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
 _SIDE_ON_M, _SAME_WRIST_M = 0.2, 0.12
@@ -58,6 +61,7 @@ class PoseTriangulator:
         self._wrist_anchor_m: Floats = np.zeros(3)
         self._joints_from_wrist_m: Floats = np.zeros((HAND_POINTS, 3))
         self._joints_from_body_hand_m: Floats | None = None
+        self._followed_wrist_m: Floats | None = None  # once two views have shown the fingers
 
     def step(self, time_s: float, views: Sequence[ViewLandmarks]) -> Pose | None:
         return run_steps(self.steps(time_s, views), triangulate_all)
@@ -66,6 +70,7 @@ class PoseTriangulator:
         """None until a body or a hand has been seen."""
         hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
         fresh = {view: seen.body for view, seen in enumerate(views) if seen.body is not None}
+        fresh = self._with_stray_arms_marked(fresh, hands)
         if fresh:
             self._bodies = {view: (time_s, body) for view, body in fresh.items()}
         bodies = {
@@ -92,6 +97,8 @@ class PoseTriangulator:
                 self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
         else:
             hand, depth_known = self._carry_hand(body)
+        if len(hands) > 1 or self._followed_wrist_m is not None:
+            self._followed_wrist_m = hand.position_m[WRIST]
         return Pose(
             self._axes,
             bodies,
@@ -106,6 +113,12 @@ class PoseTriangulator:
             is_placed_by_hand=self._is_placed_by_hand,
             placements=self._placements,
         )
+
+    def _with_stray_arms_marked(self, bodies: dict[int, Body], hands: Mapping[int, Hand]) -> dict[int, Body]:
+        if self._followed_wrist_m is None:
+            return bodies
+        strays = stray_arms(self._setup, bodies, hands, self._followed_wrist_m)
+        return bodies | {view: replace(bodies[view], stray_points=self._setup.arm[1:]) for view in strays}
 
     def _hand_disproves_body(self, hands: Mapping[int, Hand], body_is_new: bool) -> bool:
         """The first sights of the hand check a distance that was guessed from the body's size."""
@@ -222,6 +235,7 @@ def _body_sigma_m(body: Body) -> Floats:
 def body_doubt(body: Body) -> Floats:
     """How many times its usual error to expect of each point."""
     doubt: Floats = 1 / np.maximum(body.visibility, 0.3) ** 2
+    doubt[list(body.stray_points)] = _WORTHLESS
     if body.seen_from_above:
         # The network reports these as visible although the head and shoulders hide them.
         doubt[_FACE] *= 4

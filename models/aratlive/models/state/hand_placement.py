@@ -30,7 +30,8 @@ class HandPlacement:
             hand_m = pose.hand.position_m if len(pose.hands) > 1 else self._at_depth_of(wrist_m, pose)
             self._last_shape_m = hand_m - hand_m[WRIST]
         if len(pose.hands) > 1:
-            return pose
+            shift_m = (wrist_m + knuckles_m - hand_m[WRIST] - hand_m[KNUCKLES].mean(axis=0)) / 2
+            return replace(pose, hand=replace(pose.hand, position_m=hand_m + shift_m))
         covariance_m2 = pose.axes.rows.T @ body.covariance_m2[Point.KNUCKLES] @ pose.axes.rows
         # A hand behind the head is still placed by the elbow and the forearm.
         arm_seen = pose.arm_seen or bool(pose.body_seen[self._setup.arm.elbow] and pose.depth_known)

@@ -1,0 +1,37 @@
+"""Where the tested hand has just been, so that a view does not leap to another hand."""
+
+from collections import deque
+
+from aratlive.models.arrays import Floats, length
+from aratlive.models.geometry.camera import Camera
+from aratlive.models.perception.landmarks import PALM, Hand
+from aratlive.models.perception.pose import Pose
+
+_SLACK_M, _WITHOUT_DEPTH_M, _SWERVE_M_S = 0.05, 0.15, 1.0
+_MEMORY = 4  # frames, over which its speed is taken
+
+
+class HandTrail:
+    """One trial's state. It begins once the hand has been placed in depth."""
+
+    def __init__(self) -> None:
+        self._palms_m: deque[tuple[float, Floats]] = deque(maxlen=_MEMORY)
+        self._slack_m = _SLACK_M
+
+    @property
+    def has_begun(self) -> bool:
+        return len(self._palms_m) == _MEMORY
+
+    def note(self, time_s: float, pose: Pose) -> None:
+        if pose.hands and (pose.depth_known or self._palms_m):
+            self._palms_m.append((time_s, pose.palm_m))
+            self._slack_m = _SLACK_M if len(pose.hands) > 1 else _WITHOUT_DEPTH_M
+
+    def could_be(self, time_s: float, camera: Camera, hand: Hand) -> bool:
+        if not self.has_begun:
+            return True
+        (first_s, first_m), (last_s, last_m) = self._palms_m[0], self._palms_m[-1]
+        speed_m_s = length(last_m - first_m) / (last_s - first_s)
+        jump_px = length(hand.points_px[PALM].mean(axis=0) - camera.project(last_m[None])[0])
+        most_m = self._slack_m + (speed_m_s + _SWERVE_M_S) * (time_s - last_s)
+        return jump_px < most_m * camera.px_per_m(last_m)
