@@ -30,7 +30,8 @@ from aratlive.simulation.cohort import LabelledTrial, patient_trials
 from aratlive.training import representations
 from aratlive.training.bayesian_network import level_losses
 from aratlive.training.composing import Cohort
-from aratlive.training.detector_errors import fit_corrections, fit_detector_errors, measure_pairs
+from aratlive.training.corrections import Pair, fit_corrections, measure_pairs
+from aratlive.training.detector_errors import fit_detector_errors
 from aratlive.training.family import FOLDS, Family, Risks, fit_family
 from aratlive.training.figures import (
     ablation_figures,
@@ -136,7 +137,7 @@ def with_corrections(
     networks: Networks, errors: DetectorErrors, rendered: Sequence[tuple[LabelledTrial, Path]]
 ) -> tuple[DetectorErrors, float]:
     """Also gives the median error of the phases' boundaries."""
-    pairs: list[tuple[str, float, float, float]] = []
+    pairs: list[Pair] = []
     boundary_errors_s = []
     for trial, folder in rendered:
         attempt = attempt_of(networks, errors, trial)

@@ -1,26 +1,22 @@
 """Fits what the detectors get wrong, on renders whose truth is known."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, unit
-from aratlive.models.assessment.measures import attempt_measures
 from aratlive.models.perception.landmarks import WRIST
 from aratlive.models.processes import on_all_cores
 from aratlive.models.protocol.definitions import Site
 from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Phase
-from aratlive.models.rules.attempts import Attempt
 from aratlive.models.state import joint_centres
 from aratlive.models.state.body_estimator import KNUCKLES, landmark_mixes
 from aratlive.models.state.body_filter import DEPTH_PAIRS, OFFSET_LANDMARKS
-from aratlive.models.state.detector_errors import Correction, DetectorErrors, HeadSite
+from aratlive.models.state.detector_errors import DetectorErrors, HeadSite
 from aratlive.models.state.record import BODY_JOINTS, JOINTS, RATE_HZ
 from aratlive.models.state.replay import replayed_motion
 from aratlive.training.footage import read_footage, read_truth
@@ -32,29 +28,25 @@ _USUAL_SITES: dict[Site, HeadSite] = {
     "crown": HeadSite(offset_m=(0.02, 0, 0.16), sigma_m=0.02),
     "occiput": HeadSite(offset_m=(-0.12, 0, 0.04), sigma_m=0.04),
 }
-# The body network follows only part of these. Any other measure is given as it was read, since a line
-# fitted to renders would pull a real patient's towards theirs.
-_BIASED = ("shoulder_elevation", "head_bend")
-_SHIFTED = ("task_time",)
-_WITHIN_ONE_SIGMA, _WITHIN_TWO_SIGMAS, _LEAST_SCALE = 0.75, 0.95, 0.1
-_LEAST_CASES, _LEAST_TOUCHES = 20, 5
+_LEAST_TOUCHES = 5
 
 
 def fit_detector_errors(trials: Sequence[Path]) -> DetectorErrors:
     """All but the measures' corrections, which need the segmenter."""
     trials = [trial for index, trial in enumerate(trials) if index < _MOST_TRIALS or not _has_object(trial)]
     by_view = [view for views in on_all_cores(_landmark_errors, trials[:_MOST_TRIALS]) for view in views]
-    offset_m, varying_m, whole_m, depth_m = (
-        np.nanmedian(part, axis=0) for part in zip(*by_view, strict=True)
-    )
+    offsets_m, *spreads_m = map(np.array, zip(*by_view, strict=True))
+    varying_m, whole_m, depth_m = (np.nanmedian(part, axis=0) for part in spreads_m)
+    # A landmark that every view draws too high is no view's own error. `joint_centres` moves it.
+    offsets_m[..., 1] -= np.median(offsets_m[..., 1], axis=0)
     errors = DetectorErrors(
-        offset_sigma_m=_rounded(_MAD_TO_SIGMA * offset_m[:OFFSET_LANDMARKS]),
+        offset_sigma_m=_rounded(_spread(offsets_m[:, :OFFSET_LANDMARKS], (0, 2))),
         sigma_m=_rounded(np.concatenate([varying_m[:OFFSET_LANDMARKS], whole_m[OFFSET_LANDMARKS:]])),
         depth_sigma_m=_rounded(depth_m),
         head_sites=_USUAL_SITES,
     )
     samples = [sample for sample in on_all_cores(partial(_joint_errors, errors), trials) if sample]
-    offsets_m = {joint: _rounded(_joint_offset_m(joint, samples)) for joint in joint_centres.CORRECTED}
+    to_centres_m = {joint: _rounded(_joint_offset_m(joint, samples)) for joint in joint_centres.CORRECTED}
     sites = dict(_USUAL_SITES)
     for site in sites:
         touches_m = np.array([sample.touch_m for sample in samples if sample.site == site])
@@ -64,7 +56,7 @@ def fit_detector_errors(trials: Sequence[Path]) -> DetectorErrors:
             # A gap is measured mostly along the scalp's normal, so that is the spread that counts.
             sigma_m = float(_spread((touches_m - offset_m) @ unit(offset_m), 0))
             sites[site] = HeadSite(offset_m=(forward_m, outward_m, up_m), sigma_m=round(sigma_m, 4))
-    return errors.model_copy(update={"joint_offsets_m": offsets_m, "head_sites": sites})
+    return errors.model_copy(update={"joint_offsets_m": to_centres_m, "head_sites": sites})
 
 
 def _has_object(trial: Path) -> bool:
@@ -103,7 +95,7 @@ def _landmark_errors(trial: Path) -> list[tuple[Floats, ...]]:
             offset_m = np.median(body_m, axis=0)
             whole_m = np.concatenate([_spread(body_m, (0, 2)), _spread(hand_m, (0, 2))])
             varying_m = _spread(body_m - offset_m, (0, 2))
-            found.append((np.abs(offset_m).mean(axis=1), varying_m, whole_m, _spread(np.array(of_depth), 0)))
+            found.append((offset_m, varying_m, whole_m, _spread(np.array(of_depth), 0)))
     return found
 
 
@@ -160,52 +152,3 @@ def _joint_offset_m(joint: str, samples: Sequence[_JointErrors]) -> Floats:
         lengths_m = np.linalg.lstsq(design * weights[:, None], misses_m * weights)[0]
         weights = np.maximum(np.abs(misses_m - design @ lengths_m), 0.002) ** -0.5
     return np.asarray(lengths_m)
-
-
-def measure_pairs(attempt: Attempt, truth: dict[str, Any]) -> Iterator[tuple[str, float, float, float]]:
-    """Each measure's name, value, sigma and true value, if this is the attempt that the truth describes."""
-    spans_s = list(truth["phases_s"].values())
-    start_s, end_s = (attempt.offset + np.array([attempt.active.start, attempt.active.stop])) / RATE_HZ
-    if not spans_s or start_s > spans_s[-1][1] or spans_s[0][0] > end_s:
-        return
-    for found in attempt_measures(attempt):
-        true = truth["product_measures"].get(found.phase.name if found.phase else "all", {})
-        if found.name in true:
-            name = "task_time" if (found.name, found.phase) == ("movement_time", None) else found.name
-            yield name, found.value, found.sigma, true[found.name]
-
-
-def _line(values: Floats, truths: Floats) -> tuple[float, float]:
-    """The slope and intercept that give the truths, leaving out the readings of a track that was lost."""
-    misses = np.abs(values - np.polyval(np.polyfit(truths, values, 1), truths))
-    kept = misses <= np.quantile(misses, 0.9)
-    slope, intercept = np.polyfit(values[kept], truths[kept], 1)
-    return float(slope), float(intercept)
-
-
-def fit_corrections(pairs: Iterable[tuple[str, float, float, float]]) -> dict[str, Correction]:
-    """Takes uncorrected measures."""
-    by_name = defaultdict(list)
-    for name, *numbers in pairs:
-        by_name[name].append(numbers)
-    corrections = {}
-    for name, rows in sorted(by_name.items()):
-        if len(rows) < _LEAST_CASES:
-            continue
-        values, sigmas, truths = np.array(rows).T
-        gain, offset = 1.0, 0.0
-        if name in _BIASED:
-            gain, offset = _line(values, truths)
-        elif name in _SHIFTED:
-            offset = float(np.median(truths - values))
-        misses = np.abs(offset + gain * values - truths) / sigmas
-        usual, covering = np.maximum(
-            np.quantile(misses, [_WITHIN_ONE_SIGMA, _WITHIN_TWO_SIGMAS]), _LEAST_SCALE
-        )
-        corrections[name] = Correction(
-            gain=round(gain, 3),
-            offset=round(offset, 4),
-            sigma_scale=round(usual, 3),
-            reported_scale=round(covering / 2 / usual, 3),
-        )
-    return corrections

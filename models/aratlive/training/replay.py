@@ -24,7 +24,7 @@ def replayed_attempt(
 ) -> Attempt:
     """With the segmenter's own spans, mistakes included."""
     segments = replayed_segments(networks, item, motion)
-    return best_attempt(split_attempts(item, time_limit_s, motion, segments, errors.corrections))
+    return best_attempt(split_attempts(item, time_limit_s, motion, segments, errors.corrections_for(item)))
 
 
 def is_observable(attempt: Attempt, motion: Motion) -> bool:

@@ -353,6 +353,8 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """Deferred: the trial ended while the task was still going forward."""
     REASON_STARTED_LATE: _Reason.ValueType  # 37
     """Deferred: the attempt began after the trial's 60 s, or so late that they cut it short."""
+    REASON_BACK_OF_HAND: _Reason.ValueType  # 38
+    """The head was touched with the back of the hand."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Expect values to be added."""
@@ -433,6 +435,8 @@ REASON_ENDED_EARLY: Reason.ValueType  # 36
 """Deferred: the trial ended while the task was still going forward."""
 REASON_STARTED_LATE: Reason.ValueType  # 37
 """Deferred: the attempt began after the trial's 60 s, or so late that they cut it short."""
+REASON_BACK_OF_HAND: Reason.ValueType  # 38
+"""The head was touched with the back of the hand."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _Topic:

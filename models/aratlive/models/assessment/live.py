@@ -43,7 +43,7 @@ class LiveScorer:
         reels: Mapping[str, CropSequence],
         stopwatch: Stopwatch,
     ) -> None:
-        self._time_limit_s, self._corrections = time_limit_s, bundle.errors.corrections
+        self._time_limit_s, self._corrections = time_limit_s, bundle.errors.corrections_for(item)
         self._deferral = bundle.composition.deferral
         self._item, self._panel, self._stopwatch = item, Panel(bundle, reels), stopwatch
         self._segmenter = StreamingSegmenter(segment, bundle.card.layout)

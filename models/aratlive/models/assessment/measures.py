@@ -11,7 +11,7 @@ from aratlive.models.rules.faults import task_time
 from aratlive.models.rules.measures import MEASURES, corrected, measure, reported_sigma
 
 _BOUNDARY_SIGMA_S, _TILT_SIGMA_DEG = 0.09, 20.0
-_AT_THE_TOUCH, _AT_THE_RELEASE = ("head_bend", "head_drop"), ("object_fall",)
+_AT_THE_TOUCH, _AT_THE_RELEASE = ("head_bend", "head_drop", "palm_turn"), ("object_fall",)
 _OF_ANY_SPAN = [name for name in MEASURES if name not in (*_AT_THE_TOUCH, *_AT_THE_RELEASE, "other_hand_gap")]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from aratlive.models.arrays import Floats, Mask, length, lengths
 
 UNKNOWN_DEPTH_SIGMA_M = 0.25
-_FIXED_SIGMA_M = 0.08
+FIXED_SIGMA_M = 0.08
 _OUTLIER_SIGMAS = 2.5
 _REWEIGHTINGS = 3
 _IDENTITY = np.eye(3)
@@ -24,7 +24,7 @@ class Points:
     @cached_property
     def fixed(self) -> Mask:
         """Whether a point is known along every axis, rather than only across one line of sight."""
-        result: Mask = np.trace(self.covariance_m2, axis1=1, axis2=2) < _FIXED_SIGMA_M**2
+        result: Mask = np.trace(self.covariance_m2, axis1=1, axis2=2) < FIXED_SIGMA_M**2
         return result
 
 

@@ -7,7 +7,7 @@ from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.landmarks import PALM, Hand
 from aratlive.models.perception.pose import Pose
 
-_SLACK_M, _WITHOUT_DEPTH_M, _SWERVE_M_S = 0.05, 0.15, 1.0
+_SLACK_M, _WITHOUT_DEPTH_M, _SWERVE_M_S = 0.06, 0.15, 1.0
 _MEMORY = 4  # frames, over which its speed is taken
 
 
@@ -25,7 +25,7 @@ class HandTrail:
     def note(self, time_s: float, pose: Pose) -> None:
         if pose.hands and (pose.depth_known or self._palms_m):
             self._palms_m.append((time_s, pose.palm_m))
-            self._slack_m = _SLACK_M if len(pose.hands) > 1 else _WITHOUT_DEPTH_M
+            self._slack_m = _SLACK_M if pose.depth_known else _WITHOUT_DEPTH_M
 
     def could_be(self, time_s: float, camera: Camera, hand: Hand) -> bool:
         if not self.has_begun:

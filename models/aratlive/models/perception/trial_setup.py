@@ -30,3 +30,8 @@ class TrialSetup:
     @property
     def calibrated(self) -> bool:
         return all(camera.calibrated for camera in self.cameras)
+
+    @property
+    def is_rig(self) -> bool:
+        """Whether there are views to combine."""
+        return self.calibrated and len(self.cameras) > 1

@@ -65,6 +65,7 @@ class Fault(Definition):
     during: Literal["whole", "end", "since_onset"] = "whole"
     reason: str | None = None
     text: str = ""
+    question: Literal["POSTURE", "GRASP", "RELEASE"] = "POSTURE"  # asked where a rig does not show it
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> Self:

@@ -42,6 +42,7 @@ class ReasonCode(Enum):
     CAMERA_MOVED = auto()
     ENDED_EARLY = auto()
     STARTED_LATE = auto()
+    BACK_OF_HAND = auto()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One try at the task, with what the rules ask about it."""
 
 import math
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,12 +17,12 @@ from aratlive.models.rules.object_progress import object_progress
 from aratlive.models.rules.progress import Progress, touch_progress
 from aratlive.models.state.detector_errors import Correction
 from aratlive.models.state.kinematics import Kinematics
+from aratlive.models.state.object_events import fingers_open
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 _TIMING_SIGMA_S = 0.12
 _POSTURE_FRAMES = 7
 _ROUGH_TRUNK_M = 0.05
-_RELEASE_SHARE, _RELEASE_SHARE_SIGMA = 0.5, 0.17  # of PR, which runs on until the hand is clear
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,18 @@ class Attempt:
         return releases[-1] if seen is None else min(releases, key=lambda span: abs(span.stop - seen))
 
     @cached_property
-    def finish_frame(self) -> int | None:
-        """The release or touch. The segmenter times it best, within the bounds of what was seen."""
+    def _finish_cues(self) -> list[int]:
+        """Frames. A release shows as the middle of PR, as the fingers' opening, and as the hand's leaving."""
         seen, release = self.progress.finish_frame, self._release
-        if release is None:
-            return seen
-        frame = round(release.stop - _RELEASE_SHARE * (release.stop - release.start))
-        return frame if seen is None else min(max(frame, self.progress.arrival_frame or 0), seen)
+        cues = [] if seen is None else [seen]
+        if release is not None:
+            cues += [(release.start + release.stop) // 2, fingers_open(self.motion, release)]
+        return cues
+
+    @cached_property
+    def finish_frame(self) -> int | None:
+        """The release or touch."""
+        return round(statistics.median(self._finish_cues)) if self._finish_cues else None
 
     @cached_property
     def _onset(self) -> Reading:
@@ -83,8 +89,7 @@ class Attempt:
 
     @property
     def time(self) -> Reading:
-        release_s = (self._release.stop - self._release.start) / RATE_HZ if self._release else 0.0
-        sigma_s = math.hypot(_TIMING_SIGMA_S, _RELEASE_SHARE_SIGMA * release_s)
+        sigma_s = math.hypot(_TIMING_SIGMA_S, statistics.pstdev(self._finish_cues or [0]) / RATE_HZ)
         return Reading(
             (self.active.stop - self.active.start) / RATE_HZ, sigma_s + self._onset.sigma / RATE_HZ
         )

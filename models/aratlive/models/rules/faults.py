@@ -37,7 +37,7 @@ def task_span(attempt: Attempt, fault: Fault) -> slice:
     start, stop = attempt.active.start, attempt.active.stop
     if fault.during == "end":
         start = max(stop - 1 - (frames(0.4) if attempt.item.has_object else 0), 0)
-    return slice(start, stop + frames(0.3))
+    return slice(start, stop + frames(0.3 if attempt.item.has_object else 0.5))
 
 
 def phase_span(attempt: Attempt, segment: Segment, fault: Fault) -> slice:
@@ -68,6 +68,12 @@ def task_findings(attempt: Attempt) -> Iterator[Finding]:
                 place=item.goal.place,
             )
             yield Finding(code, _chance(fault, reading), text if reading.sigma < fault.limit / 2 else "")
+
+
+def unmeasured_faults(attempt: Attempt) -> list[Fault]:
+    """Those of a finished task that the views did not show."""
+    faults = (attempt.item.faults[name] for name in attempt.item.task_faults)
+    return [fault for fault in faults if not measure(attempt, fault.measure, task_span(attempt, fault))]
 
 
 def impaired_elements(attempt: Attempt, segment: Segment) -> dict[Element, float]:

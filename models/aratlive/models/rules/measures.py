@@ -27,6 +27,7 @@ _RETURNED_SHARE = 0.5  # a path that ends nearer its start than this share of it
 _SOME_DEPTH_SHARE = 0.3
 _LEAST_JOINT_SIGMA_M = 0.015
 _UPPER_ARM_M, _NECK_TO_NOSE_M = 0.27, 0.17
+_PALM_TURN_SIGMA_DEG = 20.0
 _ONE_VIEW_FACTOR = 3.0  # on the sigma of a length or a speed
 _FALL_FRAMES, _LAG_FRAMES = 4, (0, 2, 4)
 
@@ -39,14 +40,17 @@ class MeasureDefinition:
 
 def measure(attempt: Attempt, name: str, span: slice) -> Reading | None:
     reading = MEASURES[name].read(attempt, span)
-    return None if reading is None else corrected(attempt, name, reading)
+    return None if reading is None else corrected(attempt, name, reading, hand_rise_m(attempt, span))
 
 
-def corrected(attempt: Attempt, name: str, reading: Reading) -> Reading:
+def hand_rise_m(attempt: Attempt, span: slice) -> float:
+    return float(attempt.motion.palm_m[span, 2].max(initial=0))
+
+
+def corrected(attempt: Attempt, name: str, reading: Reading, rise_m: float = 0.0) -> Reading:
     correction = attempt.corrections.get(name, _NO_CORRECTION)
-    return Reading(
-        correction.offset + correction.gain * reading.value, correction.sigma_scale * reading.sigma
-    )
+    value = correction.offset + correction.gain * reading.value + correction.per_rise * rise_m
+    return Reading(value, correction.sigma_scale * reading.sigma)
 
 
 def reported_sigma(attempt: Attempt, name: str, reading: Reading) -> float:
@@ -141,6 +145,14 @@ def _hand_angle(series: str, attempt: Attempt, span: slice) -> Reading | None:
     if not attempt.has_depth(span) or fingers_seen.mean() <= 0.5:
         return None
     return Reading(float(np.median(getattr(attempt.kinematics, series)[span][fingers_seen])), 9.0)
+
+
+def _palm_turn(attempt: Attempt, span: slice) -> Reading | None:
+    """From facing the head. A hand that is half hidden can seem to flip, which widens the sigma."""
+    turns_deg = attempt.kinematics.palm_to_head_deg[span][attempt.motion.hand_seen[span] > 0]
+    if not attempt.motion.body_depth_known[span].any() or not len(turns_deg):
+        return None
+    return Reading(float(np.median(turns_deg)), math.hypot(_PALM_TURN_SIGMA_DEG, turns_deg.std()))
 
 
 def _peak_aperture(attempt: Attempt, span: slice) -> Reading | None:
@@ -249,5 +261,6 @@ MEASURES = {
     "other_hand_gap": MeasureDefinition("m", _other_hand_gap),
     "head_bend": MeasureDefinition("deg", _head_bend),
     "head_drop": MeasureDefinition("m", _head_drop),
+    "palm_turn": MeasureDefinition("deg", _palm_turn),
     "object_fall": MeasureDefinition("m", _object_fall),
 }

@@ -13,7 +13,7 @@ from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.rules import technique
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.belief import UNIFORM, Reading, ladder
-from aratlive.models.rules.faults import impaired_elements, task_findings
+from aratlive.models.rules.faults import impaired_elements, task_findings, unmeasured_faults
 from aratlive.models.state.record import frames
 
 _UNMODELLED = 0.01  # the share of belief kept for failures that the error model knows nothing of
@@ -48,8 +48,10 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
     answers[Topic.GRASP] = technique.right_grasp(attempt)
     if Topic.SPILL in item.questions:
         answers[Topic.SPILL] = _NO_SPILL
-    if attempt.motion.depth_known.any() and attempt.motion[attempt.active].body_depth_known.mean() < 0.3:
-        answers[Topic.POSTURE] = _UNSEEN_POSTURE
+    if attempt.motion.depth_known.any() and attempt.finish_frame is not None:
+        for fault in unmeasured_faults(attempt):
+            topic = Topic[fault.question]
+            answers[topic] = min(answers.get(topic, 1.0), _UNSEEN_POSTURE)
     if item.has_object and not attempt.trunk_was_judged:
         answers[Topic.POSTURE] = _UNSEEN_POSTURE
     if not attempt.start_was_seen and not attempt.is_surely_in_time:

@@ -11,6 +11,7 @@ from aratlive.models.protocol.definitions import Touch
 from aratlive.models.protocol.items import SET_OUT_M
 from aratlive.models.rules.belief import Reading, sustained
 from aratlive.models.state.record import RATE_HZ, Motion, frames
+from aratlive.models.state.smoothness import without_glitches
 
 GLITCH_FRAMES = 3
 _TOUCH_FRAMES, _SETTLING_FRAMES, _RAISED_FRAMES = 4, 8, 6
@@ -64,8 +65,12 @@ def _set_out(motion: Motion) -> float:
 
 
 def hand_leaps(motion: Motion) -> Mask:
-    """The frames in which it moved faster than a patient's does. One view is too rough to say."""
-    return np.asarray((recent_speed(motion.palm_m, 1) > _LEAP_M_S) & motion.depth_known.any())
+    """The frames in which it moved faster than a patient's does, and did not come straight back.
+
+    One view is too rough to say.
+    """
+    steady_m = without_glitches(motion.palm_m, _LOST_FRAMES)
+    return np.asarray((recent_speed(steady_m, 1) > _LEAP_M_S) & motion.depth_known.any())
 
 
 def _was_lost_on_the_way(motion: Motion) -> bool:

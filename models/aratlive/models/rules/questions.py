@@ -50,10 +50,7 @@ def needs_a_clinician(attempt: Attempt, questions: list[Question], with_experts:
     if attempt.progress.hidden or attempt.item.object_is_unseeable:
         return bool(questions)
     # They read the same track as the rules, so they cannot settle whether it shows a lift or a push.
-    close_calls = {
-        Topic.TARGET,
-        *([Topic.RELEASE] if attempt.item.has_object else [Topic.BEGUN, Topic.GRASP]),
-    }
+    close_calls = {Topic.TARGET, Topic.RELEASE if attempt.item.has_object else Topic.BEGUN}
     return any(not with_experts or question.topic not in close_calls for question in questions)
 
 

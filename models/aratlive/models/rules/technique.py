@@ -9,12 +9,8 @@ import numpy as np
 from aratlive.models.arrays import Floats, softmax
 from aratlive.models.protocol.vocabulary import Finger, Phase
 from aratlive.models.rules.attempts import Attempt
-from aratlive.models.rules.belief import Reading
-from aratlive.models.state.record import frames
 
 _DOUBTFUL, _UNREMARKABLE = 0.45, 0.97
-_TWO_VIEWS_M = 0.025
-_PALM_AWAY_DEG, _PALM_SIGMA_DEG = 90.0, 9.0  # from facing the head
 _CENTRE_ERROR_SHARE = 0.15  # of an object's size, since its centre is that of the part which was followed
 _SURE_OF_FINGER = 0.7
 _WRONG_GRASP_LOGIT = 0.0
@@ -45,11 +41,10 @@ def right_finger(attempt: Attempt) -> float:
 
 
 def right_grasp(attempt: Attempt) -> float:
-    """A large object must not be raked against the palm, a small one must be held by the pads, and an empty
-    hand must touch with its palm."""
+    """A large object must not be raked against the palm, a small one must be held by the pads."""
     item, carry = attempt.item, attempt.last(Phase.MTR)
     if item.object is None:
-        return _palm_touched(attempt)
+        return 1.0
     if item.object.grasp == "pads":
         logits = _grasp_logits(attempt)
         by_pads = attempt.last(Phase.T) is None if logits is None else logits[0] > _WRONG_GRASP_LOGIT
@@ -63,15 +58,3 @@ def right_grasp(attempt: Attempt) -> float:
         if seen.any() and np.median(motion.thumb_nearer_m[seen]) < -_CENTRE_ERROR_SHARE * item.object_size_m
         else _UNREMARKABLE
     )
-
-
-def _palm_touched(attempt: Attempt) -> float:
-    span = slice(attempt.active.stop - 1, attempt.active.stop + frames(0.3))
-    seen = attempt.motion.hand_seen[span] > 0
-    touch = attempt.item.goal.touch
-    if touch and touch.site == "occiput":  # half hidden there, its turn takes two clear views
-        seen &= np.median(attempt.motion.joint_sigma_m[span], axis=1) < _TWO_VIEWS_M
-    if not attempt.has_depth(span) or not seen.any():
-        return _UNREMARKABLE
-    turn = Reading(float(np.median(attempt.kinematics.palm_to_head_deg[span][seen])), _PALM_SIGMA_DEG)
-    return float(np.clip(turn.below(_PALM_AWAY_DEG), _DOUBTFUL, _UNREMARKABLE))

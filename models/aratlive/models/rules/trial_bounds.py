@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arrays import Floats, Ints, length, lengths
 from aratlive.models.perception.pose import Pose
@@ -13,6 +12,7 @@ from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.belief import sustained
 from aratlive.models.state.object_events import NEAR_HOME_M, lift_frames
 from aratlive.models.state.record import RATE_HZ, Motion, frames
+from aratlive.models.state.smoothness import without_glitches
 
 _MIN_APPROACH_M, _AT_THE_HEAD_M = 0.12, 0.08
 _STUCK_S, _STALLED_S, _PROGRESS_M = 1.8, 0.8, 0.03
@@ -47,7 +47,7 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
     seen = _steadily_seen(trial)
     if len(seen) < _AWAY_FRAMES or len(trial) - seen[-1] > frames(_STUCK_S):
         return False
-    path_m = _without_glitches(trial.palm_m[seen])
+    path_m = without_glitches(trial.palm_m[seen], 2)
     distances_m = lengths(path_m)
     latest_gain_m = distances_m[-1] - distances_m[seen >= seen[-1] - frames(_LATEST_S)][0]
     if distances_m[-1] < SET_OUT_M:
@@ -59,7 +59,7 @@ def still_going_forward(trial: Motion, item: Item) -> bool:
     recent_m = path_m[seen >= len(trial) - frames(_STUCK_S)]
     if lengths(recent_m - path_m[-1]).max() < _PROGRESS_M:
         return False
-    if _later_try_has_stalled(trial, path_m):
+    if _later_try_is_over(trial, path_m):
         return False
     if _object_is_on_its_way(trial):
         return True
@@ -84,20 +84,19 @@ def _steadily_seen(trial: Motion) -> Ints:
     return seen if since_m.max() > _LEFT_M and not stays_away else seen[seen <= with_fingers[-1]]
 
 
-def _without_glitches(path_m: Floats) -> Floats:
-    padded_m = np.pad(path_m, [(2, 2), (0, 0)], mode="edge")
-    return np.asarray(np.median(sliding_window_view(padded_m, 5, axis=0), axis=-1))
-
-
-def _later_try_has_stalled(trial: Motion, path_m: Floats) -> bool:
-    """The hand has been further before and come back, and has now stopped short of that."""
+def _later_try_is_over(trial: Motion, path_m: Floats) -> bool:
+    """The hand has been as far before and come back, and has now stopped short or begun to withdraw."""
     distances_m = lengths(path_m)
-    is_still = lengths(path_m[-frames(_STALLED_S) :] - path_m[-1]).max() < _PROGRESS_M
     last_rest = np.flatnonzero(distances_m < SET_OUT_M).max(initial=0)
-    has_been_further = distances_m[: last_rest + 1].max() > distances_m[last_rest:].max() - _PROGRESS_M
-    return bool(
-        is_still and has_been_further and trial.object_m[-1, 2] < LIFT_M and distances_m[-1] < _LEFT_M
+    has_been_as_far = distances_m[: last_rest + 1].max() > distances_m[last_rest:].max() - _PROGRESS_M
+    is_still = lengths(path_m[-frames(_STALLED_S) :] - path_m[-1]).max() < _PROGRESS_M
+    # A hand that withdraws over the table also rises, so only the level distance shows it.
+    level_m = lengths(path_m[last_rest:, :2])
+    is_withdrawing = (
+        trial.depth_known[-1] and trial.object_known[-1] and level_m[-1] < level_m.max() - _SETTING_OUT_M / 2
     )
+    has_given_up = is_withdrawing or (is_still and distances_m[-1] < _LEFT_M)
+    return bool(has_been_as_far and has_given_up and trial.object_m[-1, 2] < LIFT_M)
 
 
 def _has_turned_back(distances_m: Floats, latest_gain_m: float) -> bool:

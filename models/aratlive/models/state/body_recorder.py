@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from aratlive.models.arrays import Floats, length
+from aratlive.models.geometry.triangulation import FIXED_SIGMA_M
 from aratlive.models.perception.landmarks import SHOULDERS
 from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.pose import Pose
@@ -101,7 +102,10 @@ class BodyRecorder:
             )
 
     def _note_views(self, frame: Motion, pose: Pose) -> None:
-        frame.body_depth_known = pose.body.fixed[[*SHOULDERS, self._setup.arm.elbow]].all()
+        # The bones place an elbow that only one view shows.
+        frame.body_depth_known = (
+            pose.body.fixed[SHOULDERS].all() and self._body.sigma_m[Point.ELBOW] < FIXED_SIGMA_M
+        )
         side_on = [body for body in pose.bodies.values() if not body.seen_from_above]
         frame.standing = bool(side_on) and all(map(looks_standing, side_on))
         self._lone_camera_m = None

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from aratlive.models.protocol.definitions import Site
+from aratlive.models.protocol.items import Item
 
 
 class Correction(BaseModel):
@@ -10,6 +11,7 @@ class Correction(BaseModel):
 
     gain: float = 1.0
     offset: float = 0.0
+    per_rise: float = 0.0  # added for each metre that the hand has risen
     sigma_scale: float = 1.0  # to the usual error, by which the rules judge
     reported_scale: float = 1.0  # and from that to a sigma that also covers the rare large errors
 
@@ -25,4 +27,12 @@ class DetectorErrors(BaseModel):
     depth_sigma_m: list[float]  # by depth pair
     joint_offsets_m: dict[str, list[float]] = {}  # by joint: see joint_centres
     head_sites: dict[Site, HeadSite]  # those on the scalp, where the body network has no landmark
-    corrections: dict[str, Correction] = {}  # by measure
+    corrections: dict[str, dict[str, Correction]] = {}  # by kind of item, and then by measure
+
+    def corrections_for(self, item: Item) -> dict[str, Correction]:
+        return self.corrections.get(kind_of(item), {})
+
+
+def kind_of(item: Item) -> str:
+    """The detectors err in one way at the table, and in another where the arm is over the head."""
+    return "object" if item.has_object else "empty_hand"

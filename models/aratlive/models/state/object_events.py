@@ -7,6 +7,7 @@ import numpy as np
 from aratlive.models.arrays import Floats, Mask, lengths
 from aratlive.models.protocol.items import LIFT_M
 from aratlive.models.state.record import RATE_HZ, Motion, frames
+from aratlive.models.state.smoothness import smoothed
 
 NUDGED_M = 0.045  # in one view, a thing that has gone less far without rising was not carried
 NEAR_HOME_M = 0.11  # a thing that is set down nearer than this to where it stood was put back
@@ -175,3 +176,10 @@ def _time_if_watched_s(motion: Motion, frame: int) -> float | None:
     """If the object was out of sight until then, the event may have been much earlier."""
     was_watched = motion.object_seen[max(frame - _WATCHED_FRAMES, 0) : frame].any()
     return frame / RATE_HZ if was_watched else None
+
+
+def fingers_open(motion: Motion, span: slice) -> int:
+    """The frame in which the fingers were half-way to their widest, during a release."""
+    aperture_m = smoothed(motion.aperture_m, 5)[span]
+    opening_m = aperture_m[: int(aperture_m.argmax()) + 1]
+    return int(span.start + np.flatnonzero(opening_m <= (opening_m.min() + opening_m[-1]) / 2)[-1])

@@ -120,7 +120,9 @@ class MotionRecorder:
         last_s, last_m = self._last_palm or (time_s, palm_m)
         leapt = length(palm_m - last_m) > _LEAP_M + _LEAP_M_S * (time_s - last_s)
         self._last_palm = time_s, palm_m
-        moved_by_sight = (improved and pose.depth_known) or ((improved or changed or leapt) and resting)
+        moved_by_sight = (improved and pose.depth_known) or (
+            (improved or ((changed or leapt) and not pose.depth_known)) and resting
+        )
         if self._rest_m is None or moved_by_sight:
             self._rest_m = palm_m - frame.palm_m @ pose.axes.rows / self._scale
         if resting and time_s - self._first_s < SETTLING_S:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arrays import Floats
 
@@ -53,3 +54,9 @@ def speeds(positions_m: Floats, rate_hz: float, smoothing_frames: int = 7) -> Fl
     """By central differences, after smoothing. Seven frames at 30 Hz remove what lies above about 4 Hz."""
     padded = np.pad(smoothed(positions_m, smoothing_frames), ((1, 1), (0, 0)), mode="edge")
     return np.asarray(np.linalg.norm(padded[2:] - padded[:-2], axis=1) * rate_hz / 2)
+
+
+def without_glitches(path_m: Floats, longest: int) -> Floats:
+    """A running median, which removes an excursion of up to that many frames and keeps a step."""
+    padded_m = np.pad(path_m, [(longest, longest), (0, 0)], mode="edge")
+    return np.asarray(np.median(sliding_window_view(padded_m, 2 * longest + 1, axis=0), axis=-1))

@@ -27,7 +27,6 @@ class ObjectTracker:
 
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
-        self._is_rig = setup.calibrated and len(setup.cameras) > 1
         self._first_images: dict[int, Picture] = {}
         self._views: dict[int, ObjectView] = {}
         self._consensus = Consensus(self._views, setup.item)
@@ -84,10 +83,12 @@ class ObjectTracker:
 
     def _prepare_views(self, images: Mapping[int, Picture], pose: Pose) -> None:
         """A lone view's scale comes from the hand, which is where the object is."""
-        for index in images if self._is_rig else pose.hands.keys() & images.keys():
+        for index in images if self._setup.is_rig else pose.hands.keys() & images.keys():
             camera, known = self._setup.cameras[index], self._views.get(index)
-            px_per_m = camera.px_per_m(pose.palm_m) if self._is_rig else statistics.median(self._hand_scales)
-            if known is not None and (known.is_found or self._is_rig or known.rescale(px_per_m)):
+            px_per_m = (
+                camera.px_per_m(pose.palm_m) if self._setup.is_rig else statistics.median(self._hand_scales)
+            )
+            if known is not None and (known.is_found or self._setup.is_rig or known.rescale(px_per_m)):
                 continue
             self._views[index] = view = ObjectView(self._setup, index, self._first_images[index], px_per_m)
             if self._start_pose is not None:
@@ -143,7 +144,7 @@ class ObjectTracker:
         unchanged = occupied + places.count(Place.UNCHANGED)
         # A flat or small thing may show in one view alone, so it takes more views to outweigh a change.
         changes = places.count(Place.DOUBTFUL) + 2 * places.count(Place.EMPTIED)
-        if self._setup.item.object_size_m < SMALL_M or not self._is_rig:
+        if self._setup.item.object_size_m < SMALL_M or not self._setup.is_rig:
             changes += places.count(Place.DOUBTFUL) + places.count(Place.EMPTIED)
         is_in_sight = occupied > 0 or 2 * unchanged >= max(len(places), 1)
         is_creeping_on = changes == 0 and stop_m is not self._last_stop_m  # and has come to nothing yet
