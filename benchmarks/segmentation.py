@@ -8,7 +8,7 @@ background: unlabelled movement in HAPT, and rest in the gestures.
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from torch.nn import functional
 from aratlive.models.phases import metrics
 from aratlive.models.processes import on_all_cores
 from aratlive.models.runtime.bundle import WindowLayout
-from aratlive.training.mmta import MultiMembershipAttention, Segmenter
+from aratlive.training.mmta import MultiMembershipAttention, Segmenter, focal_loss
 from aratlive.training.optimise import optimise
 
 LAYOUTS = {
@@ -30,7 +30,16 @@ LAYOUTS = {
     "Non-overlapping windows": WindowLayout(stride=24, memberships=1),
     "Global attention": WindowLayout(stride=24, memberships=1),
 }
+# Tried on HAPT alone, with no streaming.
+SEVERAL_SIZES, MEMBERSHIPS_BY_LAYER = "MMTA, windows of 16, 32 and 64", (2, 4, 8)
+VARIANTS = {
+    "MMTA, stride 4": WindowLayout(stride=4, memberships=6),
+    "MMTA, window 72": WindowLayout(stride=24, memberships=3),
+    "MMTA, 6 layers": WindowLayout(layers=6),
+    SEVERAL_SIZES: WindowLayout(),
+}
 SEEDS, FOLDS, CLIP_FRAMES, BATCH = 3, 3, 192, 8
+FLICKER_WEIGHT = 0.15 * 0.25  # the usual weight, scaled as the focal loss is
 STEPS = {"hapt": 600, "gesture-phases": 200}
 RATES_HZ = {"hapt": 5, "gesture-phases": 30}
 LOOK_AHEADS = (0, 1, 2, 4, 8, 16, 32, 48)
@@ -91,7 +100,7 @@ def gestures(folder: Path) -> list[Sequence]:
 def run(job: tuple[Path, str, str, int, int]) -> list[dict[str, float]]:
     """The figures of each held-out recording."""
     folder, name, kind, seed, fold = job
-    sequences, layout = (hapt if name == "hapt" else gestures)(folder), LAYOUTS[kind]
+    sequences, layout = (hapt if name == "hapt" else gestures)(folder), (LAYOUTS | VARIANTS)[kind]
     unseen = sorted({s.subject for s in sequences})[fold::FOLDS]
     train = [s for s in sequences if s.subject not in unseen]
     pooled = np.concatenate([s.features for s in train])
@@ -102,6 +111,10 @@ def run(job: tuple[Path, str, str, int, int]) -> list[dict[str, float]]:
     if kind == "Global attention":
         for layer in model.layers:
             layer.attention = GlobalAttention(layer.attention)
+    elif kind == SEVERAL_SIZES:
+        for layer, memberships in zip(model.layers, MEMBERSHIPS_BY_LAYER, strict=True):
+            width, heads = layer.attention.project_out.in_features, layer.attention.heads
+            layer.attention = MultiMembershipAttention(replace(layout, memberships=memberships), width, heads)
 
     def logits(clips: list[np.ndarray], noise: float = 0) -> Tensor:
         frames = -(-max(map(len, clips)) // 24) * 24
@@ -118,7 +131,7 @@ def run(job: tuple[Path, str, str, int, int]) -> list[dict[str, float]]:
         found = logits([s.features[span] for s, span in zip(chosen, spans, strict=True)], 0.2)[:, :count]
         labels = np.array([s.labels[span] for s, span in zip(chosen, spans, strict=True)])
         flicker = found.log_softmax(-1).diff(dim=1).square().clamp(max=16).mean()
-        return functional.cross_entropy(found.transpose(1, 2), torch.tensor(labels)) + 0.15 * flicker
+        return focal_loss(found.transpose(1, 2), torch.tensor(labels)).mean() + FLICKER_WEIGHT * flicker
 
     optimise(model, batch_loss, STEPS[name], 4e-3)
     rows = []
@@ -135,7 +148,7 @@ def run(job: tuple[Path, str, str, int, int]) -> list[dict[str, float]]:
                 [clip[48 * (first > 0) :][:96] for first, clip in zip(firsts, clips.numpy(), strict=True)]
             )
             found, streamed = found[: len(true)], {}
-            for ahead in LOOK_AHEADS:
+            for ahead in LOOK_AHEADS if kind in LAYOUTS else ():
                 starts = (frames + ahead + 25 - CLIP_FRAMES) // 24 * 24
                 recent = [sequence.features[a : b + ahead + 1] for a, b in zip(starts, frames, strict=True)]
                 streamed[ahead] = logits(recent).argmax(-1).numpy()[np.arange(len(frames)), frames - starts]
@@ -153,11 +166,14 @@ def run(job: tuple[Path, str, str, int, int]) -> list[dict[str, float]]:
 
 def main(tables: str, out: str) -> None:
     jobs = list(product([Path(tables)], STEPS, LAYOUTS, range(SEEDS), range(FOLDS)))
+    jobs += product([Path(tables)], ["hapt"], VARIANTS, range(SEEDS), range(FOLDS))
     rows = pd.DataFrame([row for rows in on_all_cores(run, jobs) for row in rows])
     by_seed = rows.groupby(["set", "attention", "seed"]).mean().groupby(["set", "attention"])
     means, spreads = by_seed.mean(), by_seed.std()
     report = {
-        " / ".join(key): {name: f"{value:.1f} ± {spreads.loc[key, name]:.1f}" for name, value in row.items()}
+        " / ".join(key): {
+            name: f"{value:.1f} ± {spreads.loc[key, name]:.1f}" for name, value in row.dropna().items()
+        }
         for key, row in means.iterrows()
     }
     Path(out, "segmentation.json").write_text(

@@ -254,9 +254,11 @@ def test_a_path_that_returns_to_its_start_has_no_ratio():
     assert measure(attempt, "path_ratio", slice(20, 160)) is None
 
 
-def test_a_hand_whose_track_leaps_away_and_back_is_not_scored():
+def test_a_track_that_stays_on_another_hand_for_a_while_is_not_scored_but_a_glitch_is():
     motion, labels = block_trial()
-    motion.palm_m[70:76, 1] += 0.25
+    motion.palm_m[60:66, 1] += 0.25
+    assert assess(motion, labels).task.score == 3
+    motion.palm_m[66:80, 1] += 0.25
     assert outcome(assess(motion, labels)) == (None, ReasonCode.HAND_NOT_SEEN)
 
 
@@ -264,3 +266,35 @@ def test_an_object_that_seems_to_be_back_while_its_hand_goes_on_to_the_shelf_is_
     motion, labels = block_trial()
     motion.object_m[68:], motion.object_at_home[68:] = 0, 1
     assert Topic.TARGET in [topic for topic, *_ in asked(assess(motion, labels))]
+
+
+def touch_of_the_crown(palm_down):
+    motion, labels = block_trial(rise_m=0.6)
+    motion.target_gap_m, motion.target_sigma_m = 0.6 - motion.palm_m[:, 2], 0.01
+    motion.joints_m[:, JOINTS.index("head")] = 0.55, 0.2, 0.35
+    motion.joints_m[:, JOINTS.index("nose")] = 0.65, 0.2, 0.35
+    side_m = 0.03 if palm_down else -0.03
+    for joint, out_m in (("index_mcp", -side_m), ("middle_mcp", 0), ("ring_mcp", 0), ("little_mcp", side_m)):
+        motion.joints_m[:, JOINTS.index(joint)] = 0.63, 0.2 + out_m, 0.5
+    return motion, np.where(labels > 2, labels, 0)
+
+
+def test_the_back_of_the_hand_makes_a_2_and_is_asked_about_if_the_fingers_were_hidden():
+    assert assess(*touch_of_the_crown(palm_down=True), "hand-on-head").task.score == 3
+    motion, labels = touch_of_the_crown(palm_down=False)
+    assessment = assess(motion, labels, "hand-on-head")
+    assert assessment.task.score == 2
+    assert ReasonCode.BACK_OF_HAND in [reason.code for reason in assessment.reasons]
+    motion.hand_seen[85:110] = 0
+    assert asked(assess(motion, labels, "hand-on-head")) == [(Topic.GRASP, 3, 2)]
+
+
+def test_a_release_that_comes_late_in_its_phase_is_timed_by_the_fingers():
+    motion, labels = block_trial()
+    labels[60:120] = np.where(np.arange(60, 120) < 66, Phase.MTR, Phase.PR)
+    motion.aperture_m = np.interp(np.arange(len(motion)), [98, 102], [0.05, 0.08])
+    assert attempt_of(motion, labels).finish_frame == pytest.approx(100, abs=1)
+
+
+def test_a_thing_that_is_left_a_little_below_the_shelf_is_not_a_1():
+    assert assess(*block_trial(rise_m=0.285)).task.score is None

@@ -88,3 +88,12 @@ def test_a_hand_must_be_seen_to_come_to_the_head(travel_m, unseen, score):
     motion.target_gap_m, motion.target_sigma_m = travel_m - motion.palm_m[:, 2], 0.01
     reasons = began_at_target(Attempt(MOUTH, 5, motion, 0, []), score)
     assert [reason.code for reason in reasons] == [ReasonCode.START_NOT_SEEN] * unseen
+
+
+@pytest.mark.parametrize(("last_m", "under_way"), [(0.12, True), (0.09, False)])
+def test_a_later_try_is_over_once_the_hand_withdraws_although_it_rises_to_do_so(last_m, under_way):
+    times_s = [0, 1, 2, 3, 4, 4.6, 5]
+    motion = rising(times_s, [0, 0.04, 0, 0, 0.04, 0.04, 0.08])
+    motion.depth_known = motion.object_known = 1
+    motion.palm_m[:, 0] = np.interp(np.arange(len(motion)) / 30, times_s, [0, 0.2, 0, 0, 0.11, 0.12, last_m])
+    assert still_going_forward(motion, BLOCK) is under_way

@@ -11,8 +11,11 @@ from aratlive.models.rules.faults import task_time
 from aratlive.models.rules.measures import MEASURES, corrected, measure, reported_sigma
 
 _BOUNDARY_SIGMA_S, _TILT_SIGMA_DEG = 0.09, 20.0
-_AT_THE_TOUCH, _AT_THE_RELEASE = ("head_bend", "head_drop", "palm_turn"), ("object_fall",)
-_OF_ANY_SPAN = [name for name in MEASURES if name not in (*_AT_THE_TOUCH, *_AT_THE_RELEASE, "other_hand_gap")]
+_AT_THE_TOUCH, _AT_THE_RELEASE = ("head_bend", "head_drop"), ("object_fall",)
+_FOR_THE_RULES_ALONE = ("other_hand_gap", "palm_turn")
+_OF_ANY_SPAN = [
+    name for name in MEASURES if name not in (*_AT_THE_TOUCH, *_AT_THE_RELEASE, *_FOR_THE_RULES_ALONE)
+]
 
 
 def attempt_measures(attempt: Attempt) -> Iterator[Measure]:
@@ -53,8 +56,18 @@ def _achievements(attempt: Attempt) -> Iterator[tuple[str, Reading, str]]:
         yield "target_gap", attempt.progress.achieved, "m"
     elif motion.object_seen.any():
         yield "object_travel" if goal.rise_m is None else "object_rise", attempt.progress.achieved, "m"
-    if goal.pour and motion.object_tilt_deg.any():
-        yield "object_tilt", Reading(held_peak(motion.object_tilt_deg), _TILT_SIGMA_DEG), "deg"
+    if goal.pour and (tilt := _tilt(attempt)):
+        yield "object_tilt", tilt, "deg"
+
+
+def _tilt(attempt: Attempt) -> Reading | None:
+    """A glass turns with the hand. One view shows only as much of that as lies in its picture."""
+    motion, carry = attempt.motion, attempt.last(Phase.MTR)
+    if carry and attempt.has_depth(span := attempt.local(carry)):
+        return Reading(held_peak(attempt.kinematics.held_tilt_deg(span)), _TILT_SIGMA_DEG)
+    if motion.object_tilt_deg.any():
+        return Reading(held_peak(motion.object_tilt_deg), _TILT_SIGMA_DEG)
+    return None
 
 
 def _span_measures(attempt: Attempt, names: list[str], span: slice, phase: Phase | None) -> Iterator[Measure]:

@@ -101,9 +101,11 @@ class Ray:
         self.across_origin_m = self.across @ origin_m
 
 
-def meeting_point(sights: Sequence[Ray], near_m: Floats) -> tuple[Floats, float]:
-    """Where the lines come closest, or on a lone line the place nearest `near_m`, and the widest miss."""
-    weak = 1e-3
-    information = sum((sight.across for sight in sights), weak * _IDENTITY)
-    point_m = np.linalg.solve(information, sum((sight.across_origin_m for sight in sights), weak * near_m))
+def meeting_point(sights: Sequence[Ray], near_m: Floats, weight: float = 1e-3) -> tuple[Floats, float]:
+    """Where the lines come closest, or on a lone line the place nearest `near_m`, and the widest miss.
+
+    `weight` is how much `near_m` counts, beside one line.
+    """
+    information = sum((sight.across for sight in sights), weight * _IDENTITY)
+    point_m = np.linalg.solve(information, sum((sight.across_origin_m for sight in sights), weight * near_m))
     return point_m, max(length(sight.across @ point_m - sight.across_origin_m) for sight in sights)

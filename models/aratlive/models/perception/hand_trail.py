@@ -34,4 +34,4 @@ class HandTrail:
         speed_m_s = length(last_m - first_m) / (last_s - first_s)
         jump_px = length(hand.points_px[PALM].mean(axis=0) - camera.project(last_m[None])[0])
         most_m = self._slack_m + (speed_m_s + _SWERVE_M_S) * (time_s - last_s)
-        return jump_px < most_m * camera.px_per_m(last_m)
+        return bool(jump_px < most_m * camera.px_per_m(last_m))

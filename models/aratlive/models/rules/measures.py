@@ -72,15 +72,20 @@ def _view_factor(attempt: Attempt, span: slice) -> float:
     return 1.0 if attempt.has_depth(span) else _ONE_VIEW_FACTOR
 
 
+def _has_some_depth(attempt: Attempt, span: slice) -> bool:
+    """The body model carries a posture over the frames between, so lost frames excuse no fault."""
+    return bool(attempt.depth_by_frame(span).mean() > _SOME_DEPTH_SHARE)
+
+
 def _trunk_lean(attempt: Attempt, span: slice) -> Reading | None:
-    if not attempt.has_depth(span):
+    if not _has_some_depth(attempt, span):
         return None
     sigma_deg = math.degrees(attempt.trunk(span).sigma / TRUNK_LENGTH_M)
     return Reading(held_peak(attempt.kinematics.trunk_lean_deg[span]), sigma_deg)
 
 
 def _shoulder_elevation(attempt: Attempt, span: slice) -> Reading | None:
-    if not attempt.has_depth(span):
+    if not _has_some_depth(attempt, span):
         return None
     return Reading(
         held_peak(attempt.kinematics.shoulder_elevation_m[span]), _joint_sigma_m(attempt, span, "shoulder")
@@ -88,7 +93,7 @@ def _shoulder_elevation(attempt: Attempt, span: slice) -> Reading | None:
 
 
 def _shoulder_abduction(attempt: Attempt, span: slice) -> Reading | None:
-    if not attempt.has_depth(span):
+    if not _has_some_depth(attempt, span):
         return None
     return Reading(held_peak(attempt.kinematics.abduction_deg[span]), _arm_sigma_deg(attempt, span))
 
@@ -106,10 +111,9 @@ def _head_drop(attempt: Attempt, span: slice) -> Reading:
 
 
 def _other_hand_gap(attempt: Attempt, span: slice) -> Reading | None:
-    """Judged on the frames that have depth, so that lost frames do not excuse help."""
-    with_depth = attempt.depth_by_frame(span) > 0
-    if with_depth.mean() <= _SOME_DEPTH_SHARE:
+    if not _has_some_depth(attempt, span):
         return None
+    with_depth = attempt.depth_by_frame(span) > 0
     return Reading(-held_peak(-attempt.kinematics.other_hand_gap_m[span][with_depth]), 0.025)
 
 
@@ -117,7 +121,7 @@ def _elbow_deg(attempt: Attempt, span: slice) -> Floats | None:
     """In one view, the bones' lengths give an empty hand its depth. One that works at the table has none."""
     motion = attempt.motion[span]
     by_one_view = not attempt.item.has_object and (motion.body_seen * motion.arm_seen).mean() > 0.7
-    if not (attempt.has_depth(span) or by_one_view):
+    if not (_has_some_depth(attempt, span) or by_one_view):
         return None
     return smoothed(attempt.kinematics.elbow_flexion_deg, 9)[span]
 
@@ -186,7 +190,7 @@ def _movement_units(attempt: Attempt, span: slice) -> Reading | None:
     path_m, inside = found
     jitter_m = float(np.median(lengths(path_m - smoothed(path_m, 3))[inside]))
     speed_m_s = speeds(path_m, RATE_HZ, UNIT_SMOOTHING)[inside]
-    units = movement_units(speed_m_s, RATE_HZ, jitter_m * RATE_HZ * _view_factor(attempt, span))
+    units = movement_units(speed_m_s, RATE_HZ, jitter_m * RATE_HZ / 2 * _view_factor(attempt, span))
     return Reading(units, math.sqrt(0.5 + 0.25 * units))
 
 
@@ -234,7 +238,7 @@ def _room_to_fall_m(motion: Motion, span: slice) -> float:
     last_m = motion.object_m[stop - 1]
     carried = (motion.object_m[:stop, 2] > LIFT_M) & (lengths(motion.object_m[:stop] - last_m) > 0.05)
     carried &= np.arange(stop) > stop - frames(3.0)
-    if not carried.any() or not motion.grip_m.any():
+    if not carried.any():
         return math.inf
     held_m = motion.grip_m[:stop] + np.median((motion.object_m - motion.grip_m)[:stop][carried], axis=0)
     above = lengths((held_m - last_m)[:, :2]) < 0.04

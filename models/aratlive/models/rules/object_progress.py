@@ -20,6 +20,7 @@ _LINGER_S, _UNWATCHED_S, _DOWN_AND_UP_S = 0.8, 0.7, 1.5
 _APPROACH_S = 1.0
 _LARGEST_GAP_M = 0.18
 _LOW_SHELF_M, _LEFT_BEHIND_M = 0.08, 0.1
+_SLID_M = 0.03
 _TIPPED_DEG = 30.0
 _SHELF_ODDS = 10  # against something else, of any height up to the shelf's
 _DOWN_M = 0.025  # an object within this height of its start is standing, not held up
@@ -191,7 +192,9 @@ def _delivery(
     there, goal = far_enough, item.goal
     if goal.rise_m is not None and goal.height_m is not None:
         achieved = Reading(float(path_m[rest, 2]), float(sigma_m[rest]))
-        there = max(achieved.above(goal.rise_m), _rests_at(goal.height_m, achieved))
+        # On the way, the track may have slid to another part of the object, or to the fingers.
+        roughly = Reading(achieved.value, max(achieved.sigma, _SLID_M))
+        there = max(achieved.above(goal.rise_m), _rests_at(goal.height_m, roughly))
         if lasting(seen & (path_m[:, 2] < achieved.value / 2), 3)[rest : rest + frames(0.7)].any() and finish:
             return 0.3 * there, 0.0, arrival, None, achieved  # it fell off
         if finish is not None and achieved.value > _LOW_SHELF_M and not motion.depth_known[rest]:

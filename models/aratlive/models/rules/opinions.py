@@ -19,7 +19,7 @@ from aratlive.models.state.record import frames
 _UNMODELLED = 0.01  # the share of belief kept for failures that the error model knows nothing of
 _UNMEASURED_FAULT = 0.05  # such as a small shoulder hike, or a poorly opened hand
 _NO_SPILL = 0.6  # water cannot be seen, so this is never enough for a 3 without the clinician's word
-_UNSEEN_POSTURE = 0.55  # a rig that has lost a view is not given the benefit that a lone camera gets
+_UNSEEN_FAULT = 0.55  # a rig that has lost a view is not given the benefit that a lone camera gets
 _UNSEEN_START = 0.55
 _QUALITY_TOPICS = (Topic.RELEASE, Topic.GRASP, Topic.SPILL, Topic.POSTURE, Topic.TIME)
 _UNWATCHED_RELEASE = 0.8
@@ -51,9 +51,9 @@ def observed_answers(attempt: Attempt) -> dict[Topic, float]:
     if attempt.motion.depth_known.any() and attempt.finish_frame is not None:
         for fault in unmeasured_faults(attempt):
             topic = Topic[fault.question]
-            answers[topic] = min(answers.get(topic, 1.0), _UNSEEN_POSTURE)
+            answers[topic] = min(answers.get(topic, 1.0), _UNSEEN_FAULT)
     if item.has_object and not attempt.trunk_was_judged:
-        answers[Topic.POSTURE] = _UNSEEN_POSTURE
+        answers[Topic.POSTURE] = _UNSEEN_FAULT
     if not attempt.start_was_seen and not attempt.is_surely_in_time:
         answers[Topic.TIME] = _UNSEEN_START
     return {topic: yes for topic, yes in answers.items() if topic in item.questions}

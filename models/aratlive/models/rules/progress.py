@@ -64,13 +64,14 @@ def _set_out(motion: Motion) -> float:
     return travelled * (0.5 + 0.5 * Reading(float(rise_m), 0.008).above(needed_m))
 
 
-def hand_leaps(motion: Motion) -> Mask:
-    """The frames in which it moved faster than a patient's does, and did not come straight back.
+def _leaps(motion: Motion, path_m: Floats) -> Mask:
+    """The frames in which it moved faster than a patient's hand does. One view is too rough to say."""
+    return np.asarray((recent_speed(path_m, 1) > _LEAP_M_S) & motion.depth_known.any())
 
-    One view is too rough to say.
-    """
-    steady_m = without_glitches(motion.palm_m, _LOST_FRAMES)
-    return np.asarray((recent_speed(steady_m, 1) > _LEAP_M_S) & motion.depth_known.any())
+
+def hand_leaps(motion: Motion) -> Mask:
+    """Those from which the track did not come straight back."""
+    return _leaps(motion, without_glitches(motion.palm_m, _LOST_FRAMES))
 
 
 def _was_lost_on_the_way(motion: Motion) -> bool:
@@ -83,7 +84,7 @@ def _was_lost_on_the_way(motion: Motion) -> bool:
     for _, start, stop in runs((motion.hand_seen == 0).astype(int)):
         if start and stop - start >= _LOST_FRAMES and is_on_its_way[start - 1]:
             return True
-    return bool((hand_leaps(motion)[1:] & is_on_its_way[:-1] & (gap_m[:-1] < _NEAR_HEAD_M)).any())
+    return bool((_leaps(motion, motion.palm_m)[1:] & is_on_its_way[:-1] & (gap_m[:-1] < _NEAR_HEAD_M)).any())
 
 
 def _touch_chance(closest: Reading, contact_m: float) -> float:

@@ -150,7 +150,7 @@ def _has_left_the_object(trial: Motion, last_seen: int) -> bool:
     """The hand came to it, and has gone back the way that it came, or up or out of sight without it."""
     has_vanished = len(trial) - last_seen > frames(_GONE_S) and trial.object_confirmed[-1] > 0
     trial = trial[: last_seen + 1]
-    if not (trial.object_at_home[-1] and trial.grip_m.any()):
+    if not trial.object_at_home[-1]:
         return False
     gaps_m = lengths(trial.grip_m - trial.object_home_m[-1])
     reached = int(gaps_m.argmin())

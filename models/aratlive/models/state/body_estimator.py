@@ -45,6 +45,11 @@ def landmark_mixes(setup: TrialSetup) -> Floats:
     return np.array([np.eye(BODY_POINTS)[sources[point]].mean(axis=0) for point in Point])
 
 
+def _second_least(misses_m: Floats) -> float:
+    misses_m = np.sort(misses_m[np.isfinite(misses_m)])
+    return float(misses_m[1]) if len(misses_m) > 1 else 0.0
+
+
 @dataclass(frozen=True)
 class BodyEstimate:
     """In the patient's axes, from where the shoulders' midpoint was first seen."""
@@ -55,7 +60,9 @@ class BodyEstimate:
     start_m: Floats  # of the shoulders' midpoint, as it is now thought to have been
     travel_covariance_m2: Floats
     parallax_m: float  # what a moved camera may add to the travel, in the view that moved least
-    wrist_miss_m: float  # how far from the wrist the second best view puts it; 0 where there is only one
+    # How far from each the second best view puts it; 0 where there is only one.
+    wrist_miss_m: float
+    shoulder_miss_m: float
 
     @property
     def sigma_m(self) -> Floats:
@@ -78,7 +85,7 @@ class BodyEstimator:
         self._time_s, self._body_s, self._passes = time_s, -np.inf, _FIRST_PASSES
         # A lone view's hand is compared with the face in that same picture, and not with an average face.
         self._face_shift_m: Floats = np.zeros((len(Point), 3))
-        self._parallax_m = self._wrist_miss_m = 0.0
+        self._parallax_m = self._wrist_miss_m = self._shoulder_miss_m = 0.0
         # By view: the time of each look at the body, and what the model left of each landmark.
         self.residuals_m: defaultdict[int, list[tuple[float, Floats]]] = defaultdict(list)
 
@@ -96,9 +103,9 @@ class BodyEstimator:
         for view in pose.bodies if pose.body_is_new else ():
             self.residuals_m[view].append((time_s, fit.residuals_m[0, view]))
         if pose.body_is_new:
-            misses_m = np.fmin(*lengths(fit.residuals_m[0][:, LANDMARK_POINTS == Point.WRIST]).T)
-            misses_m = np.sort(misses_m[np.isfinite(misses_m)])
-            self._wrist_miss_m = float(misses_m[1]) if len(misses_m) > 1 else 0.0
+            misses_m = lengths(fit.residuals_m[0])
+            self._wrist_miss_m = _second_least(np.fmin(*misses_m[:, LANDMARK_POINTS == Point.WRIST].T))
+            self._shoulder_miss_m = _second_least(misses_m[:, Point.SHOULDER])
             self._face_shift_m = np.zeros((len(Point), 3))
             if len(pose.bodies) == 1:
                 (view,) = pose.bodies
@@ -113,6 +120,7 @@ class BodyEstimator:
             fit.state.covariance[0, travel, travel],
             self._parallax_m,
             self._wrist_miss_m,
+            self._shoulder_miss_m,
         )
 
     def _first_guess(self, pose: Pose) -> Floats:

@@ -28,9 +28,9 @@ PARAMETERS = {
     "neck_m": Parameter((0.02, 0, 0.09), 0.03, 0.006, 0.03),  # the head's pivot, from the shoulders' midpoint
     "head_rad": Parameter((0, 0, 0), 0.2, 0.12, 0.4),  # twice the tangent of half the turn, along its axis
     "head_size": Parameter((1,), 0.06),
-    "upper_arm": Parameter((0.2, 0.1, -1), 0.8, 0.5),  # these three are directions
-    "forearm": Parameter((1, 0, -0.3), 0.8, 0.8),
-    "hand": Parameter((1, 0, -0.3), 0.8, 1.0),
+    "upper_arm": Parameter((0.2, 0.1, -1), 0.8, 0.8),  # these three are directions
+    "forearm": Parameter((1, 0, -0.3), 0.8, 1.2),
+    "hand": Parameter((1, 0, -0.3), 0.8, 1.4),
     "bones_m": Parameter((0.265, 0.24, 0.085), 0.02),  # upper arm, forearm, and wrist to knuckles
     "other_hand_m": Parameter((0.3, -0.2, -0.3), 0.3, 0.25, 0.3),  # from the start
 }

@@ -25,6 +25,7 @@ UNSEEN_SIGMA_M = 0.3
 SETTLING_S = 0.2  # the first looks are averaged, to give what later ones are compared with
 _STILL_WRIST_M = 0.07
 _RELATIVE_SIGMA = 0.06
+_WRONG_SHOULDER_M = 0.07  # views that miss by this much have not all found the shoulder
 _DEPTH_SHARE = (
     0.05  # of its distance: what one view can tell of a lean towards it, by the body's apparent size
 )
@@ -41,7 +42,7 @@ _JOINT_POINTS = [
     Point.EAR,
     Point.SHOULDER,
 ]
-_HEAD, _HIPS = BODY_JOINTS.index("head"), BODY_JOINTS.index("hips")
+_SHOULDER, _HEAD, _HIPS = map(BODY_JOINTS.index, ("shoulder", "head", "hips"))
 
 
 class BodyRecorder:
@@ -57,6 +58,7 @@ class BodyRecorder:
         self._first_heights_m = np.zeros(2)  # of the other hand, and of the head over the shoulders
         self._first_travel_m = np.zeros(3)
         self._settling_looks = 0
+        self._first_miss_m = 0.0
         self._is_triangulated = False
         # One view learns how far off the patient is as it learns their build. That is no movement of theirs.
         self._distance_gained_m: Floats = np.zeros(3)
@@ -79,6 +81,7 @@ class BodyRecorder:
         self._view_points.record(frame, pose, detection)
         self._record_joints(frame, pose, body)
         self._record_posture(frame, time_s, pose, body)
+        self._widen_by_disagreement(frame)
         return pose
 
     def record_touch(self, frame: Motion, pose: Pose, object_m: Floats) -> None:
@@ -130,6 +133,7 @@ class BodyRecorder:
         heights_m = np.array([body.points_m[Point.OTHER_HAND, 2], body.points_m[Point.NOSE, 2] - middle_m[2]])
         if time_s - self._first_s <= SETTLING_S:
             self._settling_looks += 1
+            self._first_miss_m += (body.shoulder_miss_m - self._first_miss_m) / self._settling_looks
             self._first_travel_m += (travel_m - self._first_travel_m) / self._settling_looks
             self._first_heights_m += (heights_m - self._first_heights_m) / self._settling_looks
         other_rise_m, head_rise_m = heights_m - self._first_heights_m
@@ -141,6 +145,12 @@ class BodyRecorder:
             frame.trunk_travel_m, frame.trunk_sigma_m = self._trunk_travel(
                 travel_m - self._first_travel_m, body
             )
+
+    def _widen_by_disagreement(self, frame: Motion) -> None:
+        """The filter trusts whatever it settles on. A lean or hike is no better known than its start."""
+        doubt_m = self._first_miss_m * min(self._first_miss_m / _WRONG_SHOULDER_M, 1) ** 2
+        frame.trunk_sigma_m = math.hypot(frame.trunk_sigma_m, doubt_m)
+        frame.joint_sigma_m[_SHOULDER] = math.hypot(frame.joint_sigma_m[_SHOULDER], doubt_m)
 
     def _trunk_travel(self, travel_m: Floats, body: BodyEstimate) -> tuple[float, float]:
         """The distance, and its sigma in the forward direction, which is the one that matters."""

@@ -104,6 +104,12 @@ class Kinematics:
     def wrist_flexion_deg(self) -> Floats:
         return angle_deg(self._forearm_m, self.palm_normal) - 90
 
+    def held_tilt_deg(self, span: slice) -> Floats:
+        """Of something in the hand, which stood upright as the span began."""
+        across, normal = unit(self._knuckles_m[span]), self.palm_normal[span]
+        axes = np.stack([across, normal, np.cross(across, normal)], axis=1)
+        return angle_deg(axes @ UP, np.median(axes[: _BASELINE_FRAMES // 2] @ UP, axis=0))
+
     @cached_property
     def palm_to_head_deg(self) -> Floats:
         return angle_deg(self.palm_normal, self.joint_m("head") - self.hand_m[:, PALM].mean(axis=1))

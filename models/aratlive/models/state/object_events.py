@@ -35,7 +35,7 @@ class Lift:
 def lift_heights_m(motion: Motion) -> Floats:
     """The object's height over its first place, as far as the hand's own rise bears it out."""
     height_m, moved = motion.object_m[:, 2].copy(), (motion.object_seen > 0) & (motion.object_at_home == 0)
-    if moved.any() and motion.grip_m.any():
+    if moved.any():
         start = max(int(moved.argmax()) - frames(0.5), 0)
         height_m[start:] = _height_by_hand_m(motion[start:], has_depth=motion.depth_known[moved].mean() > 0.5)
     return height_m

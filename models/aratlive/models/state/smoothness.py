@@ -9,7 +9,7 @@ from aratlive.models.arrays import Floats
 
 _SPARC_PADDING, _SPARC_CUTOFF_HZ, _SPARC_FLOOR = 4, 10.0, 0.05
 _UNIT_RISE_M_S, _UNIT_SPACING_S = 0.02, 0.15
-UNIT_SMOOTHING = 3  # frames; more would merge units
+UNIT_SMOOTHING = 5  # frames; more would merge units
 
 
 def sparc(speed: Floats, rate_hz: float) -> float:

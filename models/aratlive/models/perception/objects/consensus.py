@@ -18,6 +18,7 @@ _AGREEMENT_M, _AT_HAND_M, _CARRIED_M = 0.02, 0.05, 0.04
 _STILL_M, _ASTRAY_M = 0.012, 0.13
 _UNSUPPORTED_EVIDENCE = 60.0
 _LARGEST_GROUP = 3
+_STOP_WEIGHT = 0.1  # of a view's. Views from opposite sides say less of the depth between them than this.
 
 
 class Consensus:
@@ -30,6 +31,7 @@ class Consensus:
         self.last_m: Floats | None = None
         self.agreeing: list[int] = []  # the views that have found the same thing
         self.seeing: list[int] = []  # those of them that show it now
+        self._highest_m = 0.0
         self.is_certain = False  # from then on, the home does not change
 
     def step(
@@ -43,6 +45,22 @@ class Consensus:
         showing = [index for index in self.agreeing if index in looking]
         showing = [index for index in showing if self._views[index].shows(time_s, is_rig)]
         self.seeing = self._agree_on_place(showing, pose)
+        if is_rig and self._has_sunk(pose.axes.up):
+            self._start_again()
+
+    def _has_sunk(self, up: Floats) -> bool:
+        """Nothing goes through the table, so what left that place was a stripe of the wall or a shadow."""
+        if self.home_m is None or self.last_m is None:
+            return False
+        rise_m = float((self.last_m - self.home_m) @ up)
+        self._highest_m = max(self._highest_m, rise_m)
+        return self._highest_m < _CARRIED_M and rise_m < -_CARRIED_M
+
+    def _start_again(self) -> None:
+        for view in self._views.values():
+            view.forget()
+        self.home_m = self.last_m = None
+        self.agreeing, self.seeing, self.is_certain = [], [], False
 
     def follower(self, index: int) -> Follower:
         follower = self._views[index].follower
@@ -69,7 +87,7 @@ class Consensus:
         best_merit, self.agreeing, self.home_m = 0.0, [], None
         for group in _groups(found):
             near_m = _lowest_near(sights[group[0]], slow_places_m, up)
-            home_m, miss_m = meeting_point([sights[index] for index in group], near_m)
+            home_m, miss_m = meeting_point([sights[index] for index in group], near_m, _STOP_WEIGHT)
             radius_m = max(self.follower(index).radius_m for index in group)
             do_meet = miss_m < _AGREEMENT_M + radius_m / 2
             is_at_hand = (
@@ -153,7 +171,7 @@ def _groups(views: Sequence[int]) -> list[tuple[int, ...]]:
 
 
 def _lowest_near(sight: Ray, places_m: Floats, up: Floats) -> Floats:
-    """Of the places near a line of sight, the lowest, as a table is."""
+    """Of the places near a line of sight, where the hand stayed longest among the lowest, as a table is."""
     misses_m = lengths(places_m @ sight.across - sight.across_origin_m)
     near_m = places_m[misses_m < misses_m.min() + _AGREEMENT_M]
-    return np.asarray(near_m[(near_m @ up).argmin()])
+    return np.asarray(np.median(near_m[near_m @ up < (near_m @ up).min() + _AGREEMENT_M], axis=0))

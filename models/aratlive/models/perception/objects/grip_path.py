@@ -32,13 +32,13 @@ class GripPath:
         self.has_stirred = self._has_set_out = False
         self.is_at_start = True
         self.pace = Pace.PASSING
-        self.slow_places_m: list[Floats] = []
+        self.slow_places_m: list[Floats] = []  # one for each frame, so that a long stop counts for more
         self.stop_m: Floats | None = None  # the likeliest place of an object that has not moved
         self._origin_m: Floats | None = None
         self._recent: deque[tuple[float, Floats, Floats]] = deque(maxlen=8)
         self._speeds_m_s = (0.0, 0.0)
         self._first_palm_m: Floats | None = None
-        self._stopped_s = 0.0
+        self._stopped_s = self._moved_s = 0.0
         self._has_passed_stop = False
 
     def step(self, time_s: float, pose: Pose, stop_is_hidden: bool) -> None:
@@ -47,16 +47,17 @@ class GripPath:
             self._origin_m, self._first_palm_m = grip_m, pose.palm_m
             self.has_stirred = self._has_set_out = False
             self.start_m = grip_m if time_s < _SETTLING_S else None
-        travel_m = math.inf if self.start_m is None else length(grip_m - self.start_m)
+        from_start_m = math.inf if self.start_m is None else length(grip_m - self.start_m)
         # One view misses a hand that sets out towards it, so there only the first moments are the start.
         can_tell = pose.depth_known or time_s < _SETTLING_S
-        self.is_at_start = can_tell and travel_m < _STIRRED_M / 2 and not self.has_stirred
-        self.has_stirred |= travel_m > _STIRRED_M
-        self._has_set_out |= travel_m > _SET_OUT_M
+        self.is_at_start = can_tell and from_start_m < _STIRRED_M / 2 and not self.has_stirred
+        self.has_stirred |= from_start_m > _STIRRED_M
+        self._has_set_out |= from_start_m > _SET_OUT_M
         earlier = [entry for entry in self._recent if entry[0] <= time_s - _SPEED_SPAN_S]
         self._recent.append((time_s, grip_m, pose.palm_m))
         self.pace = Pace.PASSING
         if not earlier or not self._has_set_out:
+            self._moved_s = time_s
             return
         # The fingers close while the palm is still, and the palm turns while the fingers are.
         earlier_s, earlier_grip_m, earlier_palm_m = earlier[-1]
@@ -67,8 +68,14 @@ class GripPath:
             was_slowest = self._speeds_m_s[0] > self._speeds_m_s[1] < speed_m_s
             self.pace = Pace.STOPPED if speed_m_s < _STOPPED_M_S or was_slowest else Pace.SLOW
         self._speeds_m_s = self._speeds_m_s[1], speed_m_s
-        is_new_place = not self.slow_places_m or length(grip_m - self.slow_places_m[-1]) > _STIRRED_M
-        if self.pace >= Pace.SLOW and is_new_place:
+        if speed_m_s >= _STOPPED_M_S:
+            self._moved_s = time_s
+        # Several views see the hand's shadow and its empty resting place leave too. But they also show every
+        # stop, so there nothing is taken without one, which must last if the hand has hardly set out.
+        is_a_hitch = from_start_m < _SHORTEST_REACH_M and time_s - self._moved_s < _DWELL_S
+        if pose.depth_known and (self.pace is Pace.SLOW or is_a_hitch):
+            self.pace = Pace.PASSING
+        if self.pace >= Pace.SLOW:
             self.slow_places_m.append(grip_m)
         if self.stop_m is not None and length(self.stop_m - self._origin_m) > _SHORTEST_REACH_M:
             rise_m = float((grip_m - self.stop_m) @ pose.axes.up)

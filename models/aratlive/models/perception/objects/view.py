@@ -110,6 +110,10 @@ class ObjectView:
         has_risen = self._hand_is_seen and -down_m > max(_RISEN_M, abs(across_m))
         return has_risen and empty_s < _RISING_S and self._setup.item.object_size_m >= SMALL_M
 
+    def forget(self) -> None:
+        self.follower = self._displaced = self.extent_px = None
+        self.place_was_empty = self.places.is_narrowed = False
+
     def project(self, point_m: Floats) -> Floats:
         return np.asarray(self._camera.project(point_m[None])[0])
 
