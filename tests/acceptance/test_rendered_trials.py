@@ -70,8 +70,8 @@ def phase_estimates(events):
     [
         ("normal", {"IP": 3, "T": 3, "MTR": 3, "PR": 3}),
         ("trunk-lean", {"MTR": 2}),
-        ("slow", {"IP": 3, "PR": 3}),
-        ("lift-only", {"MTR": 1}),
+        ("slow", {"IP": 3, "T": 3, "MTR": 3, "PR": 3}),
+        ("lift-only", {"IP": 3, "T": 3, "MTR": 1}),
         ("empty-hand", {"IP": 3}),
     ],
 )
@@ -80,19 +80,9 @@ def test_each_phase_is_scored_right_the_first_time_and_while_streaming(rendered_
         assert {phase: score_of(estimates[phase]) for phase in expected} == expected
 
 
-@pytest.mark.parametrize(
-    ("name", "phase", "score"),
-    [("lift-only", "T", 3), ("empty-hand", "T", 1), ("slow", "T", 3), ("slow", "MTR", 3)],
-)
-def test_a_phase_too_close_to_call_at_the_stated_risk_is_likeliest_right(rendered_events, name, phase, score):
-    estimates = [found[phase] for found in phase_estimates(rendered_events(name))]
-    assert [np.argmax(estimate.probabilities) for estimate in estimates] == [score, score]
-
-
-def test_a_good_grasp_is_scored_as_it_ends_and_an_empty_one_in_the_assessment(rendered_events):
-    first, _ = phase_estimates(rendered_events("lift-only"))
-    _, final = phase_estimates(rendered_events("empty-hand"))
-    assert (score_of(first["T"]), score_of(final["T"])) == (3, 1)
+def test_an_empty_grasp_is_likeliest_a_1_as_it_ends_and_is_scored_so_in_the_assessment(rendered_events):
+    first, final = phase_estimates(rendered_events("empty-hand"))
+    assert (np.argmax(first["T"].probabilities), score_of(final["T"])) == (1, 1)
 
 
 def test_completed_is_sent_once_and_only_for_a_finished_task(rendered_events):

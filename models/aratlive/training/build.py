@@ -46,7 +46,7 @@ from aratlive.training.replay import is_answerable, is_observable, replayed_atte
 log = logging.getLogger(__name__)
 
 LAYOUT = WindowLayout()
-RISKS = Risks(task=0.04, phase=0.08)
+RISKS = Risks(task=0.03, phase=0.07)
 _SOURCE_CHOICES = ((KINEMATICS,), (KINEMATICS, SKELETON))
 _FIRST_RENDERED_PATIENT = 1_000_000  # clear of the numbers of those that are only landmarks
 _RENDER_REPEATS = 4  # so that the segmenter and CTR-GCN do not learn the simulated noise alone

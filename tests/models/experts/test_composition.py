@@ -4,9 +4,9 @@ from pgmpy.factors.discrete import TabularCPD
 from pgmpy.inference import VariableElimination
 
 from aratlive.models.experts.evidence import Beliefs
-from aratlive.models.experts.vocabulary import C4, contradictions, is_coherent, learn_vocabulary
+from aratlive.models.experts.vocabulary import C4, contradictions, given_task, is_coherent, learn_vocabulary
 from aratlive.models.protocol.elements import Element
-from aratlive.models.protocol.items import JUDGED
+from aratlive.models.protocol.items import JUDGED, find_item
 from aratlive.training.bayesian_network import ELEMENT_NODES, ENVIRONMENT, PHASE_NODES, fit_tables, to_pgmpy
 
 
@@ -87,3 +87,20 @@ def test_the_vocabulary_keeps_what_recurs_across_patients():
     assert is_coherent(C4("grip", 2, (2, 3, 2, 2), frozenset({"TS", "SA"})), vocabulary)
     assert not is_coherent(odd, vocabulary)
     assert not is_coherent(C4("grasp", 2, (3, 3, 2, 2), frozenset({"HA", "SA"})), vocabulary)
+
+
+@pytest.mark.parametrize(
+    ("item", "score", "finished"),
+    [
+        ("block-5cm", 0, [None, False, False, False]),
+        ("marble-ring", 0, [None] * 4),
+        ("block-5cm", 1, [True, True, False, False]),
+        ("block-5cm", 2, [True, True, True, None]),
+        ("block-5cm", 3, [True] * 4),
+    ],
+)
+def test_a_reported_task_settles_which_phases_were_finished(item, score, finished):
+    beliefs = Beliefs.none(1)
+    beliefs.phases[:] = 0.25
+    chances = given_task(beliefs, find_item(item), score).phases[0, :, 2:].sum(axis=1)
+    assert chances == pytest.approx([0.5 if known is None else float(known) for known in finished], abs=0.05)

@@ -298,3 +298,34 @@ def test_a_release_that_comes_late_in_its_phase_is_timed_by_the_fingers():
 
 def test_a_thing_that_is_left_a_little_below_the_shelf_is_not_a_1():
     assert assess(*block_trial(rise_m=0.285)).task.score is None
+
+
+def test_a_lean_is_not_believed_of_a_rig_that_cannot_place_the_shoulders():
+    motion, labels = block_trial(trunk_m=0.16)
+    assert assess(motion, labels).task.score == 2
+    motion.body_depth_known = 0
+    assert (Topic.POSTURE, 3, 2) in asked(assess(motion, labels))
+    assert assess(motion, labels).deferred
+
+
+def test_a_later_try_is_judged_from_where_the_hand_took_the_object():
+    motion, labels = block_trial(rise_m=0.22, released=False)
+    motion.palm_m[:, 2] += np.interp(np.arange(len(motion)), [30, 48], [0, 0.12])
+    motion.object_at_home = 0  # it was put back a little out of its place
+    motion.palm_m[100:, 2] -= np.linspace(0, 0.22, 80)
+    motion.object_m[100:, 2] -= np.linspace(0, 0.22, 80)
+    motion.grip_m = motion.palm_m
+    assert assess(motion, labels).task.score == 1
+
+
+def test_a_track_that_catches_up_twice_with_a_brisk_hand_is_scored():
+    motion, labels = block_trial()
+    for stuck in (slice(60, 67), slice(72, 79)):
+        motion.palm_m[stuck] = motion.palm_m[stuck.start]
+    assert assess(motion, labels).task.score == 3
+
+
+def test_a_glass_that_seems_to_stay_may_be_the_other_one_but_a_block_that_stays_is_a_0():
+    motion, labels = block_trial(rise_m=0.2, carried=False)
+    assert assess(motion, labels * (labels < 3), "block-5cm").task.score == 0
+    assert outcome(assess(motion, labels * (labels < 3), "pour")) == (None, ReasonCode.OBJECT_NOT_SEEN)

@@ -9,7 +9,9 @@ from aratlive.models.assessment.results import Assessment, Completed, Event, Pha
 from aratlive.models.assessment.review import for_review
 from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.bundle import Bundle
+from aratlive.models.experts.kinematic_tokens import OUTCOME_FRAMES
 from aratlive.models.experts.panel import Panel, PhaseVerdict, Verdict
+from aratlive.models.experts.vocabulary import given_task
 from aratlive.models.phases.features import FeatureStream
 from aratlive.models.phases.object_evidence import with_object_evidence
 from aratlive.models.phases.segments import PhaseDecoder, Segment
@@ -24,7 +26,6 @@ from aratlive.models.stopwatch import Stopwatch
 
 # How long a boundary must have stood before it is announced. The newest labels are provisional.
 _CONFIRM_FRAMES = 4
-_OUTCOME_FRAMES = 11  # how long a score waits for the lift or touch that shows its phase finished
 _SECOND_LOOK_FRAMES = frames(0.8)
 _HELD_TOUCH_FRAMES = frames(1.0)
 _COMPLETION_PERIOD_FRAMES = 5
@@ -94,6 +95,10 @@ class LiveScorer:
         assessment = decide(motion, attempt, verdict, phases, blockers, missing_evidence)
         if not assessment.was_observable:
             return assessment
+        if assessment.task.score is not None:
+            verdict = replace(verdict, final=given_task(verdict.final, self._item, assessment.task.score))
+            phases = [self._final_score(attempt, phase, verdict) for phase in self._item.phases]
+            assessment = replace(assessment, phases=phases)
         measured = replace(attempt, motion=filled[attempt.offset : attempt.offset + len(attempt.motion)])
         return for_review(assessment, attempt, verdict, list(attempt_measures(measured)))
 
@@ -108,9 +113,7 @@ class LiveScorer:
         if age >= _SECOND_LOOK_FRAMES and segment not in self._settled:
             self._settled.add(segment)
             events += self._score(segment)
-        elif (
-            age >= _CONFIRM_FRAMES and outdated and (age >= _OUTCOME_FRAMES or self._seen_to_finish(segment))
-        ):
+        elif age >= _CONFIRM_FRAMES and outdated and (age >= OUTCOME_FRAMES or self._seen_to_finish(segment)):
             events += self._score(segment)
         return events
 

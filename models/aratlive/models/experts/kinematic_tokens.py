@@ -14,12 +14,13 @@ from aratlive.models.rules.measures import measure
 from aratlive.models.state.record import RATE_HZ, Motion
 
 AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
+OUTCOME_FRAMES = 11  # how long a score waits for the lift or touch that shows its phase finished
 Token = list[float] | None
 
 
-def with_aftermath(attempt: Attempt, segment: Segment) -> Motion:
+def with_aftermath(attempt: Attempt, segment: Segment, frames: int = AFTERMATH_FRAMES) -> Motion:
     span = attempt.local(segment)
-    return attempt.motion[span.start : span.stop + AFTERMATH_FRAMES]
+    return attempt.motion[span.start : span.stop + frames]
 
 
 def _value(attempt: Attempt, name: str, span: slice, otherwise: float = 0.0) -> float:
@@ -126,17 +127,18 @@ def object_token(attempt: Attempt, segment: Segment) -> Token:
     if not motion.object_seen.any():
         return None
     gap_m, height_m = np.minimum(motion.object_gap_m, 0.3), motion.object_m[:, 2]
+    outcome = with_aftermath(attempt, segment, OUTCOME_FRAMES)
     return [
         10 * gap_m.min(),
         10 * gap_m[-1],
         10 * (gap_m[-1] - gap_m[0]),
         10 * min(motion.object_height_sigma_m[-1], 0.1),
-        _near(height_m.max(), 0.03),
+        _near(outcome.object_m[:, 2].max(), 0.02),
         4 * height_m[-1],
         4 * motion.object_m[-1, 0],
         _near(_value(attempt, "object_fall", attempt.local(segment)), 0.015),
         motion.object_seen.mean(),
-        motion.object_at_home[-1],
+        outcome.object_at_home[-1],
         goal.rise_m is not None,
     ]
 

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import BaseModel
 
 from aratlive.models.experts.evidence import Beliefs
 from aratlive.models.protocol.elements import Element
-from aratlive.models.protocol.items import ITEMS
+from aratlive.models.protocol.items import ITEMS, Item
 from aratlive.models.protocol.vocabulary import SCORED_PHASES, SUBSCALES, Phase
 
 _SURE = 0.8  # a layer that is less sure than this contradicts nothing
+_DESPITE_TASK = 0.05  # the odds of a phase's score that its task's rules out
 _MIN_PATIENTS = 2
 IMPLICATED = 0.6  # above what the rules give to a grasp that is only in doubt
 
@@ -48,6 +49,22 @@ def contradictions(subscale: int, beliefs: Beliefs) -> Iterator[str]:
         yield "A 0 means that no part was done, but the transport was finished."
     if task == 3 and (beliefs.elements[0, :, Element.TS] >= _SURE).any():
         yield "A 3 needs normal posture, but the trunk was not stable."
+
+
+def given_task(beliefs: Beliefs, item: Item, score: int) -> Beliefs:
+    """A task's score says which of its phases were finished. The network only leans that way."""
+    finished, unfinished = np.array([[_DESPITE_TASK] * 2 + [1, 1], [1, 1] + [_DESPITE_TASK] * 2])
+    either = np.ones(len(finished))
+    by_score = [
+        [either] * 4
+        if item.finger
+        else [either, unfinished, unfinished, unfinished],  # a wrong finger is a 0
+        [finished, finished, unfinished, unfinished],
+        [finished, finished, finished, either],
+        [finished] * 4,
+    ]
+    phases = beliefs.phases * by_score[score]
+    return replace(beliefs, phases=phases / phases.sum(axis=-1, keepdims=True))
 
 
 class State(BaseModel):

@@ -124,7 +124,10 @@ class Attempt:
 
     def trunk(self, span: slice) -> Reading:
         motion = self.motion[span]
-        return Reading(held_peak(motion.trunk_travel_m), float(np.quantile(motion.trunk_sigma_m, 0.8)))
+        # Two views from opposite sides let the shoulders wander along the line between them.
+        is_between_views = self.motion.depth_known.any() and not motion.body_depth_known.any()
+        sigma_m = max(float(np.quantile(motion.trunk_sigma_m, 0.8)), 2 * _ROUGH_TRUNK_M * is_between_views)
+        return Reading(held_peak(motion.trunk_travel_m), sigma_m)
 
     @cached_property
     def trunk_was_judged(self) -> bool:

@@ -117,7 +117,9 @@ def _hand_went_on(item: Item, motion: Motion, moved: Mask) -> float:
     """The chance that the hand alone reached the target. The track may have been left behind."""
     if item.object_is_put_back:
         return 0.0
-    taken = int(moved.argmax())
+    # In a later try it is already out of its place, long before the hand comes.
+    gaps_m = np.where(moved, motion.object_gap_m, np.inf)
+    taken = int((gaps_m < gaps_m.min() + _HELD_MARGIN_M / 2).argmax())
     later = (np.arange(len(motion)) > taken) & (motion.arm_seen > 0)
     path_m, sigma_m = motion.palm_m - motion.palm_m[taken], motion.palm_height_sigma_m + 0.008
     left_behind = later & (lengths(path_m - motion.object_m) > _LEFT_BEHIND_M)

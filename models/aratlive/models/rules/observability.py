@@ -10,7 +10,7 @@ from aratlive.models.protocol.items import LIFT_M, Item
 from aratlive.models.protocol.reasons import Reason, ReasonCode
 from aratlive.models.rules.attempts import Attempt
 from aratlive.models.rules.belief import MIN_SEEN_SHARE, poorly_seen, sustained
-from aratlive.models.rules.progress import hand_leaps, recent_speed
+from aratlive.models.rules.progress import leapt_away_and_back, recent_speed
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
 _MIN_TRIAL_S = 1.0
@@ -39,7 +39,7 @@ def blind_spots(trial: Motion, attempt: Attempt, score: int) -> Iterator[Reason]
     elif finished and _has_leapt(attempt):
         text = "The track of the patient leapt, so it may have passed to somebody else."
         yield Reason(ReasonCode.PATIENT_NOT_SEEN, text)
-    elif (np.diff(hand_leaps(watched).astype(int)) > 0).sum() > 1:
+    elif leapt_away_and_back(watched):
         text = "The track of the hand leapt away and back, so it may have passed to another hand."
         yield Reason(ReasonCode.HAND_NOT_SEEN, text)
     else:
@@ -156,8 +156,11 @@ def _would_be_lifts(trial: Motion) -> Iterator[tuple[int, Mask]]:
 
 
 def _stayed_during(trial: Motion, item: Item, pause: int, is_up: Mask) -> bool:
-    """The thing that the hand paused at was plainly in its place meanwhile. A lid stays either way."""
-    if item.object and item.object.holder == "lid":
+    """The thing that the hand paused at was plainly in its place meanwhile.
+
+    A lid stays either way, and so does the second glass, which the side views see through the first.
+    """
+    if (item.object and item.object.holder == "lid") or item.goal.pour:
         return False
     was_at_it = (
         trial.object_gap_m[pause : int(is_up.argmax()) + 1].min() < item.object_size_m / 2 + _TOUCH_MARGIN_M

@@ -69,9 +69,11 @@ def _leaps(motion: Motion, path_m: Floats) -> Mask:
     return np.asarray((recent_speed(path_m, 1) > _LEAP_M_S) & motion.depth_known.any())
 
 
-def hand_leaps(motion: Motion) -> Mask:
-    """Those from which the track did not come straight back."""
-    return _leaps(motion, without_glitches(motion.palm_m, _LOST_FRAMES))
+def leapt_away_and_back(motion: Motion) -> bool:
+    """And stayed away for longer than a glitch does. One that catches up with a brisk hand leaps one way."""
+    path_m = without_glitches(motion.palm_m, _LOST_FRAMES)
+    leaps_m = np.diff(path_m, axis=0, prepend=path_m[:1])[_leaps(motion, path_m)]
+    return bool((leaps_m @ leaps_m.T < 0).any())
 
 
 def _was_lost_on_the_way(motion: Motion) -> bool:
