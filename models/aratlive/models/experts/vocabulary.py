@@ -55,10 +55,10 @@ def given_task(beliefs: Beliefs, item: Item, score: int) -> Beliefs:
     """A task's score says which of its phases were finished. The network only leans that way."""
     finished, unfinished = np.array([[_DESPITE_TASK] * 2 + [1, 1], [1, 1] + [_DESPITE_TASK] * 2])
     either = np.ones(len(finished))
+    # With the wrong finger, a pinch is a 0 however far it got.
+    not_begun = [either] * 4 if item.finger else [either, unfinished, unfinished, unfinished]
     by_score = [
-        [either] * 4
-        if item.finger
-        else [either, unfinished, unfinished, unfinished],  # a wrong finger is a 0
+        not_begun,
         [finished, finished, unfinished, unfinished],
         [finished, finished, finished, either],
         [finished] * 4,
