@@ -329,3 +329,11 @@ def test_a_glass_that_seems_to_stay_may_be_the_other_one_but_a_block_that_stays_
     motion, labels = block_trial(rise_m=0.2, carried=False)
     assert assess(motion, labels * (labels < 3), "block-5cm").task.score == 0
     assert outcome(assess(motion, labels * (labels < 3), "pour")) == (None, ReasonCode.OBJECT_NOT_SEEN)
+
+
+def test_a_path_that_goes_on_with_the_hand_to_below_the_table_is_asked_about():
+    motion, labels = block_trial()
+    motion.object_m[150:, 2], motion.object_gap_m[150:] = -0.12, 0.02
+    assessment = assess(motion, labels)
+    assert assessment.deferred
+    assert Topic.BEGUN in [question.topic for question in assessment.questions]

@@ -42,7 +42,7 @@ def object_progress(item: Item, motion: Motion, grasp_frame: int | None) -> Prog
         maybe_placed = max(maybe_placed, 0.5 * _hand_went_on(item, motion, moved) * (1 - arrived))
     if has_depth or lifted > 0.5:
         lifted = max(lifted, placed)
-    if _leapt_home(motion):  # so what was followed may have been something else
+    if _leapt_home(motion) or _sank(motion):  # so what was followed may have been something else
         lifted, maybe_lifted = min(lifted, 0.5), 1.0
     return Progress(
         begun=lifted + (1 - lifted) * 0.6 * maybe_lifted,
@@ -80,6 +80,12 @@ def _leapt_home(motion: Motion) -> bool:
     """It is in its place again, from high up, with no fall between."""
     came_home = np.flatnonzero(np.diff(motion.object_at_home) > 0)
     return bool((motion.object_m[came_home, 2] * motion.object_seen[came_home] > _LARGEST_GAP_M).any())
+
+
+def _sank(motion: Motion) -> bool:
+    """It went on with the hand to below the table, as a path does that was filled in from an empty hand's."""
+    with_the_hand = (motion.object_seen * motion.depth_known > 0) & (motion.object_gap_m < _HELD_MARGIN_M)
+    return bool(lasting(with_the_hand & (motion.object_m[:, 2] < -_LOW_SHELF_M), frames(0.3)).any())
 
 
 def _while_hidden(item: Item, motion: Motion, moved: Mask, grasp_frame: int | None) -> tuple[float, float]:
