@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 FOLDS = 5
 _LEAST_RATED_PHASES = 100
+# The rules alone serve one camera. Any less asks more of a 3 than one view can show.
+_LEAST_RISK_BY_RULES = 0.04
 
 
 class Risks(NamedTuple):
@@ -138,7 +140,7 @@ def _fit_deferral(cohort: Cohort, held_out: Beliefs, risks: Risks, earlier: Comp
         Confidences(
             risk=risk,
             with_experts=least_confidence(ours, rated, risk),
-            by_rules=least_confidence(alone, rated, risk),
+            by_rules=least_confidence(alone, rated, max(risk, _LEAST_RISK_BY_RULES)),
         )
         for risk, ours, alone, rated in (
             (risks.task, held_out.task[asked], rules.task[asked], shares.task[asked]),
