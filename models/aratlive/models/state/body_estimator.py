@@ -45,9 +45,14 @@ def landmark_mixes(setup: TrialSetup) -> Floats:
     return np.array([np.eye(BODY_POINTS)[sources[point]].mean(axis=0) for point in Point])
 
 
-def _second_least(misses_m: Floats) -> float:
-    misses_m = np.sort(misses_m[np.isfinite(misses_m)])
-    return float(misses_m[1]) if len(misses_m) > 1 else 0.0
+def _second_least_misses_m(residuals_m: Floats) -> Floats:
+    """By point. Two views that agree are enough, and a point that only one shows has no miss."""
+    by_landmark_m = lengths(residuals_m)
+    by_point_m = by_landmark_m[:, : len(Point)].copy()
+    of_hand = LANDMARK_POINTS[len(Point) :]
+    by_point_m[:, of_hand] = np.fmin(by_point_m[:, of_hand], by_landmark_m[:, len(Point) :])
+    ordered_m = np.sort(by_point_m, axis=0)
+    return np.nan_to_num(ordered_m[1]) if len(ordered_m) > 1 else np.zeros(len(Point))
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,9 @@ class BodyEstimate:
     start_m: Floats  # of the shoulders' midpoint, as it is now thought to have been
     travel_covariance_m2: Floats
     parallax_m: float  # what a moved camera may add to the travel, in the view that moved least
-    # How far from each the second best view puts it; 0 where there is only one.
-    wrist_miss_m: float
-    shoulder_miss_m: float
+    miss_m: Floats  # how far from each point the second best view puts it
+    # The filter trusts whatever it settles on. Its error grows with the miss, over the network's usual one.
+    misfit: Floats
 
     @property
     def sigma_m(self) -> Floats:
@@ -85,7 +90,10 @@ class BodyEstimator:
         self._time_s, self._body_s, self._passes = time_s, -np.inf, _FIRST_PASSES
         # A lone view's hand is compared with the face in that same picture, and not with an average face.
         self._face_shift_m: Floats = np.zeros((len(Point), 3))
-        self._parallax_m = self._wrist_miss_m = self._shoulder_miss_m = 0.0
+        self._parallax_m = 0.0
+        self._miss_m: Floats = np.zeros(len(Point))
+        offset_sigma_m = np.pad(errors.offset_sigma_m, (0, len(Point) - len(errors.offset_sigma_m)))
+        self._usual_miss_m = np.hypot(self._sigma_m[: len(Point)], offset_sigma_m)
         # By view: the time of each look at the body, and what the model left of each landmark.
         self.residuals_m: defaultdict[int, list[tuple[float, Floats]]] = defaultdict(list)
 
@@ -103,9 +111,7 @@ class BodyEstimator:
         for view in pose.bodies if pose.body_is_new else ():
             self.residuals_m[view].append((time_s, fit.residuals_m[0, view]))
         if pose.body_is_new:
-            misses_m = lengths(fit.residuals_m[0])
-            self._wrist_miss_m = _second_least(np.fmin(*misses_m[:, LANDMARK_POINTS == Point.WRIST].T))
-            self._shoulder_miss_m = _second_least(misses_m[:, Point.SHOULDER])
+            self._miss_m = _second_least_misses_m(fit.residuals_m[0])
             self._face_shift_m = np.zeros((len(Point), 3))
             if len(pose.bodies) == 1:
                 (view,) = pose.bodies
@@ -119,8 +125,8 @@ class BodyEstimator:
             mean[AT["start_m"]],
             fit.state.covariance[0, travel, travel],
             self._parallax_m,
-            self._wrist_miss_m,
-            self._shoulder_miss_m,
+            self._miss_m,
+            np.maximum(self._miss_m / self._usual_miss_m, 1.0),
         )
 
     def _first_guess(self, pose: Pose) -> Floats:

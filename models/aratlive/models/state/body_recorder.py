@@ -25,7 +25,6 @@ UNSEEN_SIGMA_M = 0.3
 SETTLING_S = 0.2  # the first looks are averaged, to give what later ones are compared with
 _STILL_WRIST_M = 0.07
 _RELATIVE_SIGMA = 0.06
-_WRONG_SHOULDER_M = 0.07  # views that miss by this much have not all found the shoulder
 _DEPTH_SHARE = (
     0.05  # of its distance: what one view can tell of a lean towards it, by the body's apparent size
 )
@@ -58,7 +57,7 @@ class BodyRecorder:
         self._first_heights_m = np.zeros(2)  # of the other hand, and of the head over the shoulders
         self._first_travel_m = np.zeros(3)
         self._settling_looks = 0
-        self._first_miss_m = 0.0
+        self._first_misfit = 1.0  # of the tested shoulder
         self._is_triangulated = False
         # One view learns how far off the patient is as it learns their build. That is no movement of theirs.
         self._distance_gained_m: Floats = np.zeros(3)
@@ -73,7 +72,7 @@ class BodyRecorder:
             self._distance_gained_m = body.start_m
         # One view gives an object no depth of its own, so it and its hand are measured in the table's plane.
         if self._lone_camera_m is None or not self._setup.item.has_object:
-            pose = self._hand.placed(pose, body)
+            pose = self._hand.placed(time_s, pose, body)
             hand = replace(
                 pose.hand, position_m=pose.hand.position_m - self._distance_gained_m @ pose.axes.rows
             )
@@ -81,7 +80,7 @@ class BodyRecorder:
         self._view_points.record(frame, pose, detection)
         self._record_joints(frame, pose, body)
         self._record_posture(frame, time_s, pose, body)
-        self._widen_by_disagreement(frame)
+        self._widen_by_first_misfit(frame, body)
         return pose
 
     def record_touch(self, frame: Motion, pose: Pose, object_m: Floats) -> None:
@@ -98,7 +97,7 @@ class BodyRecorder:
             # Of the ways in which the hand may be out, the best known is the one that the views can check.
             hand_sigma_m = math.sqrt(max(np.linalg.eigvalsh(self._body.covariance_m2[Point.KNUCKLES])[1], 0))
             if len(pose.hands) < 2:
-                hand_sigma_m = max(hand_sigma_m, self._body.wrist_miss_m)
+                hand_sigma_m = max(hand_sigma_m, self._body.miss_m[Point.WRIST])
             hand_m = self.estimator.to_patient(pose.hand.position_m) + self._distance_gained_m
             frame.target_gap_m, frame.target_sigma_m = hand_gap(
                 touch, self._body, self._errors, hand_m, hand_sigma_m, self._lone_camera_m
@@ -125,7 +124,7 @@ class BodyRecorder:
         )
         frame.flat_joints_m = (joints_m + self._offsets_m @ joint_centres.directions(joints_m)).ravel()
         hand_sigma_m = np.sqrt(np.trace(pose.hand.covariance_m2, axis1=1, axis2=2))
-        frame.joint_sigma_m = np.concatenate([body.sigma_m[_JOINT_POINTS], hand_sigma_m])
+        frame.joint_sigma_m = np.concatenate([(body.misfit * body.sigma_m)[_JOINT_POINTS], hand_sigma_m])
 
     def _record_posture(self, frame: Motion, time_s: float, pose: Pose, body: BodyEstimate) -> None:
         middle_m = body.points_m[[Point.SHOULDER, Point.OTHER_SHOULDER]].mean(axis=0)
@@ -133,7 +132,7 @@ class BodyRecorder:
         heights_m = np.array([body.points_m[Point.OTHER_HAND, 2], body.points_m[Point.NOSE, 2] - middle_m[2]])
         if time_s - self._first_s <= SETTLING_S:
             self._settling_looks += 1
-            self._first_miss_m += (body.shoulder_miss_m - self._first_miss_m) / self._settling_looks
+            self._first_misfit += (body.misfit[Point.SHOULDER] - self._first_misfit) / self._settling_looks
             self._first_travel_m += (travel_m - self._first_travel_m) / self._settling_looks
             self._first_heights_m += (heights_m - self._first_heights_m) / self._settling_looks
         other_rise_m, head_rise_m = heights_m - self._first_heights_m
@@ -146,11 +145,12 @@ class BodyRecorder:
                 travel_m - self._first_travel_m, body
             )
 
-    def _widen_by_disagreement(self, frame: Motion) -> None:
-        """The filter trusts whatever it settles on. A lean or hike is no better known than its start."""
-        doubt_m = self._first_miss_m * min(self._first_miss_m / _WRONG_SHOULDER_M, 1) ** 2
-        frame.trunk_sigma_m = math.hypot(frame.trunk_sigma_m, doubt_m)
-        frame.joint_sigma_m[_SHOULDER] = math.hypot(frame.joint_sigma_m[_SHOULDER], doubt_m)
+    def _widen_by_first_misfit(self, frame: Motion, body: BodyEstimate) -> None:
+        """A lean or a hike is no better known than its start."""
+        misfit = max(self._first_misfit, body.misfit[Point.SHOULDER])
+        frame.joint_sigma_m[_SHOULDER] = misfit * body.sigma_m[Point.SHOULDER]
+        if frame.trunk_sigma_m < UNSEEN_SIGMA_M:
+            frame.trunk_sigma_m *= self._first_misfit
 
     def _trunk_travel(self, travel_m: Floats, body: BodyEstimate) -> tuple[float, float]:
         """The distance, and its sigma in the forward direction, which is the one that matters."""

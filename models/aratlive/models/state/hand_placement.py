@@ -1,5 +1,6 @@
 """Puts the triangulated fingers on the body model's wrist, wherever fewer than two views show them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from aratlive.models.state.body_estimator import KNUCKLES, BodyEstimate, BodyEst
 from aratlive.models.state.body_model import Point
 
 _FLAT_HAND_M = np.array([0, 0.03, 0.06, 0.085, 0.105, *[0.085, 0.12, 0.14, 0.155] * 4])  # along the hand
+_SHAPE_MEMORY_S = 0.5
 
 
 class HandPlacement:
@@ -21,17 +23,19 @@ class HandPlacement:
     def __init__(self, setup: TrialSetup, estimator: BodyEstimator) -> None:
         self._setup, self._estimator = setup, estimator
         self._last_shape_m: Floats | None = None
+        self._triangulated_s = -math.inf
 
-    def placed(self, pose: Pose, body: BodyEstimate) -> Pose:
+    def placed(self, time_s: float, pose: Pose, body: BodyEstimate) -> Pose:
         wrist_m, knuckles_m = self._estimator.to_world(body.points_m[[Point.WRIST, Point.KNUCKLES]])
-        if not pose.hands:
-            hand_m = wrist_m + self._shape_along_m(unit(knuckles_m - wrist_m))
-        else:
-            hand_m = pose.hand.position_m if len(pose.hands) > 1 else self._at_depth_of(wrist_m, pose)
-            self._last_shape_m = hand_m - hand_m[WRIST]
         if len(pose.hands) > 1:
+            hand_m = pose.hand.position_m
+            self._last_shape_m, self._triangulated_s = hand_m - hand_m[WRIST], time_s
             shift_m = (wrist_m + knuckles_m - hand_m[WRIST] - hand_m[KNUCKLES].mean(axis=0)) / 2
             return replace(pose, hand=replace(pose.hand, position_m=hand_m + shift_m))
+        hand_m = wrist_m + self._shape_along_m(unit(knuckles_m - wrist_m))
+        if pose.hands:
+            hand_m = self._on_lines_of_sight(time_s, hand_m, pose)
+            self._last_shape_m = hand_m - hand_m[WRIST]
         covariance_m2 = pose.axes.rows.T @ body.covariance_m2[Point.KNUCKLES] @ pose.axes.rows
         # A hand behind the head is still placed by the elbow and the forearm.
         arm_seen = pose.arm_seen or bool(pose.body_seen[self._setup.arm.elbow] and pose.depth_known)
@@ -39,12 +43,15 @@ class HandPlacement:
             pose, hand=Points(hand_m, np.broadcast_to(covariance_m2, (HAND_POINTS, 3, 3))), arm_seen=arm_seen
         )
 
-    def _at_depth_of(self, wrist_m: Floats, pose: Pose) -> Floats:
-        """Each joint stays on its line of sight. The hand network guesses its depth from the wrist."""
+    def _on_lines_of_sight(self, time_s: float, remembered_m: Floats, pose: Pose) -> Floats:
+        """Each joint keeps the depth that two views gave it, which fades into the hand network's guess."""
         ((view, hand),) = pose.hands.items()
         camera = self._setup.cameras[view]
-        depths_m = camera.to_camera(wrist_m)[2] + hand.shape_m[:, 2:] - hand.shape_m[WRIST, 2]
-        return camera.to_world(camera.normalise(hand.points_px) * depths_m)
+        remembered_depths_m = camera.to_camera(remembered_m)[:, 2]
+        guessed_depths_m = remembered_depths_m[WRIST] + hand.shape_m[:, 2] - hand.shape_m[WRIST, 2]
+        forgotten = min((time_s - self._triangulated_s) / _SHAPE_MEMORY_S, 1.0)
+        depths_m = remembered_depths_m + forgotten**2 * (guessed_depths_m - remembered_depths_m)
+        return camera.to_world(camera.normalise(hand.points_px) * depths_m[:, None])
 
     def _shape_along_m(self, direction: Floats) -> Floats:
         if self._last_shape_m is None:

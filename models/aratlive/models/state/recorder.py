@@ -70,7 +70,7 @@ class MotionRecorder:
         rides_on_object = not pose.arm_seen and self._is_holding(frame, detection)
         if not rides_on_object and (pose.arm_seen or self._rest_m is not None):
             self._measure_hand(frame, time_s, pose)
-        if len(pose.hands) > 1:
+        if pose.hands and pose.depth_known:
             frame.aperture_m = length(frame.joints_m[_THUMB] - frame.joints_m[_INDEX])
         elif pose.hands:
             shape_m = next(iter(pose.hands.values())).shape_m
