@@ -177,6 +177,11 @@ def _limit_rows(mean: Floats, cosines: Floats, jacobian: Floats) -> Rows:
     return LOWEST_COSINES - cosines, gradient, np.where(cosines < LOWEST_COSINES, _LIMIT_SIGMA, np.inf)
 
 
+def widened(variances: Floats, squared_misses: Floats) -> Floats:
+    """The robust loss: a measurement counts for less, the more sigmas it misses by."""
+    return variances * (_DEGREES_OF_FREEDOM + squared_misses) / _DEGREES_OF_FREEDOM
+
+
 def _updated(prior: BodyState, about: Floats, misses: Floats, gradient: Floats, sigmas: Floats) -> BodyState:
     """`about` is where the rows were linearised. A row is weighed first by how well the prior expected it,
     and then by how well the others explain it."""
@@ -188,8 +193,9 @@ def _updated(prior: BodyState, about: Floats, misses: Floats, gradient: Floats, 
     expected = shared @ gradient.swapaxes(1, 2)
 
     def with_noise(squared_misses: Floats) -> Floats:
-        widened = variances * (_DEGREES_OF_FREEDOM + squared_misses) / _DEGREES_OF_FREEDOM
-        return np.asarray(expected + widened[..., None] * np.eye(variances.shape[1]))
+        return np.asarray(
+            expected + widened(variances, squared_misses)[..., None] * np.eye(variances.shape[1])
+        )
 
     total = with_noise(surprises**2 / (variances + np.diagonal(expected, axis1=1, axis2=2)))
     unexplained = surprises - (expected @ np.linalg.solve(total, surprises[..., None]))[..., 0]

@@ -10,7 +10,7 @@ from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.state.body_recorder import SETTLING_S, UNSEEN_SIGMA_M, BodyRecorder
 from aratlive.models.state.detector_errors import DetectorErrors
-from aratlive.models.state.object_position import ObjectLocator
+from aratlive.models.state.object_estimator import ObjectEstimator
 from aratlive.models.state.record import BODY_JOINTS, JOINTS, Motion
 
 _THUMB, _INDEX = JOINTS.index("thumb_tip"), JOINTS.index("index_tip")
@@ -31,7 +31,7 @@ class MotionRecorder:
 
     def _begin(self, placements: int) -> None:
         setup, self._placements = self._setup, placements
-        self._object = ObjectLocator(setup)
+        self._object = ObjectEstimator(setup)
         self.body: BodyRecorder | None = None  # until a body has been seen
         self._last = Motion.blank()
         self._last.trunk_sigma_m = self._last.target_gap_m = self._last.object_gap_m = UNSEEN_SIGMA_M
