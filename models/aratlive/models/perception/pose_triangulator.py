@@ -13,6 +13,7 @@ from aratlive.models.arrays import Floats, length, lengths, unit
 from aratlive.models.geometry.bones import Bones
 from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, RayBundle, triangulate_all
 from aratlive.models.perception.axes import axes_without_body, estimate_axes
+from aratlive.models.perception.body_sides import with_sides_agreed
 from aratlive.models.perception.hand_shape import hand_px_per_m
 from aratlive.models.perception.landmarks import (
     ARMS,
@@ -37,7 +38,7 @@ _MIN_VISIBILITY = 0.5
 _WORTHLESS = 1e3  # a doubt that leaves a point no weight
 _FACE = slice(0, 11)
 _BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
-_SIDE_ON_M, _SAME_WRIST_M = 0.2, 0.12
+_SIDE_ON_M, _OVERLAID_M = 0.2, 0.12
 _FINGER_BONE_SIGMA_M = 0.005
 _MAX_HAND_TO_BODY_SCALE, _HAND_CHECKS = 1.8, 8
 _UNKNOWN_BODY_M2 = np.broadcast_to(np.eye(3), (BODY_POINTS, 3, 3))
@@ -70,7 +71,7 @@ class PoseTriangulator:
         """None until a body or a hand has been seen."""
         hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
         fresh = {view: seen.body for view, seen in enumerate(views) if seen.body is not None}
-        fresh = self._with_stray_arms_marked(fresh, hands)
+        fresh = self._with_stray_arms_marked(with_sides_agreed(self._setup, fresh), hands)
         if fresh:
             self._bodies = {view: (time_s, body) for view, body in fresh.items()}
         bodies = {
@@ -244,7 +245,7 @@ def body_doubt(body: Body) -> Floats:
     near, far = sorted(ARMS.values(), key=lambda arm: body.shape_m[arm.shoulder, 2])
     if body.shape_m[far.shoulder, 2] - body.shape_m[near.shoulder, 2] > _SIDE_ON_M:
         apart_m = length(body.points_px[far.wrist] - body.points_px[near.wrist]) / body.px_per_m
-        doubt[list(far[1:])] *= 2 if apart_m > _SAME_WRIST_M else 5
+        doubt[list(far[1:])] *= 2 if apart_m > _OVERLAID_M else 5
     return doubt
 
 
