@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, unit
+from aratlive.models.arrays import Floats, lengths, unit
 from aratlive.models.perception.landmarks import WRIST
 from aratlive.models.processes import on_all_cores
 from aratlive.models.protocol.definitions import Site
-from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.state import joint_centres
 from aratlive.models.state.body_estimator import KNUCKLES, landmark_mixes
@@ -19,21 +18,21 @@ from aratlive.models.state.body_filter import DEPTH_PAIRS, OFFSET_LANDMARKS
 from aratlive.models.state.detector_errors import DetectorErrors, HeadSite
 from aratlive.models.state.record import BODY_JOINTS, JOINTS, RATE_HZ
 from aratlive.models.state.replay import replayed_motion
-from aratlive.training.footage import read_footage, read_truth
+from aratlive.training.footage import read_footage
 
 _MAD_TO_SIGMA = 1.4826
-_MOST_TRIALS = 66  # these few figures need no more, but for the sites on the head
+_MOST_TRIALS = 66  # the landmarks' few figures need no more
 # An adult's, for a site that too few trials touched.
 _USUAL_SITES: dict[Site, HeadSite] = {
     "crown": HeadSite(offset_m=(0.02, 0, 0.16), sigma_m=0.02),
     "occiput": HeadSite(offset_m=(-0.12, 0, 0.04), sigma_m=0.04),
 }
 _LEAST_TOUCHES = 5
+_SHRINKAGE = 0.01  # keeps an offset small in postures that the renders seldom take
 
 
 def fit_detector_errors(trials: Sequence[Path]) -> DetectorErrors:
     """All but the measures' corrections, which need the segmenter."""
-    trials = [trial for index, trial in enumerate(trials) if index < _MOST_TRIALS or not _has_object(trial)]
     by_view = [view for views in on_all_cores(_landmark_errors, trials[:_MOST_TRIALS]) for view in views]
     offsets_m, *spreads_m = map(np.array, zip(*by_view, strict=True))
     varying_m, whole_m, depth_m = (np.nanmedian(part, axis=0) for part in spreads_m)
@@ -46,7 +45,9 @@ def fit_detector_errors(trials: Sequence[Path]) -> DetectorErrors:
         head_sites=_USUAL_SITES,
     )
     samples = [sample for sample in on_all_cores(partial(_joint_errors, errors), trials) if sample]
-    to_centres_m = {joint: _rounded(_joint_offset_m(joint, samples)) for joint in joint_centres.CORRECTED}
+    to_centres_m = {
+        joint: list(map(_rounded, _joint_offsets_m(joint, samples))) for joint in joint_centres.CORRECTED
+    }
     sites = dict(_USUAL_SITES)
     for site in sites:
         touches_m = np.array([sample.touch_m for sample in samples if sample.site == site])
@@ -57,10 +58,6 @@ def fit_detector_errors(trials: Sequence[Path]) -> DetectorErrors:
             sigma_m = float(_spread((touches_m - offset_m) @ unit(offset_m), 0))
             sites[site] = HeadSite(offset_m=(forward_m, outward_m, up_m), sigma_m=round(sigma_m, 4))
     return errors.model_copy(update={"joint_offsets_m": to_centres_m, "head_sites": sites})
-
-
-def _has_object(trial: Path) -> bool:
-    return find_item(read_truth(trial)["item"]).has_object
 
 
 def _rounded(values: Floats) -> list[float]:
@@ -103,7 +100,7 @@ def _landmark_errors(trial: Path) -> list[tuple[Floats, ...]]:
 class _JointErrors:
     """Of some frames of one trial."""
 
-    directions: Floats  # frames x directions x 3
+    features: Floats  # frames x posture features
     misses_m: dict[str, Floats]  # by joint: from where it was put to where it was
     site: Site | None  # if the palm touched one, with the head upright
     touch_m: Floats  # the hand's middle knuckle then, from between the ears
@@ -128,7 +125,7 @@ def _joint_errors(errors: DetectorErrors, trial: Path) -> _JointErrors | None:
         ].swapaxes(0, 1)
         site, touch_m = touch.site, np.median(knuckle_m - head_m, axis=0)
     return _JointErrors(
-        joint_centres.directions(joints_m),
+        joint_centres.posture_features(joints_m),
         {
             name: to_patient(true_m[name][frames]) - joints_m[:, JOINTS.index(name)]
             for name in joint_centres.CORRECTED
@@ -138,17 +135,15 @@ def _joint_errors(errors: DetectorErrors, trial: Path) -> _JointErrors | None:
     )
 
 
-def _joint_offset_m(joint: str, samples: Sequence[_JointErrors]) -> Floats:
-    """By least absolute deviations, since a lost track is far out."""
-    used = [joint_centres.DIRECTIONS.index(name) for name in joint_centres.CORRECTED[joint]]
-    design = (
-        np.concatenate([sample.directions[:, used] for sample in samples])
-        .swapaxes(1, 2)
-        .reshape(-1, len(used))
-    )
-    misses_m = np.concatenate([sample.misses_m[joint] for sample in samples]).ravel()
-    weights = np.ones(len(misses_m))
+def _joint_offsets_m(joint: str, samples: Sequence[_JointErrors]) -> Floats:
+    """By least absolute deviations, since a lost track is far out. Each trial counts the same."""
+    design = np.concatenate([sample.features[:, joint_centres.features_of(joint)] for sample in samples])
+    misses_m = np.concatenate([sample.misses_m[joint] for sample in samples])
+    shares = np.concatenate([np.full(len(sample.features), 1 / len(sample.features)) for sample in samples])
+    penalty = _SHRINKAGE * np.diag(np.arange(design.shape[1]) > 0)
+    offsets_m = np.zeros((design.shape[1], 3))
     for _ in range(10):
-        lengths_m = np.linalg.lstsq(design * weights[:, None], misses_m * weights)[0]
-        weights = np.maximum(np.abs(misses_m - design @ lengths_m), 0.002) ** -0.5
-    return np.asarray(lengths_m)
+        weights = shares / np.maximum(lengths(misses_m - design @ offsets_m), 0.002)
+        weighted = design.T * weights / weights.sum()
+        offsets_m = np.linalg.solve(weighted @ design + penalty, weighted @ misses_m)
+    return offsets_m

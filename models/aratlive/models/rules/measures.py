@@ -26,7 +26,7 @@ _MIN_TRAVEL_M = 0.02  # below this, ratios and smoothness describe the noise
 _RETURNED_SHARE = 0.5  # a path that ends nearer its start than this share of its furthest has come back
 _SOME_DEPTH_SHARE = 0.3
 _LEAST_JOINT_SIGMA_M = 0.015
-_UPPER_ARM_M, _NECK_TO_NOSE_M = 0.27, 0.17
+_NECK_TO_NOSE_M = 0.17
 _PALM_TURN_SIGMA_DEG = 20.0
 _ONE_VIEW_FACTOR = 3.0  # on the sigma of a length or a speed
 _FALL_FRAMES, _LAG_FRAMES = 4, (0, 2, 4)
@@ -64,8 +64,16 @@ def _joint_sigma_m(attempt: Attempt, span: slice, joint: str) -> float:
     )
 
 
+def _segment_sigma_deg(attempt: Attempt, span: slice, start: str, end: str) -> float:
+    """Of the direction from one joint to another."""
+    kinematics = attempt.kinematics
+    length_m = float(np.median(lengths(kinematics.joint_m(end)[span] - kinematics.joint_m(start)[span])))
+    sigma_m = math.hypot(_joint_sigma_m(attempt, span, start), _joint_sigma_m(attempt, span, end))
+    return math.degrees(math.atan2(sigma_m, length_m))
+
+
 def _arm_sigma_deg(attempt: Attempt, span: slice) -> float:
-    return math.degrees(_joint_sigma_m(attempt, span, "elbow") / _UPPER_ARM_M)
+    return _segment_sigma_deg(attempt, span, "shoulder", "elbow")
 
 
 def _view_factor(attempt: Attempt, span: slice) -> float:
@@ -95,7 +103,9 @@ def _shoulder_elevation(attempt: Attempt, span: slice) -> Reading | None:
 def _shoulder_abduction(attempt: Attempt, span: slice) -> Reading | None:
     if not _has_some_depth(attempt, span):
         return None
-    return Reading(held_peak(attempt.kinematics.abduction_deg[span]), _arm_sigma_deg(attempt, span))
+    trunk_sigma_deg = _segment_sigma_deg(attempt, span, "shoulder", "other_shoulder")
+    sigma_deg = math.hypot(_arm_sigma_deg(attempt, span), trunk_sigma_deg)
+    return Reading(held_peak(attempt.kinematics.abduction_deg[span]), sigma_deg)
 
 
 def _head_bend(attempt: Attempt, span: slice) -> Reading | None:

@@ -122,7 +122,7 @@ class BodyRecorder:
         joints_m = np.concatenate(
             [of_body_m - self._distance_gained_m, self.estimator.to_patient(pose.hand.position_m)]
         )
-        frame.flat_joints_m = (joints_m + self._offsets_m @ joint_centres.directions(joints_m)).ravel()
+        frame.flat_joints_m = (joints_m + joint_centres.posture_features(joints_m) @ self._offsets_m).ravel()
         hand_sigma_m = np.sqrt(np.trace(pose.hand.covariance_m2, axis1=1, axis2=2))
         frame.joint_sigma_m = np.concatenate([(body.misfit * body.sigma_m)[_JOINT_POINTS], hand_sigma_m])
 

@@ -25,7 +25,7 @@ class DetectorErrors(BaseModel):
     offset_sigma_m: list[float]  # by landmark: the part of the error that is fixed in a view
     sigma_m: list[float]  # by landmark: the part that changes from look to look
     depth_sigma_m: list[float]  # by depth pair
-    joint_offsets_m: dict[str, list[float]] = {}  # by joint: see joint_centres
+    joint_offsets_m: dict[str, list[list[float]]] = {}  # by joint: see joint_centres
     head_sites: dict[Site, HeadSite]  # those on the scalp, where the body network has no landmark
     corrections: dict[str, dict[str, Correction]] = {}  # by kind of item, and then by measure
 

@@ -1,6 +1,6 @@
 """From where the detectors put their landmarks to the centres of the joints.
 
-Each offset is a sum of a few directions that move with the body. A bundle holds the lengths along them.
+Each offset is linear in the directions of the segments near its joint. A bundle holds the coefficients.
 """
 
 import numpy as np
@@ -18,29 +18,34 @@ _SEGMENTS = {
     "index": ("index_dip", "index_tip"),
 }
 _STARTS, _ENDS = np.array([[JOINTS.index(joint) for joint in ends] for ends in _SEGMENTS.values()]).T
-DIRECTIONS = ("forward", "outward", "up", *_SEGMENTS, "palm")
-_HAND, _KNUCKLES = list(_SEGMENTS).index("hand"), list(_SEGMENTS).index("knuckles")
+_DIRECTIONS = (*_SEGMENTS, "palm")
+_HAND, _KNUCKLES = _DIRECTIONS.index("hand"), _DIRECTIONS.index("knuckles")
 CORRECTED = {
-    "shoulder": ("forward", "outward", "up", "upper_arm"),
-    "other_shoulder": ("forward", "outward", "up"),
-    "elbow": ("up", "upper_arm", "forearm"),
-    "wrist": ("up", "forearm", "hand", "palm"),
-    "thumb_tip": ("thumb",),
-    "index_tip": ("index",),
+    "shoulder": ("upper_arm",),
+    "other_shoulder": (),
+    "elbow": ("upper_arm", "forearm"),
+    "wrist": ("forearm", "hand", "palm"),
+    "thumb_tip": ("thumb", "palm"),
+    "index_tip": ("index", "palm"),
 }
 
 
-def directions(joints_m: Floats) -> Floats:
-    """In the order of `DIRECTIONS`. Takes joints in the patient's axes, with any leading axes."""
+def posture_features(joints_m: Floats) -> Floats:
+    """A 1, and then each direction. Takes joints in the patient's axes, with any leading axes."""
     segments = unit(joints_m[..., _ENDS, :] - joints_m[..., _STARTS, :])
-    axes = np.broadcast_to(np.eye(3), (*segments.shape[:-2], 3, 3))
-    palm = np.cross(segments[..., [_HAND], :], segments[..., [_KNUCKLES], :])
-    return np.concatenate([axes, segments, palm], axis=-2)
+    palm = np.cross(segments[..., _HAND, :], segments[..., _KNUCKLES, :])
+    leading = palm.shape[:-1]
+    return np.concatenate([np.ones((*leading, 1)), segments.reshape(*leading, -1), palm], axis=-1)
+
+
+def features_of(joint: str) -> list[int]:
+    """Those that its offset depends on."""
+    return [0, *(1 + 3 * _DIRECTIONS.index(name) + axis for name in CORRECTED[joint] for axis in range(3))]
 
 
 def offset_table_m(errors: DetectorErrors) -> Floats:
-    """Joints x directions."""
-    table_m = np.zeros((len(JOINTS), len(DIRECTIONS)))
-    for joint, lengths_m in errors.joint_offsets_m.items():
-        table_m[JOINTS.index(joint), [DIRECTIONS.index(name) for name in CORRECTED[joint]]] = lengths_m
+    """Joints x features x 3."""
+    table_m = np.zeros((len(JOINTS), 1 + 3 * len(_DIRECTIONS), 3))
+    for joint, offsets_m in errors.joint_offsets_m.items():
+        table_m[JOINTS.index(joint), features_of(joint)] = offsets_m
     return table_m
