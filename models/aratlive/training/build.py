@@ -46,7 +46,8 @@ from aratlive.training.replay import is_answerable, is_observable, replayed_atte
 log = logging.getLogger(__name__)
 
 LAYOUT = WindowLayout()
-RISKS = Risks(task=0.03, phase=0.07)
+# A lower risk by the rules alone asks more of a 3 than one view can show.
+RISKS = Risks(task=0.03, phase=0.07, task_by_rules=0.04)
 _SOURCE_CHOICES = ((KINEMATICS,), (KINEMATICS, SKELETON))
 _FIRST_RENDERED_PATIENT = 1_000_000  # clear of the numbers of those that are only landmarks
 _RENDER_REPEATS = 4  # so that the segmenter and CTR-GCN do not learn the simulated noise alone

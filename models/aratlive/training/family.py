@@ -29,8 +29,6 @@ log = logging.getLogger(__name__)
 
 FOLDS = 5
 _LEAST_RATED_PHASES = 100
-# The rules alone serve one camera. Any less asks more of a 3 than one view can show.
-_LEAST_RISK_BY_RULES = 0.04
 
 
 class Risks(NamedTuple):
@@ -38,6 +36,7 @@ class Risks(NamedTuple):
 
     task: float
     phase: float
+    task_by_rules: float  # where no learned expert is heard, as with one camera
 
 
 @dataclass(frozen=True)
@@ -136,20 +135,22 @@ def composed_family(
 def _fit_deferral(cohort: Cohort, held_out: Beliefs, risks: Risks, earlier: Composition | None) -> Deferral:
     """A site does not change the rules, so it keeps what they need alone."""
     rules, shares, asked = cohort.evidence.rules, cohort.shares, cohort.answerable
-    task, phase = (
-        Confidences(
-            risk=risk,
-            with_experts=least_confidence(ours, rated, risk),
-            by_rules=least_confidence(alone, rated, max(risk, _LEAST_RISK_BY_RULES)),
-        )
-        for risk, ours, alone, rated in (
-            (risks.task, held_out.task[asked], rules.task[asked], shares.task[asked]),
-            (risks.phase, held_out.phases, rules.phases, shares.phases),
-        )
+    task = Confidences(
+        risk=risks.task,
+        with_experts=least_confidence(held_out.task[asked], shares.task[asked], risks.task),
+        risk_by_rules=risks.task_by_rules,
+        by_rules=least_confidence(rules.task[asked], shares.task[asked], risks.task_by_rules),
+    )
+    phase = Confidences(
+        risk=risks.phase,
+        with_experts=least_confidence(held_out.phases, shares.phases, risks.phase),
+        risk_by_rules=risks.phase,
+        by_rules=least_confidence(rules.phases, shares.phases, risks.phase),
     )
     if earlier is None:
         return Deferral(task=task, phase=phase)
-    task.by_rules, phase.by_rules = earlier.deferral.task.by_rules, earlier.deferral.phase.by_rules
+    for ours, theirs in ((task, earlier.deferral.task), (phase, earlier.deferral.phase)):
+        ours.risk_by_rules, ours.by_rules = theirs.risk_by_rules, theirs.by_rules
     if np.isfinite(shares.phases[..., 0]).sum() < _LEAST_RATED_PHASES:
         phase = earlier.deferral.phase
     return Deferral(task=task, phase=phase)

@@ -152,7 +152,7 @@ def train_site(
     answerable = np.array([is_answerable(attempt) for attempt in attempts])
     cohort = Cohort(evidence, patients, labels, shares, np.ones(len(seen), bool), answerable)
     family = fit_family(
-        cohort, groups, int(np.clip(len(seen), _FEWEST_STEPS, _MOST_STEPS)), Risks(risk, 2 * risk), base
+        cohort, groups, int(np.clip(len(seen), _FEWEST_STEPS, _MOST_STEPS)), Risks(risk, 2 * risk, risk), base
     )
     figures = _figures(family.held_out, cohort, family.composition)
     before = _figures(_beliefs(current, seen), cohort, current.composition)

@@ -29,6 +29,7 @@ class KitObject(Definition):
     # A large object must not be raked against the palm. The grasp network says whether the pads are used.
     grasp: Literal["large", "pads"] | None = None
     visible: bool = True
+    has_twin: bool = False  # another like it stands beside it
 
 
 class Touch(Definition):

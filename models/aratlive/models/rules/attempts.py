@@ -35,6 +35,11 @@ class Attempt:
     corrections: Mapping[str, Correction] = field(default_factory=dict)  # by measure, from the bundle
 
     @cached_property
+    def readings(self) -> dict[tuple[str, int, int], Reading | None]:
+        """Those taken so far, by measure and span. The rules, the experts and the result share them."""
+        return {}
+
+    @cached_property
     def kinematics(self) -> Kinematics:
         return Kinematics(self.motion)
 

@@ -39,8 +39,11 @@ class MeasureDefinition:
 
 
 def measure(attempt: Attempt, name: str, span: slice) -> Reading | None:
-    reading = MEASURES[name].read(attempt, span)
-    return None if reading is None else corrected(attempt, name, reading, hand_rise_m(attempt, span))
+    key = name, span.start, span.stop
+    if key not in attempt.readings:
+        raw = MEASURES[name].read(attempt, span)
+        attempt.readings[key] = raw and corrected(attempt, name, raw, hand_rise_m(attempt, span))
+    return attempt.readings[key]
 
 
 def hand_rise_m(attempt: Attempt, span: slice) -> float:

@@ -158,9 +158,9 @@ def _would_be_lifts(trial: Motion) -> Iterator[tuple[int, Mask]]:
 def _stayed_during(trial: Motion, item: Item, pause: int, is_up: Mask) -> bool:
     """The thing that the hand paused at was plainly in its place meanwhile.
 
-    A lid stays either way, and so does the second glass, which the side views see through the first.
+    A lid stays either way, and so does a twin, which the side views see behind or through the object.
     """
-    if (item.object and item.object.holder == "lid") or item.goal.pour:
+    if item.object and (item.object.holder == "lid" or item.object.has_twin):
         return False
     was_at_it = (
         trial.object_gap_m[pause : int(is_up.argmax()) + 1].min() < item.object_size_m / 2 + _TOUCH_MARGIN_M

@@ -12,7 +12,7 @@ from aratlive.models.state.record import Motion, frames
 _ANOTHER_HOME_M, _ANOTHER_STOP_M, _SAME_JOURNEY_M = 0.02, 0.01, 0.08
 _SHORT_LAPSE_FRAMES, _MOST_STARTS = 3, frames(5.0)
 _IN_HAND_M = 0.03  # beyond the gap at which it was taken
-_LONGEST_HOLD_M = 0.18
+LONGEST_HOLD_M = 0.18  # from the grip to the part of a large thing that is followed
 _TURNING_SHARE = 0.25  # of its journey: what a thing gains on the hand by turning in it
 _LANDING_M = 0.09  # how far from the hand's path it may be found, having fallen or rolled
 _AT_HOME_SIGMA_M = 0.01
@@ -55,7 +55,7 @@ def _is_another_thing(past: Motion, now: Motion) -> bool:
     # Another part of a large thing has another home, but has made the same journey.
     is_in_step = not past.object_seen[-1] or step_m < _SAME_JOURNEY_M
     is_same_journey = is_in_step and farthest_m > _SAME_JOURNEY_M
-    return moved_m > (_LONGEST_HOLD_M if is_same_journey else _ANOTHER_HOME_M)
+    return moved_m > (LONGEST_HOLD_M if is_same_journey else _ANOTHER_HOME_M)
 
 
 def _begin_again(past: Motion, now: Motion) -> None:
@@ -85,7 +85,7 @@ def _same_holds(past: Motion, now: Motion) -> Ints:
     A lone view may follow a part of a large thing that the hand comes nearest to only as it lifts it.
     """
     misses_m = lengths(past.grip_m + now.object_m - now.grip_m)
-    is_held = not now.depth_known and not now.object_at_home and now.object_gap_m < _LONGEST_HOLD_M
+    is_held = not now.depth_known and not now.object_at_home and now.object_gap_m < LONGEST_HOLD_M
     most_m = min(misses_m.min() + _SAME_MOMENT_M, _IN_HAND_M + _TURNING_SHARE * length(now.object_m))
     return np.flatnonzero((misses_m < most_m) & is_held)
 

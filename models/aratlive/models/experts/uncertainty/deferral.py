@@ -14,6 +14,7 @@ class Confidences(BaseModel):
 
     risk: float = 0.0  # the share of reported scores that may be wrong
     with_experts: float = 1.0
+    risk_by_rules: float = 0.0
     by_rules: float = 1.0
 
     def least(self, with_experts: bool) -> float:
