@@ -9,6 +9,7 @@ from aratlive.models.rules.attempts import Attempt, held_peak
 from aratlive.models.rules.belief import Reading
 from aratlive.models.rules.faults import task_time
 from aratlive.models.rules.measures import MEASURES, corrected, measure, reported_sigma
+from aratlive.models.state.object_events import lift_frames
 
 _BOUNDARY_SIGMA_S, _TILT_SIGMA_DEG = 0.09, 20.0
 _AT_THE_TOUCH, _AT_THE_RELEASE = ("head_bend", "head_drop"), ("object_fall",)
@@ -63,8 +64,12 @@ def _achievements(attempt: Attempt) -> Iterator[tuple[str, Reading, str]]:
 def _tilt(attempt: Attempt) -> Reading | None:
     """A glass turns with the hand. One view shows only as much of that as lies in its picture."""
     motion, carry = attempt.motion, attempt.last(Phase.MTR)
-    if carry and attempt.has_depth(span := attempt.local(carry)):
-        return Reading(held_peak(attempt.kinematics.held_tilt_deg(span)), _TILT_SIGMA_DEG)
+    if carry:
+        span, lift = attempt.local(carry), lift_frames(motion)
+        if lift:  # a pause in the pouring can split the carry
+            span = slice(min(span.start, lift.lift_off), span.stop)
+        if attempt.has_depth(span):
+            return Reading(held_peak(attempt.kinematics.held_tilt_deg(span)), _TILT_SIGMA_DEG)
     if motion.object_tilt_deg.any():
         return Reading(held_peak(motion.object_tilt_deg), _TILT_SIGMA_DEG)
     return None

@@ -94,6 +94,7 @@ class BodyEstimator:
         self._miss_m: Floats = np.zeros(len(Point))
         offset_sigma_m = np.pad(errors.offset_sigma_m, (0, len(Point) - len(errors.offset_sigma_m)))
         self._usual_miss_m = np.hypot(self._sigma_m[: len(Point)], offset_sigma_m)
+        self._usual_miss_m[: Point.SHOULDER] = np.inf  # a view often misses a face that the others place well
         # By view: the time of each look at the body, and what the model left of each landmark.
         self.residuals_m: defaultdict[int, list[tuple[float, Floats]]] = defaultdict(list)
 
