@@ -11,7 +11,7 @@ from aratlive.models.protocol.vocabulary import Phase, Side
 from aratlive.models.state.detector_errors import DetectorErrors
 from aratlive.models.state.record import Motion
 from aratlive.simulation.figure.patient import sample_patient
-from aratlive.simulation.figure.performance import perform
+from aratlive.simulation.figure.performance import Performance, perform
 from aratlive.simulation.observer import observe
 from aratlive.simulation.variation import vary
 
@@ -47,13 +47,35 @@ def patient_trials(errors: DetectorErrors, number: int) -> list[LabelledTrial]:
         )
         longest_s = _SEVERAL_TRIES_S if rng.random() < 0.3 else _ONE_TRY_S
         rest_s = rng.uniform(0.1, 1.2) if rng.random() < 0.55 else None
-        performance = vary(perform(performer, item.name, side, seed, rest_s=rest_s, longest_s=longest_s), rng)
-        motion, truth = observe(item, performance, errors, rng), performance.truth
-        hand_m = performance.hand_m.astype(np.float32)
-        labels = truth.labels[: len(motion)]
-        trials.append(
-            LabelledTrial(
-                number, item, side, motion, labels, truth.score, truth.phase_scores, truth.impaired, hand_m
-            )
-        )
+        performance = perform(performer, item.name, side, seed, rest_s=rest_s, longest_s=longest_s)
+        trials.append(_observed(errors, number, item, performance, rng))
     return trials
+
+
+def sound_trials(errors: DetectorErrors, number: int) -> list[LabelledTrial]:
+    """A brisk one and a slow one. Slowness mostly comes with impairments, but must not be taken for one."""
+    seed = _FIRST_SEED + number
+    rng, patient = np.random.default_rng([seed, 1]), sample_patient(seed)
+    item, side = ITEMS[rng.choice(len(ITEMS), p=_ITEM_ODDS / _ITEM_ODDS.sum())], list(Side)[number % 2]
+    return [
+        _observed(errors, number, item, perform(patient, item.name, side, seed, behaviour), rng)
+        for behaviour in ("slowness", "normal")
+    ]
+
+
+def _observed(
+    errors: DetectorErrors, patient: int, item: Item, performance: Performance, rng: np.random.Generator
+) -> LabelledTrial:
+    varied = vary(performance, rng)
+    motion, truth = observe(item, varied, errors, rng), varied.truth
+    return LabelledTrial(
+        patient=patient,
+        item=item,
+        side=performance.side,
+        motion=motion,
+        labels=truth.labels[: len(motion)],
+        score=truth.score,
+        phase_scores=truth.phase_scores,
+        impaired=truth.impaired,
+        true_hand_m=varied.hand_m.astype(np.float32),
+    )

@@ -26,7 +26,7 @@ from aratlive.models.rules.attempts import Attempt
 from aratlive.models.runtime.bundle import Card, Networks, WindowLayout
 from aratlive.models.state.detector_errors import DetectorErrors
 from aratlive.models.state.replay import replayed_motion
-from aratlive.simulation.cohort import LabelledTrial, patient_trials
+from aratlive.simulation.cohort import LabelledTrial, patient_trials, sound_trials
 from aratlive.training import representations
 from aratlive.training.bayesian_network import level_losses
 from aratlive.training.composing import Cohort
@@ -46,7 +46,7 @@ from aratlive.training.replay import is_answerable, is_observable, replayed_atte
 log = logging.getLogger(__name__)
 
 LAYOUT = WindowLayout()
-# A lower risk by the rules alone asks more of a 3 than one view can show.
+# Some faults show in no view, so any lower risk to the task would defer a clean 3.
 RISKS = Risks(task=0.03, phase=0.07, task_by_rules=0.04)
 _SOURCE_CHOICES = ((KINEMATICS,), (KINEMATICS, SKELETON))
 _FIRST_RENDERED_PATIENT = 1_000_000  # clear of the numbers of those that are only landmarks
@@ -76,9 +76,10 @@ def build_bundle(recipe: Recipe, grasp_graph: bytes, grasp_origin: str, footage:
     networks = Networks({"grasp": grasp_graph, **graphs}, LAYOUT)
     unseen = [(trial, folder) for trial, folder in zip(rendered, folders, strict=True) if not is_early(trial)]
     errors, figures["median_boundary_error_s"] = with_corrections(networks, errors, unseen)
-    cohort = labelled_cohort(
-        networks, errors, [trial for trial in (*simulated, *rendered) if not is_early(trial)]
-    )
+    later = [trial for trial in (*simulated, *rendered) if not is_early(trial)]
+    patients = sorted({trial.patient for trial in later if not _is_rendered(trial)})
+    later += chain(*on_all_cores(partial(sound_trials, errors), patients))
+    cohort = labelled_cohort(networks, errors, later)
     families = [fit_family(cohort, groups, recipe.expert_steps, RISKS) for groups in _SOURCE_CHOICES]
     return finished_bundle(networks, errors, cohort, families, figures, recipe, grasp_origin)
 

@@ -337,3 +337,26 @@ def test_a_path_that_goes_on_with_the_hand_to_below_the_table_is_asked_about():
     assessment = assess(motion, labels)
     assert assessment.deferred
     assert Topic.BEGUN in [question.topic for question in assessment.questions]
+
+
+def test_an_object_that_the_hand_has_left_was_let_go_although_the_moment_was_missed():
+    motion, labels = block_trial()
+    motion.object_gap_m[100:] = 0.25
+    motion.grip_m[90:] = motion.grip_m[90]  # so that no withdrawal is seen
+    assert attempt_of(motion, labels).progress.finish_frame is None
+    assert asked(assess(motion, labels)) == [(Topic.RELEASE, 3, 2)]
+
+
+def test_a_track_that_ends_well_above_the_shelf_has_not_shown_the_release():
+    assert assess(*block_trial(rise_m=0.41)).task.score == 3
+    assert asked(assess(*block_trial(rise_m=0.47))) == [(Topic.RELEASE, 3, 2)]
+
+
+def test_an_abduction_is_not_believed_between_shoulders_that_have_collapsed():
+    motion, labels = block_trial()
+    motion.joint_sigma_m = 0.03
+    motion.joints_m[:, JOINTS.index("elbow")] = 0.08, 0.49, 0.5
+    motion.joints_m[:, JOINTS.index("wrist")] = 0.15, 0.73, 0.5
+    assert assess(motion, labels).task.score == 2
+    motion.joints_m[:, JOINTS.index("other_shoulder")] = 0, 0.18, 0.5
+    assert assess(motion, labels).deferred

@@ -92,7 +92,8 @@ class BodyRecorder:
                 - thing.extent_m / 2
             )
             frame.target_gap_m = max(gap_m, 0.0) if frame.object_known else UNSEEN_SIGMA_M
-            frame.target_sigma_m = frame.object_height_sigma_m
+            # One view measures an object in the table's plane, which the mouth is not in.
+            frame.target_sigma_m = frame.object_height_sigma_m if pose.depth_known else UNSEEN_SIGMA_M
         elif touch:
             # Of the ways in which the hand may be out, the best known is the one that the views can check.
             hand_sigma_m = math.sqrt(max(np.linalg.eigvalsh(self._body.covariance_m2[Point.KNUCKLES])[1], 0))
