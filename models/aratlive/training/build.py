@@ -46,7 +46,7 @@ from aratlive.training.replay import is_answerable, is_observable, replayed_atte
 log = logging.getLogger(__name__)
 
 LAYOUT = WindowLayout()
-# Some faults show in no view, so any lower risk to the task would defer a clean 3.
+# Some faults show in no view, so a lower risk to the task would defer half of the 3s.
 RISKS = Risks(task=0.03, phase=0.07, task_by_rules=0.04)
 _SOURCE_CHOICES = ((KINEMATICS,), (KINEMATICS, SKELETON))
 _FIRST_RENDERED_PATIENT = 1_000_000  # clear of the numbers of those that are only landmarks
