@@ -206,10 +206,11 @@ def test_a_stream_that_trickles_for_too_long_is_ended(detectors, bundle, tmp_pat
 
 @pytest.mark.parametrize("name", ["normal", "lift-only"])
 def test_landmarks_alone_give_what_the_pictures_give(client, rendered_events, points, name):
-    def rounded(assessment):
-        return json.loads(MessageToJson(assessment), parse_float=lambda text: round(float(text), 6))
-
-    assert rounded(without_id(send(client, points(name)))) == rounded(rendered_events(name)[-1].assessment)
+    by_pictures = json.loads(
+        MessageToJson(rendered_events(name)[-1].assessment),
+        parse_float=lambda text: pytest.approx(float(text), rel=0, abs=1e-6),
+    )
+    assert json.loads(MessageToJson(without_id(send(client, points(name))))) == by_pictures
 
 
 def test_a_camera_that_fell_silent_and_a_low_frame_rate_are_reported(client):

@@ -23,7 +23,7 @@ from aratlive.models.experts.hierarchy import (
     phase_states,
     task_states,
 )
-from aratlive.models.experts.table import KINEMATICS, source_names
+from aratlive.models.experts.table import KINEMATICS, SAFT, source_names
 from aratlive.models.experts.uncertainty.agreement import log_loss
 from aratlive.models.experts.uncertainty.fusion import Opinions, Pool
 from aratlive.models.protocol.elements import Element
@@ -148,8 +148,11 @@ def level_loss(
 def _pruned(
     pools: dict[str, Pool], opinions: Mapping[str, Opinions], targets: Mapping[str, Floats]
 ) -> dict[str, Pool]:
-    """Drops the least useful expert until each helps. The rules stay: they alone need no training data."""
-    while experts := [name for name in next(iter(pools.values())).weights if name != PROTOCOL]:
+    """Drops the least useful expert until each helps.
+
+    The rules stay, since they need no training data. So does SAFT, which says what a result leaned on.
+    """
+    while experts := [name for name in next(iter(pools.values())).weights if name not in (PROTOCOL, SAFT)]:
         options = [
             {
                 q: fit_weights(
@@ -160,10 +163,7 @@ def _pruned(
             for expert in experts
         ]
         best = min(options, key=lambda option: level_loss(option, opinions, targets))
-        if (
-            len(experts) == 1
-            or level_loss(best, opinions, targets) > level_loss(pools, opinions, targets) + _MIN_GAIN_NATS
-        ):
+        if level_loss(best, opinions, targets) > level_loss(pools, opinions, targets) + _MIN_GAIN_NATS:
             break
         pools = best
     return pools

@@ -360,3 +360,11 @@ def test_an_abduction_is_not_believed_between_shoulders_that_have_collapsed():
     assert assess(motion, labels).task.score == 2
     motion.joints_m[:, JOINTS.index("other_shoulder")] = 0, 0.18, 0.5
     assert assess(motion, labels).deferred
+
+
+@pytest.mark.parametrize(("flipped_of_five", "score"), [(1, 3), (3, None), (5, 2)])
+def test_a_palm_that_seems_to_flip_now_and_then_is_not_the_back_of_the_hand(flipped_of_five, score):
+    (motion, labels), (flipped, _) = touch_of_the_crown(palm_down=True), touch_of_the_crown(palm_down=False)
+    frames = np.arange(len(motion)) % 5 < flipped_of_five
+    motion.values[frames] = flipped.values[frames]
+    assert assess(motion, labels, "hand-on-head").task.score == score

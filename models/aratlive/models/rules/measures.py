@@ -165,11 +165,12 @@ def _hand_angle(series: str, attempt: Attempt, span: slice) -> Reading | None:
 
 
 def _palm_turn(attempt: Attempt, span: slice) -> Reading | None:
-    """From facing the head. A hand that is half hidden can seem to flip, which widens the sigma."""
+    """From facing the head. A half-hidden palm often seems to flip, so only a turn that lasts is believed."""
     turns_deg = attempt.kinematics.palm_to_head_deg[span][attempt.motion.hand_seen[span] > 0]
     if not attempt.motion.body_depth_known[span].any() or not len(turns_deg):
         return None
-    return Reading(float(np.median(turns_deg)), math.hypot(_PALM_TURN_SIGMA_DEG, turns_deg.std()))
+    least_deg, lasting_deg, median_deg = np.quantile(turns_deg, [0.1, 0.25, 0.5]).tolist()
+    return Reading(lasting_deg, math.hypot(_PALM_TURN_SIGMA_DEG, median_deg - least_deg))
 
 
 def _peak_aperture(attempt: Attempt, span: slice) -> Reading | None:
