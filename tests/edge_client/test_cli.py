@@ -22,7 +22,7 @@ def test_the_demo_starts_its_own_server_and_shows_each_phase():
     assert result.returncode == 0
     progress, _, summary = result.stdout.partition("Score 2")
     shown = [line.split()[2] for line in progress.splitlines() if "entropy" in line]
-    assert list(dict.fromkeys(shown)) == ["IP", "T", "MTR", "PR"]  # a score may be revised
+    assert shown[:4] == ["IP", "T", "MTR", "PR"]
     assert "The trunk moved" in summary
     assert "No clinical validation" in " ".join(summary.split())
 
