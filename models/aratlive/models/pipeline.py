@@ -17,7 +17,6 @@ from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.phases.stream import SegmenterNetwork
 from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.models.protocol.reasons import Reason, ReasonCode
 from aratlive.models.rules.attempts import Attempt
@@ -68,7 +67,6 @@ class Trial:
         setup: TrialSetup,
         bundle: Bundle,
         keep_reels: bool = False,
-        segment: SegmenterNetwork | None = None,
     ) -> None:
         self.setup, self._bundle = setup, bundle
         self.stopwatch, self.frame_tracker, self.resampler = (
@@ -81,7 +79,6 @@ class Trial:
             setup.item,
             setup.time_limit_s,
             bundle,
-            segment or bundle.segment,
             self.recorder.reels,
             self.stopwatch,
         )

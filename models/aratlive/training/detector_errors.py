@@ -125,7 +125,7 @@ def _joint_errors(errors: DetectorErrors, trial: Path) -> _JointErrors | None:
         ].swapaxes(0, 1)
         site, touch_m = touch.site, np.median(knuckle_m - head_m, axis=0)
     return _JointErrors(
-        joint_centres.posture_features(joints_m),
+        np.array([joint_centres.posture_features(frame_m) for frame_m in joints_m.astype(float)]),
         {
             name: to_patient(true_m[name][frames]) - joints_m[:, JOINTS.index(name)]
             for name in joint_centres.CORRECTED

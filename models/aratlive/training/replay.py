@@ -1,9 +1,11 @@
 """Turns a finished trial's movement into what the experts are trained on, as serving would."""
 
+from functools import lru_cache
+
 from aratlive.models.phases.features import frame_features
 from aratlive.models.phases.object_evidence import with_object_evidence
 from aratlive.models.phases.segments import PhaseDecoder, Segment
-from aratlive.models.phases.stream import OnnxSegmenter, run_offline
+from aratlive.models.phases.stream import Segmenter
 from aratlive.models.protocol.items import Item
 from aratlive.models.rules.attempts import Attempt, split_attempts
 from aratlive.models.rules.observability import blind_spots
@@ -13,9 +15,11 @@ from aratlive.models.runtime.bundle import Networks
 from aratlive.models.state.detector_errors import DetectorErrors
 from aratlive.models.state.record import Motion
 
+_segmenter = lru_cache(2)(Segmenter)
+
 
 def replayed_segments(networks: Networks, item: Item, motion: Motion) -> list[Segment]:
-    logits = run_offline(OnnxSegmenter(networks), networks.layout, frame_features(item, motion))
+    logits = _segmenter(networks.graphs["segmenter"], networks.layout).logits(frame_features(item, motion))
     return PhaseDecoder(item.phases).update(0, with_object_evidence(item, logits, motion))
 
 

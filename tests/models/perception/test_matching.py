@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from aratlive.models.perception.objects.detection import tilt_deg
-from aratlive.models.perception.objects.edges import Patch
 from aratlive.models.perception.objects.matching import Ballot, spread_of_directions
+from aratlive.models.perception.objects.patch import Patch
 
 TABLE, WOOD, METAL = (190, 150, 100), (160, 120, 75), (170, 172, 178)
 

@@ -15,7 +15,7 @@ from aratlive.models.experts.vocabulary import given_task
 from aratlive.models.phases.features import FeatureStream
 from aratlive.models.phases.object_evidence import with_object_evidence
 from aratlive.models.phases.segments import PhaseDecoder, Segment
-from aratlive.models.phases.stream import SegmenterNetwork, StreamingSegmenter
+from aratlive.models.phases.stream import StreamingSegmenter
 from aratlive.models.protocol.items import Item
 from aratlive.models.protocol.reasons import Reason
 from aratlive.models.protocol.vocabulary import Phase
@@ -40,14 +40,13 @@ class LiveScorer:
         item: Item,
         time_limit_s: float,
         bundle: Bundle,
-        segment: SegmenterNetwork,
         reels: Mapping[str, CropSequence],
         stopwatch: Stopwatch,
     ) -> None:
         self._time_limit_s, self._corrections = time_limit_s, bundle.errors.corrections_for(item)
         self._deferral = bundle.composition.deferral
         self._item, self._panel, self._stopwatch = item, Panel(bundle, reels), stopwatch
-        self._segmenter = StreamingSegmenter(segment, bundle.card.layout)
+        self._segmenter = StreamingSegmenter(bundle.segmenter)
         self._features, self._decoder = FeatureStream(item), PhaseDecoder(item.phases)
         self._motion = Motion.blank(0)
         self.segments: list[Segment] = []
@@ -63,10 +62,10 @@ class LiveScorer:
             return []
         with self._stopwatch.timing("phases"):
             if revised_frame is None:
-                update = self._segmenter.push(self._features.push(motion))
+                update = self._segmenter.put(known, self._features.push(motion))
             else:
                 self._features = FeatureStream(self._item)
-                update = self._segmenter.replace(self._features.push(motion), revised_frame)
+                update = self._segmenter.put(revised_frame, self._features.push(motion)[revised_frame:])
                 self._settled = {segment for segment in self._settled if segment.stop < revised_frame}
             self.segments = self._decoder.update(
                 update.first_frame, with_object_evidence(self._item, update.logits, motion)

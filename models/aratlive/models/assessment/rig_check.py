@@ -3,7 +3,9 @@
 import statistics
 
 from aratlive.models.arrays import length
-from aratlive.models.perception.landmarks import SHOULDERS
+from aratlive.models.perception.landmarks import (
+    MID_SHOULDERS,
+)
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.reasons import Reason, ReasonCode
@@ -26,7 +28,7 @@ class RigCheck:
         if len(pose.bodies) > 1:
             view, body = min(pose.bodies.items(), key=lambda entry: entry[1].seen_from_above)
             camera = self._setup.cameras[view]
-            distance_m = length(pose.body.position_m[SHOULDERS].mean(axis=0) - camera.position_m)
+            distance_m = length((MID_SHOULDERS @ pose.body.position_m) - camera.position_m)
             self._scales.append(body.px_per_m * distance_m / camera.focal_px)
 
     def mismatches(self) -> list[Reason]:

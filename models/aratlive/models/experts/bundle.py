@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from aratlive.models.experts.composition import Composition
-from aratlive.models.phases.stream import OnnxSegmenter
+from aratlive.models.phases.stream import Segmenter
 from aratlive.models.runtime.bundle import (
     DEFAULT_BUNDLE,
     Card,
@@ -26,7 +26,7 @@ class Bundle(Networks):
     ) -> None:
         super().__init__(graphs, card.layout)
         self.composition, self.errors = composition, errors
-        self.segment = OnnxSegmenter(self)
+        self.segmenter = Segmenter(graphs["segmenter"], card.layout)
         self._files = {f"{name}.onnx": graph for name, graph in graphs.items()}
         # Without defaults, so that a field added later does not change the checksum that a study has pinned.
         self._files[COMPOSITION_FILE] = composition.model_dump_json(exclude_defaults=True).encode()

@@ -18,7 +18,6 @@ from aratlive.models.experts.table import KINEMATICS, SAFT, SOURCES
 from aratlive.models.experts.uncertainty.fusion import ENTROPY_GATE, entropy
 from aratlive.models.phases.features import frame_features
 from aratlive.models.phases.segments import Segment
-from aratlive.models.phases.stream import run_offline
 from aratlive.models.protocol.items import ITEMS
 from aratlive.models.protocol.vocabulary import SCORED_PHASES, Phase
 from aratlive.models.rules.attempts import Attempt
@@ -77,7 +76,7 @@ def load_checked(folder: Path) -> Bundle:
     motion.arm_seen = motion.hand_seen = motion.depth_known = motion.body_depth_known = motion.object_seen = 1
     motion.trunk_sigma_m = motion.object_height_sigma_m = motion.palm_height_sigma_m = 0.01
     try:
-        run_offline(bundle.segment, bundle.layout, frame_features(item, motion))
+        bundle.segmenter.logits(frame_features(item, motion))
         Panel(bundle, {}).task(Attempt(item, 5.0, motion, 0, [Segment(Phase.IP, 1, 0, 12)]))
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base
         raise SetupError(f"The model bundle in {folder} does not fit this release: {error}") from error

@@ -42,6 +42,16 @@ class Camera:
     def _is_pinhole(self) -> bool:
         return not (self.fisheye or self.distortions.any())
 
+    @cached_property
+    def _depth_row(self) -> list[float]:
+        return [*self.rotation[2].tolist(), float(self.translation_m[2])]
+
+    @cached_property
+    def _pixels_to_rays(self) -> tuple[Floats, Floats]:
+        """For a pinhole: a matrix and an offset."""
+        linear = self.rotation[:2] / self.matrix.diagonal()[:2, None]
+        return linear, self.rotation[2] - self.matrix[:2, 2] @ linear
+
     def to_camera(self, points_m: Floats) -> Floats:
         return points_m @ self.rotation.T + self.translation_m
 
@@ -49,7 +59,8 @@ class Camera:
         return (points_m - self.translation_m) @ self.rotation
 
     def px_per_m(self, point_m: Floats) -> float:
-        return self.focal_px / max(float(self.to_camera(point_m)[2]), 0.05)
+        (x_m, y_m, z_m), (a, b, c, offset_m) = point_m.tolist(), self._depth_row
+        return self.focal_px / max(float(a * x_m + b * y_m + c * z_m + offset_m), 0.05)
 
     def project(self, points_m: Floats) -> Floats:
         """Pixels of n x 3 world points. Those behind the lens land far outside the picture."""
@@ -61,17 +72,23 @@ class Camera:
         pixels = project(local[:, None], np.zeros(3), np.zeros(3), self.matrix, self.distortions)[0]
         return np.asarray(pixels, np.float64).reshape(-1, 2)
 
+    def ideal_points(self, points_px: Floats) -> Floats:
+        """For n x 2 pixels, their places on a plane one metre before the camera."""
+        if self._is_pinhole:
+            return (points_px - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
+        undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
+        given = np.ascontiguousarray(points_px, np.float64)[:, None]
+        return np.asarray(undistort(given, self.matrix, self.distortions), np.float64).reshape(-1, 2)
+
     def normalise(self, points_px: Floats) -> Floats:
         """For n x 2 pixels, the n x 3 points at a depth of one metre, in the camera's axes."""
         ideal = np.ones((len(points_px), 3))
-        if self._is_pinhole:
-            ideal[:, :2] = (points_px - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
-        else:
-            undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
-            given = np.ascontiguousarray(points_px, np.float64)[:, None]
-            ideal[:, :2] = undistort(given, self.matrix, self.distortions).reshape(-1, 2)
+        ideal[:, :2] = self.ideal_points(points_px)
         return ideal
 
     def rays(self, points_px: Floats) -> Floats:
         """Unit directions in the world."""
+        if self._is_pinhole:
+            linear, offset = self._pixels_to_rays
+            return unit(points_px @ linear + offset)
         return unit(self.normalise(points_px) @ self.rotation)

@@ -6,33 +6,56 @@ right way round from the side, and the points are good once they are named again
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, unit
-from aratlive.models.perception.landmarks import EARS, NOSE, SHOULDERS, Body
+from aratlive.models.arrays import Floats
+from aratlive.models.compiling import (
+    Doubles1,
+    Doubles2,
+    compiled,
+)
+from aratlive.models.perception.landmarks import (
+    EARS,
+    NOSE,
+    SHOULDERS,
+    Body,
+)
 from aratlive.models.perception.trial_setup import TrialSetup
+from aratlive.models.small_algebra import (
+    cross,
+    direction,
+    minus,
+    plus,
+    row,
+    set_row,
+    times,
+    triple,
+)
 
 _FACE_VOTES = 2  # so that a view's face outvotes its own shoulders
+_SIDES = (*SHOULDERS, *EARS)
 
 
-def _to_left(body: Body) -> Floats:
-    return unit(body.shape_m[SHOULDERS[0]] - body.shape_m[SHOULDERS[1]])
-
-
-def _to_left_by_face(body: Body) -> Floats:
-    if body.seen_from_above:
-        return np.zeros(3)
-    return unit(np.cross(body.trunk_direction, body.shape_m[NOSE] - body.shape_m[EARS].mean(axis=0)))
+@compiled
+def _leftwards(shape_m: Doubles2, trunk_direction: Doubles1) -> Floats:
+    """In the camera's axes: by the shoulders, and by the face."""
+    left_shoulder, right_shoulder, left_ear, right_ear = _SIDES
+    ears_m = times(0.5, plus(row(shape_m, left_ear), row(shape_m, right_ear)))
+    by_face = cross(triple(trunk_direction, 0), minus(row(shape_m, NOSE), ears_m))
+    directions = np.empty((2, 3))
+    set_row(directions, 0, direction(minus(row(shape_m, left_shoulder), row(shape_m, right_shoulder))))
+    set_row(directions, 1, direction(by_face))
+    return directions
 
 
 def with_sides_agreed(setup: TrialSetup, bodies: dict[int, Body]) -> dict[int, Body]:
     if not setup.is_rig:
         return bodies
-    rotations = {view: setup.cameras[view].rotation for view in bodies}
-    votes = [
-        (_to_left(body) + _FACE_VOTES * _to_left_by_face(body)) @ rotations[view]
-        for view, body in bodies.items()
-    ]
-    to_left = np.sum(votes, axis=0)
+    to_left, by_shoulders = np.zeros(3), {}
+    for view, body in bodies.items():
+        by_shoulders[view], by_face = (
+            _leftwards(body.shape_m, body.trunk_direction) @ setup.cameras[view].rotation
+        )
+        to_left += by_shoulders[view] if body.seen_from_above else by_shoulders[view] + _FACE_VOTES * by_face
     return {
-        view: body.with_sides_swapped() if _to_left(body) @ rotations[view] @ to_left < 0 else body
+        view: body.with_sides_swapped() if by_shoulders[view] @ to_left < 0 else body
         for view, body in bodies.items()
     }

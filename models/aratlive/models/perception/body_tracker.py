@@ -8,7 +8,15 @@ import numpy as np
 from aratlive.models.arrays import Floats, Picture, length, lengths, unit
 from aratlive.models.geometry.triangulation import Ray, distance_to_ray, meeting_point, ray_gaps
 from aratlive.models.perception.crops import IMAGE_UP, Crop
-from aratlive.models.perception.landmarks import EARS, HIPS, NOSE, SHOULDERS, Body
+from aratlive.models.perception.landmarks import (
+    HIPS,
+    MID_EARS,
+    MID_HIPS,
+    MID_SHOULDERS,
+    NOSE,
+    SHOULDERS,
+    Body,
+)
 from aratlive.models.perception.looks import find_people, in_picture, look_at_body
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.posture import looks_standing
@@ -143,8 +151,8 @@ class BodyTracker:
             # Turned the wrong way, the network still draws a person, but a poor one.
             upright = body.trunk_direction[1] < -0.5 or body.seen_from_above
             return bool(upright or body.visibility[[NOSE, *SHOULDERS, *HIPS]].min() > 0.9)
-        camera, shoulders_m = self._setup.cameras[view], pose.body.position_m[SHOULDERS].mean(axis=0)
-        jump_px = length(body.points_px[SHOULDERS].mean(axis=0) - camera.project(shoulders_m[None])[0])
+        camera, shoulders_m = self._setup.cameras[view], (MID_SHOULDERS @ pose.body.position_m)
+        jump_px = length((MID_SHOULDERS @ body.points_px) - camera.project(shoulders_m[None])[0])
         resize = body.px_per_m / camera.px_per_m(shoulders_m)
         if not self._setup.calibrated and not 1 / _MAX_RESIZE < resize < _MAX_RESIZE:
             return False
@@ -154,8 +162,8 @@ class BodyTracker:
     def _projected_crops(self, view: int, image: Picture, pose: Pose, second_try: bool) -> list[Crop]:
         """Where the other views say that the patient is, for a view in which the detector fails."""
         camera, points_m = self._setup.cameras[view], pose.body.position_m
-        hips_m = points_m[HIPS].mean(axis=0)
-        hips_px, head_px = camera.project(np.array([hips_m, points_m[EARS].mean(axis=0)]))
+        hips_m = MID_HIPS @ points_m
+        hips_px, head_px = camera.project(np.array([hips_m, (MID_EARS @ points_m)]))
         if not in_picture(camera.project(points_m[SHOULDERS]), image).all():
             return []
         up, side_m = unit(head_px - hips_px), _SEATED_CROP_SIDES_M[second_try]
@@ -215,7 +223,7 @@ class BodyTracker:
             sight = camera.rays(body.points_px[[*SHOULDERS, *HIPS]].mean(axis=0, keepdims=True))[0]
             astray_m = min(distance_to_ray(self._focus_m, camera.position_m, sight), 1.0)
         needed = [NOSE, *SHOULDERS, *HIPS, *self._setup.arm[:3]]
-        off_centre = length(body.points_px[SHOULDERS].mean(axis=0) / size_px - 0.5)
+        off_centre = length((MID_SHOULDERS @ body.points_px) / size_px - 0.5)
         near_side_m = (
             body.shape_m[self._setup.other_arm.shoulder, 2] - body.shape_m[self._setup.arm.shoulder, 2]
         )

@@ -8,7 +8,6 @@ from typing import Any
 
 from aratlive.models.arrays import Picture
 from aratlive.models.errors import SetupError
-from aratlive.models.geometry.triangulation import RayBundle, triangulate_all
 from aratlive.models.perception.crops import Crop
 from aratlive.models.perception.detector_store import DETECTORS
 from aratlive.models.perception.parity import POSITIONS, Gap, decoder_gap, network_gaps, probe_frames
@@ -79,13 +78,12 @@ class Detectors:
     def run(self, task: Steps[T]) -> T:
         return run_steps(task, self.answer)
 
-    def answer(self, jobs: Sequence[Request | RayBundle]) -> list[Any]:
+    def answer(self, jobs: Sequence[Request]) -> list[Any]:
         """The networks are started first, so that they run during the triangulation."""
         started = {}
         for name, network in self._networks.items():
             requests = [job for job in jobs if isinstance(job, Request) and job.detector.name == name]
             if requests:
                 started[name] = network([Region(r.image, r.crop.unit_to_image) for r in requests])
-        points = iter(triangulate_all([job for job in jobs if isinstance(job, RayBundle)]))
         rows = {name: iter(wait()) for name, wait in started.items()}
-        return [next(rows[job.detector.name]) if isinstance(job, Request) else next(points) for job in jobs]
+        return [next(rows[job.detector.name]) for job in jobs]

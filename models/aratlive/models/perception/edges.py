@@ -11,11 +11,18 @@ import cv2
 import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Pixels, lengths
+from aratlive.models.compiling import (
+    Buffer2,
+    Buffer3,
+    Levels,
+    compiled,
+)
 
 _RADIUS, _CELL, _MAX_PATCHES = 3, 16, 128
 _MIN_GRADIENT = 2.5  # levels a pixel; a camera's noise makes less
 _MIN_CORRELATION, _MIN_CORRELATION_TO_PULL = 0.85, 0.6
 _MIN_PATCHES_EACH_WAY = 3.0
+_LEAST_ENERGY = 1e-6
 _ROBUST_SCALES = (1.5, 1.0, 0.5, 0.3)  # one Gauss-Newton step for each
 UNMOVED = np.eye(2, 3)
 
@@ -36,17 +43,21 @@ class EdgePatches:
         centres = _strongest_edges(np.asarray(across**2 + down**2), excluded)
         offsets = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1][::-1].reshape(2, -1).T
         points = centres[:, None] + offsets
-        self._indices = points[..., 1] * first.shape[1] + points[..., 0]
+        self._indices = np.ascontiguousarray(points[..., 1] * first.shape[1] + points[..., 0])
         self._points, self.centres = points.astype(np.float32), centres.astype(np.float64)
-        self._patches, contrasts = _normalised(first.take(self._indices))
-        gradients = np.stack([across.take(self._indices), down.take(self._indices)], axis=1)
+        self._patches = first.take(self._indices).astype(float)
+        self._patches -= self._patches.mean(axis=1, keepdims=True)
+        # At zero mean and unit length, a change of exposure is no change.
+        contrasts = np.sqrt((self._patches**2).sum(axis=1) + _LEAST_ENERGY)
+        self._patches /= contrasts[:, None]
+        gradients = np.stack([across.take(self._indices), down.take(self._indices)], axis=1).astype(float)
         gradients -= gradients.mean(axis=2, keepdims=True)
         structure = gradients @ gradients.transpose(0, 2, 1)
         energies = np.maximum(np.trace(structure, axis1=1, axis2=2), 1e-3)[:, None, None]
         # Each patch has one vote, which it spends on the directions that it can tell apart.
         self._directions = structure / energies
-        self._pull_of_error = -gradients * contrasts[:, None, None] / energies
-        self.fix_both_directions = _weakest(self._directions.sum(axis=0)) >= _MIN_PATCHES_EACH_WAY
+        self._pull_of_error = np.ascontiguousarray(-gradients * contrasts[:, None, None] / energies)
+        self.fix_both_directions = _weakest(*self._directions.sum(axis=0).flat) >= _MIN_PATCHES_EACH_WAY
 
     def align(self, levels: Pixels, matrix: Floats) -> Alignment:
         """`matrix` is a guess at the similarity from the first frame to this one."""
@@ -58,20 +69,19 @@ class EdgePatches:
             samples = np.asarray(cv2.remap(levels, across, down, cv2.INTER_LINEAR), np.uint8)
             centres, size = places[:, places.shape[1] // 2], np.array(levels.shape[::-1])
             in_view = np.asarray(((centres >= _RADIUS) & (centres <= size - 1 - _RADIUS)).all(axis=1))
-        patches, _ = _normalised(samples)
-        pulls = (self._pull_of_error @ (patches - self._patches)[..., None])[..., 0]
-        return Alignment(in_view, np.einsum("np,np->n", patches, self._patches), pulls)
+        return Alignment(in_view, *_compared(samples, self._patches, self._pull_of_error))
 
     def support(self, alignment: Alignment, tolerance: float) -> float:
         """The share of the patches in view that line up, in the direction where that share is least.
 
         A level edge stays in line however far a camera pans, so it must not vouch for the upright ones.
         """
-        agreeing = self._directions[alignment.within(tolerance)].sum(axis=0)
-        in_view = self._directions[alignment.in_view].sum(axis=0)
-        if _weakest(in_view) < _MIN_PATCHES_EACH_WAY / 2:
+        by_patch = self._directions.reshape(-1, 4)
+        a, b, _, d = (alignment.in_view @ by_patch).tolist()
+        if _weakest(a, b, b, d) < _MIN_PATCHES_EACH_WAY / 2:
             return 0.0
-        return _weakest(np.linalg.solve(in_view, agreeing))
+        inverse = np.array([[d, -b], [-b, a]]) / (a * d - b * b)
+        return _weakest(*(inverse @ (alignment.within(tolerance) @ by_patch).reshape(2, 2)).ravel().tolist())
 
     def refined(self, levels: Pixels, matrix: Floats) -> Floats:
         """Inverse-compositional Lucas-Kanade on a similarity, with a Cauchy weight for each patch."""
@@ -111,15 +121,27 @@ def _strongest_edges(squared_gradients: Floats, excluded: Mask | None) -> Ints:
     return np.column_stack([x + _RADIUS, y + _RADIUS])
 
 
-def _normalised(patches: Pixels) -> tuple[Floats, Floats]:
-    """Each row at zero mean and unit length, so that a change of exposure is no change; and its length."""
-    levels = patches.astype(np.float32)
-    levels -= levels.mean(axis=1, keepdims=True)
-    contrasts = np.sqrt(np.einsum("np,np->n", levels, levels) + 1e-6)
-    return levels / contrasts[:, None], contrasts
+@compiled
+def _compared(samples: Levels, patches: Buffer2, pull_of_error: Buffer3) -> tuple[Floats, Floats]:
+    """Each patch's correlation with its samples, and its pull."""
+    correlations, pulls = np.empty(len(patches)), np.empty((len(patches), 2))
+    for patch, levels in enumerate(samples):
+        total = squares = 0
+        for level in levels:
+            total += np.intp(level)
+            squares += np.intp(level) ** 2
+        mean = total / len(levels)
+        scale = 1 / math.sqrt(max(squares - total * mean, 0.0) + _LEAST_ENERGY)
+        correlation = across = down = 0.0
+        for i in range(len(levels)):
+            normalised = (levels[i] - mean) * scale
+            correlation += normalised * patches[patch, i]
+            across += pull_of_error[patch, 0, i] * (normalised - patches[patch, i])
+            down += pull_of_error[patch, 1, i] * (normalised - patches[patch, i])
+        correlations[patch], pulls[patch, 0], pulls[patch, 1] = correlation, across, down
+    return correlations, pulls
 
 
-def _weakest(matrix: Floats) -> float:
-    """The smaller eigenvalue of a 2 x 2 matrix."""
-    (a, b), (c, d) = matrix.tolist()
-    return float((a + d) / 2 - math.sqrt(max((a - d) ** 2 / 4 + b * c, 0)))
+def _weakest(a: float, b: float, c: float, d: float) -> float:
+    """The smaller eigenvalue of a 2 x 2 matrix, given row by row."""
+    return (a + d) / 2 - math.sqrt(max((a - d) ** 2 / 4 + b * c, 0))

@@ -59,7 +59,7 @@ class FrameTracker:
             with_camera_shift(seen, states.get(view), self._setup.cameras[view].size_px)
             for view, seen in enumerate(found)
         ]
-        self._pose = yield from self._triangulator.steps(time_s, views)
+        self._pose = self._triangulator.step(time_s, views)
         observation = Observation(
             time_s, views, frozenset(frames.images), disagreements=self._patient.disagreements, states=states
         )

@@ -5,7 +5,13 @@ import math
 import numpy as np
 
 from aratlive.models.arrays import unit
-from aratlive.models.perception.landmarks import FINGERTIPS, PALM, WRIST, Hand
+from aratlive.models.perception.landmarks import (
+    FINGERTIPS,
+    MID_PALM,
+    PALM,
+    WRIST,
+    Hand,
+)
 from aratlive.models.protocol.vocabulary import Side
 
 # An adult's wrist and four knuckles, in the plane of the palm.
@@ -25,6 +31,6 @@ def side_likeness(hand: Hand, side: Side) -> float:
     """From -1 for the other hand to 1 for that one. Fingers curl towards the palm, so a flat hand gives 0."""
     shape_m = hand.shape_m
     out_of_right_palm = unit(np.cross(shape_m[5] - shape_m[WRIST], shape_m[17] - shape_m[WRIST]))
-    curl_m = out_of_right_palm @ (shape_m[FINGERTIPS].mean(axis=0) - shape_m[PALM].mean(axis=0))
+    curl_m = out_of_right_palm @ (shape_m[FINGERTIPS].mean(axis=0) - (MID_PALM @ shape_m))
     likeness = float(np.clip(curl_m / _PLAIN_CURL_M, -1, 1))
     return likeness if side is Side.RIGHT else -likeness

@@ -8,11 +8,17 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Picture, length, lengths, unit
+from aratlive.models.arrays import Floats, Picture, length, lengths, median, unit
 from aratlive.models.geometry.triangulation import ray_gaps
 from aratlive.models.perception.crops import IMAGE_UP, Crop, hand_crop
 from aratlive.models.perception.hand_trail import HandTrail
-from aratlive.models.perception.landmarks import SHOULDERS, WRIST, Arm, Hand
+from aratlive.models.perception.landmarks import (
+    MID_SHOULDERS,
+    SHOULDERS,
+    WRIST,
+    Arm,
+    Hand,
+)
 from aratlive.models.perception.looks import find_palms, in_picture, look_at_hand
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.retry import Retry
@@ -141,7 +147,7 @@ class HandTracker:
         """By all the views if they agree on the wrist, since any one of them may have invented it."""
         if (not pose.bodies or pose.has_stray_arm) and arm == self._setup.arm:
             return self._setup.cameras[view].project(pose.hand.position_m[[WRIST, WRIST, WRIST, 17, 5]])
-        agreed = len(pose.bodies) > 2 and np.trace(pose.body.covariance_m2[arm.wrist]) < _AGREED_WRIST_M**2
+        agreed = len(pose.bodies) > 2 and pose.body.sigma_m[arm.wrist] < _AGREED_WRIST_M
         if view in pose.bodies and not agreed:
             return pose.bodies[view].points_px[list(arm)]
         return self._setup.cameras[view].project(pose.body.position_m[list(arm)])
@@ -170,7 +176,7 @@ class HandTracker:
             return False
         camera, rest_m = self._setup.cameras[view], pose.body.position_m[self._setup.arm.wrist]
         outward = pose.axes.rows[1]
-        rest_m = rest_m - outward * ((rest_m - pose.body.position_m[SHOULDERS].mean(axis=0)) @ outward)
+        rest_m = rest_m - outward * ((rest_m - (MID_SHOULDERS @ pose.body.position_m)) @ outward)
         sides_px = camera.project(rest_m + np.outer([SAME_WRIST_M, -SAME_WRIST_M], outward))
         own_px, other_px = lengths(sides_px - hand_px[WRIST])
         return bool(own_px - other_px > SAME_WRIST_M / 2 * camera.px_per_m(rest_m))
@@ -192,7 +198,7 @@ class HandTracker:
     def _agree(self, hands: dict[int, Hand], view_a: int, view_b: int) -> bool:
         a, b = self._setup.cameras[view_a], self._setup.cameras[view_b]
         rays_a, rays_b = a.rays(hands[view_a].points_px), b.rays(hands[view_b].points_px)
-        return bool(np.median(ray_gaps(a.position_m, rays_a, b.position_m, rays_b)) < _MAX_RAY_GAP_M)
+        return bool(median(ray_gaps(a.position_m, rays_a, b.position_m, rays_b)) < _MAX_RAY_GAP_M)
 
 
 def crop_at_wrist(arm_px: Floats, px_per_m: float) -> Crop:

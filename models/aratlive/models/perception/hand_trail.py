@@ -4,7 +4,10 @@ from collections import deque
 
 from aratlive.models.arrays import Floats, length
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.perception.landmarks import PALM, Hand
+from aratlive.models.perception.landmarks import (
+    MID_PALM,
+    Hand,
+)
 from aratlive.models.perception.pose import Pose
 
 _SLACK_M, _WITHOUT_DEPTH_M, _SWERVE_M_S = 0.06, 0.15, 1.0
@@ -32,6 +35,6 @@ class HandTrail:
             return True
         (first_s, first_m), (last_s, last_m) = self._palms_m[0], self._palms_m[-1]
         speed_m_s = length(last_m - first_m) / (last_s - first_s)
-        jump_px = length(hand.points_px[PALM].mean(axis=0) - camera.project(last_m[None])[0])
+        jump_px = length((MID_PALM @ hand.points_px) - camera.project(last_m[None])[0])
         most_m = self._slack_m + (speed_m_s + _SWERVE_M_S) * (time_s - last_s)
         return bool(jump_px < most_m * camera.px_per_m(last_m))

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, unit
+from aratlive.models.arrays import Floats, length, mean_of, unit
 from aratlive.models.protocol.vocabulary import Side
 
 BODY_POINTS = 33
@@ -22,6 +22,16 @@ FINGERTIPS = [4, 8, 12, 16, 20]
 PALM = [0, 5, 9, 13, 17]
 HAND_BONES = [(0 if joint % 4 == 1 else joint - 1, joint) for joint in range(1, HAND_POINTS)]
 UPPER_BODY_BONES = [(11, 12), (11, 13), (13, 15), (12, 14), (14, 16), (11, 23), (12, 24), (9, 10)]
+MID_SHOULDERS, MID_HIPS, MID_EARS = (mean_of(pair, BODY_POINTS) for pair in (SHOULDERS, HIPS, EARS))
+MID_PALM = mean_of(PALM, HAND_POINTS)
+GRIP = mean_of([THUMB_TIP, THUMB_TIP, INDEX_TIP, MIDDLE_TIP], HAND_POINTS)  # where an object is held
+
+FACE = slice(0, 11)
+_SPINE = MID_SHOULDERS - MID_HIPS
+_SCALE_POINTS = [*EARS, *SHOULDERS, 13, 14, *HIPS]
+_FROM_MIDDLE = np.eye(BODY_POINTS)[_SCALE_POINTS] - mean_of(_SCALE_POINTS, BODY_POINTS)
+_WORTHLESS = 1e3  # a doubt that leaves a point no weight
+_SIDE_ON_M, _OVERLAID_M = 0.2, 0.12
 
 
 class Arm(NamedTuple):
@@ -37,6 +47,13 @@ class Arm(NamedTuple):
 ARMS = {Side.LEFT: Arm(11, 13, 15, 17, 19), Side.RIGHT: Arm(12, 14, 16, 18, 20)}
 
 
+def _spread(points: Floats) -> np.floating[Any]:
+    """Of the trunk, head and elbows, across the picture."""
+    offsets = (_FROM_MIDDLE @ points)[:, :2]
+    spread: np.floating[Any] = np.vdot(offsets, offsets)
+    return spread
+
+
 @dataclass(frozen=True)
 class Body:
     points_px: Floats  # 33 x 2
@@ -48,7 +65,7 @@ class Body:
     @cached_property
     def trunk_direction(self) -> Floats:
         """From hips to shoulders, in the camera's axes."""
-        return unit(self.shape_m[SHOULDERS].sum(axis=0) - self.shape_m[HIPS].sum(axis=0))
+        return unit(_SPINE @ self.shape_m)
 
     @cached_property
     def seen_from_above(self) -> bool:
@@ -57,8 +74,24 @@ class Body:
     @cached_property
     def px_per_m(self) -> float:
         """The picture's scale at the patient, taking them to be the size that the network guessed."""
-        points = [*EARS, *SHOULDERS, 13, 14, *HIPS]
-        return float(np.sqrt(self.points_px[points].var(0).sum() / self.shape_m[points, :2].var(0).sum()))
+        return float(np.sqrt(_spread(self.points_px) / _spread(self.shape_m)))
+
+    @cached_property
+    def doubt(self) -> Floats:
+        """How many times its usual error to expect of each point."""
+        doubt: Floats = np.maximum(self.visibility, 0.3) ** -2
+        if self.stray_points:
+            doubt[list(self.stray_points)] = _WORTHLESS
+        if self.seen_from_above:
+            # The network reports these as visible although the head and shoulders hide them.
+            doubt[FACE] *= 4
+            doubt[HIPS] *= 3
+        # From the side, it tends to draw the hidden far arm on top of the near one.
+        near, far = sorted(ARMS.values(), key=lambda arm: self.shape_m[arm.shoulder, 2])
+        if self.shape_m[far.shoulder, 2] - self.shape_m[near.shoulder, 2] > _SIDE_ON_M:
+            apart_m = length(self.points_px[far.wrist] - self.points_px[near.wrist]) / self.px_per_m
+            doubt[list(far[1:])] *= 2 if apart_m > _OVERLAID_M else 5
+        return doubt
 
     def with_sides_swapped(self) -> "Body":
         return Body(

@@ -8,7 +8,12 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Mask
 from aratlive.models.geometry.triangulation import Points
-from aratlive.models.perception.landmarks import INDEX_TIP, MIDDLE_TIP, PALM, THUMB_TIP, Body, Hand
+from aratlive.models.perception.landmarks import (
+    GRIP,
+    MID_PALM,
+    Body,
+    Hand,
+)
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,9 @@ class Pose:
 
     @cached_property
     def palm_m(self) -> Floats:
-        return np.asarray(self.hand.position_m[PALM].mean(axis=0))
+        return MID_PALM @ self.hand.position_m
 
     @cached_property
     def grip_m(self) -> Floats:
         """Between the thumb and the fingers, where an object is held."""
-        return np.asarray(self.hand.position_m[[THUMB_TIP, THUMB_TIP, INDEX_TIP, MIDDLE_TIP]].mean(axis=0))
+        return GRIP @ self.hand.position_m

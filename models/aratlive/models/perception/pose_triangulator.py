@@ -5,23 +5,27 @@ The body model does not aim the trackers, because a filter that chose its own ev
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, length, lengths, unit
+from aratlive.models.arrays import Floats, mean_of, unit
+from aratlive.models.compiling import (
+    Doubles2,
+    compiled,
+)
 from aratlive.models.geometry.bones import Bones
-from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, RayBundle, triangulate_all
+from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, triangulate
 from aratlive.models.perception.axes import axes_without_body, estimate_axes
 from aratlive.models.perception.body_sides import with_sides_agreed
 from aratlive.models.perception.hand_shape import hand_px_per_m
 from aratlive.models.perception.landmarks import (
-    ARMS,
     BODY_POINTS,
     EARS,
+    FACE,
     HAND_BONES,
     HAND_POINTS,
     HIPS,
+    MID_SHOULDERS,
     SHOULDERS,
     WRIST,
     Body,
@@ -31,15 +35,17 @@ from aratlive.models.perception.landmarks import (
 from aratlive.models.perception.pose import PatientAxes, Pose
 from aratlive.models.perception.stray_arms import stray_arms
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.steps import Steps, run_steps
+from aratlive.models.small_algebra import (
+    minus,
+    row,
+)
 
 _BODY_LIFETIME_S = 0.25
 _MIN_VISIBILITY = 0.5
-_WORTHLESS = 1e3  # a doubt that leaves a point no weight
-_FACE = slice(0, 11)
-_BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < _FACE.stop, 0.008, 0.018)
-_SIDE_ON_M, _OVERLAID_M = 0.2, 0.12
+_BODY_SIGMA_M = np.where(np.arange(BODY_POINTS) < FACE.stop, 0.008, 0.018)
+_NOTHING_SEEN = np.zeros(BODY_POINTS, bool)
 _FINGER_BONE_SIGMA_M = 0.005
+_HIDING_DEPTH_M, _HIDING_M, _HIDDEN_DOUBT = 0.025, 0.02, 4.0
 _MAX_HAND_TO_BODY_SCALE, _HAND_CHECKS = 1.8, 8
 _UNKNOWN_BODY_M2 = np.broadcast_to(np.eye(3), (BODY_POINTS, 3, 3))
 _HAND_DEPTH_SIGMA_M = 0.04  # of a joint about the wrist, when a single view sees the hand
@@ -52,7 +58,9 @@ class PoseTriangulator:
 
     def __init__(self, setup: TrialSetup) -> None:
         self._setup = setup
-        self._bodies: dict[int, tuple[float, Body]] = {}
+        self._bodies: dict[int, Body] = {}
+        self._bodies_s, self._body_seen = 0.0, _NOTHING_SEEN
+        self._body_hand = mean_of(setup.arm[2:], BODY_POINTS)
         self._axes: PatientAxes | None = None
         self._body: Points | None = None
         self._placements, self._is_placed_by_hand = 0, False
@@ -65,18 +73,16 @@ class PoseTriangulator:
         self._followed_wrist_m: Floats | None = None  # once two views have shown the fingers
 
     def step(self, time_s: float, views: Sequence[ViewLandmarks]) -> Pose | None:
-        return run_steps(self.steps(time_s, views), triangulate_all)
-
-    def steps(self, time_s: float, views: Sequence[ViewLandmarks]) -> Steps[Pose | None]:
         """None until a body or a hand has been seen."""
         hands = {view: seen.hand for view, seen in enumerate(views) if seen.hand is not None}
         fresh = {view: seen.body for view, seen in enumerate(views) if seen.body is not None}
-        fresh = self._with_stray_arms_marked(with_sides_agreed(self._setup, fresh), hands)
         if fresh:
-            self._bodies = {view: (time_s, body) for view, body in fresh.items()}
-        bodies = {
-            view: body for view, (at_s, body) in self._bodies.items() if time_s - at_s < _BODY_LIFETIME_S
-        }
+            fresh = self._with_stray_arms_marked(with_sides_agreed(self._setup, fresh), hands)
+            self._bodies, self._bodies_s = fresh, time_s
+            self._body_seen = (
+                np.maximum.reduce([body.visibility for body in fresh.values()]) >= _MIN_VISIBILITY
+            )
+        bodies = self._bodies if time_s - self._bodies_s < _BODY_LIFETIME_S else {}
         if hands and self._hand_disproves_body(hands, bool(fresh)):
             self._axes, self._body, self._bodies = None, None, {}
             fresh, bodies = {}, {}
@@ -88,12 +94,11 @@ class PoseTriangulator:
         if fresh:
             if self._body is None:
                 self._place_body(fresh)
-            self._body = yield from self._triangulate_body(fresh)
+            self._body = self._triangulate_body(fresh)
         body = self._body or Points(self._body_anchors_m.copy(), _UNKNOWN_BODY_M2)
-        visibility = np.max([np.zeros(BODY_POINTS), *(seen.visibility for seen in bodies.values())], axis=0)
-        body_seen = visibility >= _MIN_VISIBILITY
+        body_seen = self._body_seen if bodies else _NOTHING_SEEN
         if hands:
-            hand, depth_known = yield from self._triangulate_hand(hands, bodies)
+            hand, depth_known = self._triangulate_hand(hands, bodies)
             if fresh or not bodies:
                 self._joints_from_body_hand_m = hand.position_m - self._body_hand_m(body)
         else:
@@ -150,7 +155,7 @@ class PoseTriangulator:
         axes = estimate_axes(self._setup, bodies)
         self._place_body(bodies)
         workspace_m = _TABLE_WORKSPACE_M if self._setup.item.has_object else _HEAD_WORKSPACE_M
-        self._wrist_anchor_m = self._body_anchors_m[SHOULDERS].mean(axis=0) + workspace_m @ axes.rows
+        self._wrist_anchor_m = (MID_SHOULDERS @ self._body_anchors_m) + workspace_m @ axes.rows
         return axes
 
     def _place_body(self, bodies: Mapping[int, Body]) -> None:
@@ -163,9 +168,9 @@ class PoseTriangulator:
         self._body_anchors_m[:] = camera.to_world(camera.normalise(body.points_px) * depths_m[:, None])
         self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
 
-    def _triangulate_body(self, bodies: Mapping[int, Body]) -> Steps[Points]:
+    def _triangulate_body(self, bodies: Mapping[int, Body]) -> Points:
         cameras = [self._setup.cameras[view] for view in bodies]
-        points = yield from _triangulated(
+        points = triangulate(
             np.array([camera.position_m for camera in cameras]),
             np.array([camera.rays(b.points_px) for camera, b in zip(cameras, bodies.values(), strict=True)]),
             np.array([_body_sigma_m(body) for body in bodies.values()]),
@@ -174,22 +179,20 @@ class PoseTriangulator:
         self._body_anchors_m[points.fixed] = points.position_m[points.fixed]
         return points
 
-    def _triangulate_hand(
-        self, hands: Mapping[int, Hand], bodies: Mapping[int, Body]
-    ) -> Steps[tuple[Points, bool]]:
+    def _triangulate_hand(self, hands: Mapping[int, Hand], bodies: Mapping[int, Body]) -> tuple[Points, bool]:
         cameras = self._setup.cameras
         origins = np.array([cameras[view].position_m for view in hands])
         rays = np.array([cameras[view].rays(hand.points_px) for view, hand in hands.items()])
         sigma_m = np.array(
             [
-                _hand_sigma_m(hand, cameras[view].px_per_m(self._wrist_anchor_m))
+                _hand_sigma_m(hand.shape_m, cameras[view].px_per_m(self._wrist_anchor_m))
                 for view, hand in hands.items()
             ]
         )
         # The wrist goes first, because the body's views can give it the depth that one hand view cannot.
         wrist = self._setup.arm.wrist
         others = {view: body for view, body in bodies.items() if view not in hands}
-        wrist_point = yield from _triangulated(
+        wrist_point = triangulate(
             np.array([*origins, *(cameras[view].position_m for view in others)]),
             np.array([*rays[:, :1], *(cameras[v].rays(b.points_px[[wrist]]) for v, b in others.items())]),
             np.array([*sigma_m[:, :1], *(_body_sigma_m(body)[[wrist]] for body in others.values())]),
@@ -201,7 +204,7 @@ class PoseTriangulator:
             self._body_anchors_m[list(self._setup.arm[2:])] = self._wrist_anchor_m
         anchor_sigma_m = _HAND_DEPTH_SIGMA_M if depth_known and len(hands) == 1 else UNKNOWN_DEPTH_SIGMA_M
         anchors_m = self._wrist_anchor_m + self._joints_from_wrist_m
-        points = yield from _triangulated(origins, rays, sigma_m, anchors_m, anchor_sigma_m)
+        points = triangulate(origins, rays, sigma_m, anchors_m, anchor_sigma_m)
         if depth_known:
             points = self._hand_bones.hold(points)
         if len(hands) > 1:
@@ -209,7 +212,7 @@ class PoseTriangulator:
         return points, depth_known
 
     def _body_hand_m(self, body: Points) -> Floats:
-        return np.asarray(body.position_m[list(self._setup.arm[2:])].mean(axis=0))
+        return self._body_hand @ body.position_m
 
     def _carry_hand(self, body: Points) -> tuple[Points, bool]:
         arm = self._setup.arm
@@ -224,33 +227,18 @@ class PoseTriangulator:
         return Points(self._body_hand_m(body) + joints_m, covariance_m2), bool(body.fixed[arm.wrist])
 
 
-def _triangulated(*fields: Any) -> Steps[Points]:
-    points: Points = (yield [RayBundle(*fields)])[0]
-    return points
-
-
 def _body_sigma_m(body: Body) -> Floats:
-    return np.asarray(_BODY_SIGMA_M * body_doubt(body))
+    return _BODY_SIGMA_M * body.doubt
 
 
-def body_doubt(body: Body) -> Floats:
-    """How many times its usual error to expect of each point."""
-    doubt: Floats = 1 / np.maximum(body.visibility, 0.3) ** 2
-    doubt[list(body.stray_points)] = _WORTHLESS
-    if body.seen_from_above:
-        # The network reports these as visible although the head and shoulders hide them.
-        doubt[_FACE] *= 4
-        doubt[HIPS] *= 3
-    # From the side, it tends to draw the hidden far arm on top of the near one.
-    near, far = sorted(ARMS.values(), key=lambda arm: body.shape_m[arm.shoulder, 2])
-    if body.shape_m[far.shoulder, 2] - body.shape_m[near.shoulder, 2] > _SIDE_ON_M:
-        apart_m = length(body.points_px[far.wrist] - body.points_px[near.wrist]) / body.px_per_m
-        doubt[list(far[1:])] *= 2 if apart_m > _OVERLAID_M else 5
-    return doubt
-
-
-def _hand_sigma_m(hand: Hand, px_per_m: float) -> Floats:
+@compiled
+def _hand_sigma_m(shape_m: Doubles2, px_per_m: float) -> Floats:
     """The network gives no visibility, so a joint counts for less where the rest of the hand hides it."""
-    offsets_m = hand.shape_m[:, None] - hand.shape_m
-    hidden = ((offsets_m[..., 2] > 0.025) & (lengths(offsets_m[..., :2]) < 0.02)).any(axis=1)
-    return (0.002 + 2 / px_per_m) * np.where(hidden, 4.0, 1.0)
+    sigma_m = np.full(len(shape_m), 0.002 + 2 / px_per_m)
+    for joint in range(len(shape_m)):
+        for other in range(len(shape_m)):
+            across_m, down_m, behind_m = minus(row(shape_m, joint), row(shape_m, other))
+            if behind_m > _HIDING_DEPTH_M and across_m**2 + down_m**2 < _HIDING_M**2:
+                sigma_m[joint] *= _HIDDEN_DOUBT
+                break
+    return sigma_m

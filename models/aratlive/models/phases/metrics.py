@@ -1,7 +1,6 @@
 """Segmentation metrics of one sequence, in percent. Label 0 is background, as in Lea and others' work."""
 
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -10,10 +9,9 @@ from aratlive.models.arrays import Ints
 
 def runs(labels: Ints) -> list[tuple[int, int, int]]:
     """The label, start and stop of each run that is not background."""
-    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
-    return [
-        (int(labels[start]), start, stop) for start, stop in pairwise(edges) if start < stop and labels[start]
-    ]
+    starts = [0, *((labels[1:] != labels[:-1]).nonzero()[0] + 1).tolist()] if len(labels) else []
+    spans = zip(labels.take(starts).tolist(), starts, [*starts[1:], len(labels)], strict=False)
+    return [(label, start, stop) for label, start, stop in spans if label]
 
 
 def _edit_distance(found: Sequence[Hashable], true: Sequence[Hashable]) -> int:

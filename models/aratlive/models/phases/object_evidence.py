@@ -1,11 +1,26 @@
 """What the object's own track says of the phase, laid over the segmenter's logits."""
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+import math
+from typing import NamedTuple
 
-from aratlive.models.arrays import Floats, Mask, lengths
+import numpy as np
+
+from aratlive.models.arrays import Floats
+from aratlive.models.compiling import (
+    Buffer2,
+    Doubles1,
+    Doubles2,
+    compiled,
+    helper,
+)
 from aratlive.models.protocol.items import LIFT_M, Item
 from aratlive.models.protocol.vocabulary import Phase
+from aratlive.models.small_algebra import (
+    Triple,
+    minus,
+    norm,
+    row,
+)
 from aratlive.models.state.object_events import NEAR_HOME_M
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 
@@ -17,63 +32,94 @@ _ON_ITS_WAY_M_S, _SLOWED_SHARE, _SPEED_FRAMES = 0.05, 0.35, 3
 _LEAST_STEP_M = _ON_ITS_WAY_M_S * _SPEED_FRAMES / RATE_HZ
 
 
+class _Track(NamedTuple):
+    """The columns of a movement that are read here."""
+
+    palm_m: Floats
+    object_m: Floats
+    gap_m: Floats
+    seen: Floats
+    at_home: Floats
+
+
 def with_object_evidence(item: Item, logits: Floats, motion: Motion) -> Floats:
     """`logits` are those of the movement's newest frames."""
-    first = len(motion) - len(logits)
-    now = motion[first:]
-    if not now.object_seen.any():
-        return logits
-    is_reaching, is_carrying = _still_on_its_way(motion, first)
-    # A glass is set down where it stood. Anything else that is put back there has not been placed.
-    is_located = (now.object_seen > 0) | ((now.object_known > 0) & (now.object_gap_m < 2 * _AT_OBJECT_M))
-    is_put_back = is_located & (lengths(now.object_m) < NEAR_HOME_M)
-    is_put_back &= not item.object_is_put_back
-    logits = logits.copy()
-    logits[is_reaching, Phase.T] -= _UNLIKELY_COST
-    logits[_is_a_failed_try(now), Phase.MTR] -= _UNLIKELY_COST
-    logits[is_carrying | _has_further_to_go(now) | is_put_back, Phase.PR] -= _UNLIKELY_COST
-    ruled_out = _is_rising(motion, first)[:, None] & (np.arange(len(Phase)) != Phase.MTR)
-    return np.where(ruled_out, -np.inf, logits)
-
-
-def _is_a_failed_try(motion: Motion) -> Mask:
-    """The hand is at the object, which is seen to stay in its place for some time yet."""
-    is_at_it = (motion.object_at_home > 0) & (motion.object_gap_m < _AT_OBJECT_M)
-    ahead = np.pad(is_at_it, (0, _STAYING_FRAMES - 1))
-    return np.asarray(sliding_window_view(ahead, _STAYING_FRAMES).all(axis=1))
-
-
-def _has_further_to_go(motion: Motion) -> Mask:
-    """A carry slows at the top of its arc, and the hand is then seen to take the object on from there."""
-    later = (np.arange(len(motion)) + _ONWARD_FRAMES).clip(max=len(motion) - 1)
-    object_step_m, palm_step_m = (
-        motion.object_m[later] - motion.object_m,
-        motion.palm_m[later] - motion.palm_m,
+    motion, weighed = Motion(np.asarray(motion.values, float)), logits.astype(float)
+    track = _Track(
+        motion.palm_m, motion.object_m, motion.object_gap_m, motion.object_seen, motion.object_at_home
     )
-    goes_along = lengths(object_step_m - palm_step_m) < lengths(object_step_m) / 3
-    is_seen = motion.object_seen * motion.object_seen[later] > 0
-    return np.asarray(is_seen & goes_along & (lengths(object_step_m) > _ONWARD_M))
+    if track.seen[len(motion) - len(logits) :].any():
+        _weigh(weighed, *track, motion.object_known, item.object_is_put_back)
+    return weighed
 
 
-def _is_rising(motion: Motion, first: int) -> Mask:
-    """An object that is seen leaving its place, higher than it has been, is being carried."""
-    height_m, earlier_m = motion[first:].object_m[:, 2], motion[:first].object_m[:, 2].max(initial=LIFT_M)
-    is_highest = (height_m > LIFT_M) & (height_m >= np.maximum(np.maximum.accumulate(height_m), earlier_m))
-    return np.asarray((motion[first:].object_seen > 0) & is_highest & (height_m < _JUST_LIFTED_M))
+@helper
+def _step_m(path_m: Floats, start: int, stop: int) -> Triple:
+    return minus(row(path_m, max(stop, 0)), row(path_m, max(start, 0)))
 
 
-def _still_on_its_way(motion: Motion, first: int) -> tuple[Mask, Mask]:
-    """The frames of a reach, and of a carry. The network sees the end of each coming, and calls it early."""
-    context = min(first, RATE_HZ + _SPEED_FRAMES)
-    recent = motion[first - context :]
-    every = np.arange(len(recent))
-    before = (every - _SPEED_FRAMES).clip(0)
-    steps_m = recent.palm_m - recent.palm_m[before]
-    object_steps_m = recent.object_m - recent.object_m[before]
-    step_m = lengths(steps_m)
-    longest_m = step_m[(every[:, None] - np.arange(0, RATE_HZ, _SPEED_FRAMES)).clip(0)].max(axis=1)
-    is_moving = (step_m > np.maximum(_LEAST_STEP_M, _SLOWED_SHARE * longest_m)) & (recent.object_seen > 0)
-    is_nearing = (recent.object_at_home > 0) & (recent.object_gap_m < recent.object_gap_m[before])
-    goes_along = (lengths(object_steps_m) > _LEAST_STEP_M) & (recent.object_m[:, 2] > LIFT_M)
-    goes_along &= lengths(object_steps_m - steps_m) < (step_m + _LEAST_STEP_M) / 2
-    return (is_moving & is_nearing)[context:], (is_moving & goes_along)[context:]
+@helper
+def _is_a_failed_try(track: _Track, frame: int) -> bool:
+    """The hand is at the object, which is seen to stay in its place for some time yet."""
+    for later in range(frame, frame + _STAYING_FRAMES):
+        if later >= len(track.seen) or not (track.at_home[later] > 0 and track.gap_m[later] < _AT_OBJECT_M):
+            return False
+    return True
+
+
+@helper
+def _has_further_to_go(track: _Track, frame: int) -> bool:
+    """A carry slows at the top of its arc, and the hand is then seen to take the object on from there."""
+    later = min(frame + _ONWARD_FRAMES, len(track.seen) - 1)
+    step_m = _step_m(track.object_m, frame, later)
+    goes_along = norm(minus(step_m, _step_m(track.palm_m, frame, later))) < norm(step_m) / 3
+    return track.seen[frame] * track.seen[later] > 0 and goes_along and norm(step_m) > _ONWARD_M
+
+
+@helper
+def _still_on_its_way(track: _Track, frame: int) -> tuple[bool, bool]:
+    """Whether it is in a reach, and in a carry. The network sees each end coming, and calls it early."""
+    before, longest_m = frame - _SPEED_FRAMES, 0.0
+    for earlier in range(frame, frame - RATE_HZ, -_SPEED_FRAMES):
+        longest_m = max(longest_m, norm(_step_m(track.palm_m, earlier - _SPEED_FRAMES, earlier)))
+    step_m, object_step_m = _step_m(track.palm_m, before, frame), _step_m(track.object_m, before, frame)
+    is_moving = norm(step_m) > max(_LEAST_STEP_M, _SLOWED_SHARE * longest_m) and track.seen[frame] > 0
+    is_nearing = track.at_home[frame] > 0 and track.gap_m[frame] < track.gap_m[max(before, 0)]
+    is_carried = norm(object_step_m) > _LEAST_STEP_M and track.object_m[frame, 2] > LIFT_M
+    goes_along = norm(minus(object_step_m, step_m)) < (norm(step_m) + _LEAST_STEP_M) / 2
+    return is_moving and is_nearing, is_moving and is_carried and goes_along
+
+
+@compiled
+def _weigh(
+    logits: Buffer2,
+    palm_m: Doubles2,
+    object_m: Doubles2,
+    gap_m: Doubles1,
+    seen: Doubles1,
+    at_home: Doubles1,
+    known: Doubles1,
+    belongs_at_home: bool,
+) -> None:
+    track, first = _Track(palm_m, object_m, gap_m, seen, at_home), len(seen) - len(logits)
+    highest_m = LIFT_M
+    for frame in range(first):
+        highest_m = max(highest_m, object_m[frame, 2])
+    for frame in range(first, len(seen)):
+        own, height_m = logits[frame - first], object_m[frame, 2]
+        is_reaching, is_carrying = _still_on_its_way(track, frame)
+        # A glass is set down where it stood. Anything else that is put back there has not been placed.
+        is_located = seen[frame] > 0 or (known[frame] > 0 and gap_m[frame] < 2 * _AT_OBJECT_M)
+        is_put_back = is_located and norm(row(object_m, frame)) < NEAR_HOME_M and not belongs_at_home
+        if is_reaching:
+            own[Phase.T.value] -= _UNLIKELY_COST
+        if _is_a_failed_try(track, frame):
+            own[Phase.MTR.value] -= _UNLIKELY_COST
+        if is_carrying or is_put_back or _has_further_to_go(track, frame):
+            own[Phase.PR.value] -= _UNLIKELY_COST
+        # An object that is seen leaving its place, higher than it has been, is being carried.
+        if seen[frame] > 0 and height_m >= highest_m and LIFT_M < height_m < _JUST_LIFTED_M:
+            for phase in range(len(own)):
+                if phase != Phase.MTR.value:
+                    own[phase] = -math.inf
+        highest_m = max(highest_m, height_m)

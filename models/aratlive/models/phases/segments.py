@@ -1,22 +1,26 @@
 """From each frame's phase probabilities to spans, and from spans to attempts."""
 
-from collections import Counter
+import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, lengths
+from aratlive.models.compiling import Buffer2, Doubles2, Indices1, Indices2, compiled
 from aratlive.models.phases.metrics import runs
 from aratlive.models.protocol.items import LIFT_M
 from aratlive.models.protocol.vocabulary import Phase
-from aratlive.models.state.record import RATE_HZ, Motion, frames
+from aratlive.models.state.record import MOST_FRAMES, RATE_HZ, Motion, frames
 
 # In nats. A change of phase must be paid for by the frames after it, so flicker is ignored.
 _USUAL_CHANGE_COST, _UNUSUAL_CHANGE_COST, _SKIP_COST = 3.0, 7.0, 12.0
 _MAX_FRAME_COST = 3.0  # frames are far from independent, so none may settle the matter alone
+_RULED_OUT_COST = 9.0
 _BACK_AT_REST_M = 0.06
 _MIN_REST_S = 0.4
+_PHASES = tuple(Phase)
 
 
 def _change_costs(phases: tuple[Phase, ...]) -> Floats:
@@ -30,8 +34,7 @@ def _change_costs(phases: tuple[Phase, ...]) -> Floats:
     return costs
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     phase: Phase
     occurrence: int  # 1 the first time that this phase happens
     start: int
@@ -59,41 +62,57 @@ class Boundary:
     time_s: float
 
 
+@compiled
+def _decode(
+    logits: Doubles2, first: int, change_costs: Buffer2, costs: Buffer2, came_from: Indices2, labels: Indices1
+) -> None:
+    """Works on from the frame `first`. `costs` has a row for before the first frame."""
+    count, phases = first + len(logits), len(change_costs)
+    for frame in range(first, count):
+        own, best = logits[frame - first], -math.inf
+        for logit in own:
+            best = max(best, logit)
+        for after in range(phases):
+            least, source = math.inf, 0
+            for before in range(phases):
+                if costs[frame, before] + change_costs[before, after] < least:
+                    least, source = costs[frame, before] + change_costs[before, after], before
+            cost = _RULED_OUT_COST if math.isinf(own[after]) else min(best - own[after], _MAX_FRAME_COST)
+            costs[frame + 1, after], came_from[frame, after] = least + cost, source
+    label = 0
+    for phase in range(phases):
+        if costs[count, phase] < costs[count, label]:
+            label = phase
+    for frame in range(count - 1, -1, -1):
+        if frame < first and labels[frame] == label:
+            break  # the path has joined the one found last time
+        labels[frame], label = label, came_from[frame, label]
+
+
 class PhaseDecoder:
     """The cheapest sequence of phases (Viterbi). Only frames whose logits changed are worked again."""
 
     def __init__(self, phases: tuple[Phase, ...]) -> None:
         self._change_costs = _change_costs(phases)
-        self._costs = [[0.0 if phase is Phase.REST else np.inf for phase in Phase]]
-        self._came_from: list[list[int]] = []
-        self._labels: Ints = np.zeros(0, np.int8)
+        self._costs = np.full((MOST_FRAMES + 1, len(Phase)), np.inf)
+        self._costs[0, Phase.REST] = 0
+        self._came_from = np.zeros((MOST_FRAMES, len(Phase)), np.intp)
+        self._labels = np.zeros(MOST_FRAMES, np.intp)
 
     def update(self, first_frame: int, logits: Floats) -> list[Segment]:
-        del self._costs[first_frame + 1 :], self._came_from[first_frame:]
-        frame_costs = np.minimum(logits.max(axis=1, keepdims=True) - logits, _MAX_FRAME_COST)
-        frame_costs[np.isinf(logits)] *= 3
-        costs = np.empty((len(logits) + 1, len(Phase)))
-        costs[0] = self._costs[-1]
-        for before, after, frame_cost in zip(costs, costs[1:], frame_costs, strict=False):
-            np.add(np.minimum.reduce(before[:, None] + self._change_costs), frame_cost, out=after)
-        self._costs += costs[1:].tolist()
-        self._came_from += (costs[:-1, :, None] + self._change_costs).argmin(axis=1).tolist()
-        # Traced back only until the path joins the one found last time.
-        frame, path = len(self._came_from) - 1, [int(costs[-1].argmin())]
-        while frame and (frame > first_frame or self._labels[frame - 1] != self._came_from[frame][path[-1]]):
-            path.append(self._came_from[frame][path[-1]])
-            frame -= 1
-        self._labels = np.concatenate([self._labels[:frame], np.array(path[::-1], np.int8)])
-        return to_segments(self._labels)
+        count = first_frame + len(logits)
+        assert count <= MOST_FRAMES
+        _decode(logits, first_frame, self._change_costs, self._costs, self._came_from, self._labels)
+        return to_segments(self._labels[:count])
 
 
 def to_segments(labels: Ints) -> list[Segment]:
     """The runs of each phase other than rest."""
-    seen: Counter[int] = Counter()
+    seen = [0] * len(_PHASES)
     segments = []
     for label, start, stop in runs(labels):
         seen[label] += 1
-        segments.append(Segment(Phase(label), seen[label], start, stop))
+        segments.append(Segment(_PHASES[label], seen[label], start, stop))
     return segments
 
 

@@ -25,3 +25,11 @@ def open_session(graph: bytes, providers: Sequence[Any] = ("CPUExecutionProvider
 def run_named(session: Any, inputs: dict[str, Any]) -> dict[str, Any]:
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def weights_of(graph: bytes) -> dict[str, Any]:
+    from onnx import load_from_string, numpy_helper
+
+    return {
+        weight.name: numpy_helper.to_array(weight) for weight in load_from_string(graph).graph.initializer
+    }

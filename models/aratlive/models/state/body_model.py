@@ -1,6 +1,6 @@
 """The articulated upper body: its parameters, where they put its points, and its joints' limits.
 
-Axes are the patient's own: forward, towards the tested side, and up. Every function takes any leading axes.
+Axes are the patient's own: forward, towards the tested side, and up.
 """
 
 from enum import IntEnum
@@ -9,7 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, unit
+from aratlive.models.arrays import Floats
+from aratlive.models.compiling import (
+    Buffer1,
+    compiled,
+    helper,
+)
+from aratlive.models.small_algebra import (
+    Triple,
+    cross,
+    direction,
+    dot,
+    minus,
+    plus,
+    row,
+    set_row,
+    times,
+    triple,
+)
 
 
 class Parameter(NamedTuple):
@@ -40,11 +57,40 @@ AT = {
 }
 PARAMETER_COUNT = _STOPS[-1]
 LIMBS = slice(AT["upper_arm"].start, AT["hand"].stop)
+# Where each begins, for compiled code, which cannot read a dictionary.
+(
+    _START,
+    TRAVEL,
+    _FACING,
+    _HALF_WIDTH,
+    GIRDLE,
+    _NECK,
+    _HEAD,
+    _HEAD_SIZE,
+    UPPER_ARM,
+    _,
+    _,
+    _BONES,
+    _OTHER_HAND,
+) = (at.start for at in AT.values())
 TRUNK_LENGTH_M = 0.45  # from the seat's pivot to the shoulders
 
-Point = IntEnum(
-    "Point", "NOSE EYES MOUTH EAR OTHER_EAR SHOULDER OTHER_SHOULDER ELBOW WRIST KNUCKLES OTHER_HAND", start=0
-)
+
+class Point(IntEnum):
+    NOSE = 0
+    EYES = 1
+    MOUTH = 2
+    EAR = 3
+    OTHER_EAR = 4
+    SHOULDER = 5
+    OTHER_SHOULDER = 6
+    ELBOW = 7
+    WRIST = 8
+    KNUCKLES = 9
+    OTHER_HAND = 10
+
+
+POINT_COUNT = len(Point)
 # An adult's first five points, from the head's pivot.
 _FACE_M = np.array(
     [[0.115, 0, 0.065], [0.095, 0, 0.095], [0.1, 0, 0.03], [0.01, 0.072, 0.08], [0.01, -0.072, 0.08]]
@@ -52,8 +98,7 @@ _FACE_M = np.array(
 # Cosines that may not fall lower: of the elbow's flexion (150 degrees), of the wrist's bend (85), and of the
 # upper arm's angle from straight ahead (135).
 LOWEST_COSINES = np.cos(np.radians([150.0, 85.0, 135.0]))
-_IDENTITY = np.eye(3)
-_CROSS_PRODUCT = np.cross(_IDENTITY, _IDENTITY[:, None]).reshape(3, 9)  # a vector's cross-product matrix
+_AXES = np.eye(3)
 
 
 def by_parameter(field: str) -> Floats:
@@ -61,46 +106,56 @@ def by_parameter(field: str) -> Floats:
     return np.concatenate([np.broadcast_to(getattr(p, field), len(p.usual)) for p in PARAMETERS.values()])
 
 
-def limb_directions(parameters: Floats) -> Floats:
-    """Upper arm, forearm and hand."""
-    return unit(parameters[..., LIMBS].reshape(*parameters.shape[:-1], 3, 3))
+@helper
+def limb_direction(parameters: Floats, limb: int) -> Triple:
+    """Of the upper arm, the forearm or the hand."""
+    return direction(triple(parameters, UPPER_ARM + 3 * limb))
 
 
-def head_rotation(parameters: Floats) -> Floats:
-    """By Cayley's formula, which for these few vectors costs a tenth of scipy's Rotation."""
-    half = parameters[..., AT["head_rad"]] / 2
-    cross = (half @ _CROSS_PRODUCT).reshape(*half.shape, 3)
-    scale = 2 / (1 + (half * half).sum(axis=-1))
-    return np.asarray(_IDENTITY + scale[..., None, None] * (cross + cross @ cross))
+@helper
+def _turned_with_head(parameters: Floats, vector: Triple) -> Triple:
+    """By Cayley's formula."""
+    half = times(0.5, triple(parameters, _HEAD))
+    once = cross(half, vector)
+    return plus(vector, times(2 / (1 + dot(half, half)), plus(once, cross(half, once))))
 
 
-def points_m(parameters: Floats) -> Floats:
+@compiled
+def head_rotation(parameters: Buffer1) -> Floats:
+    columns = np.empty((3, 3))
+    for axis in range(3):
+        set_row(columns, axis, _turned_with_head(parameters, row(_AXES, axis)))
+    return columns.T
+
+
+@compiled
+def points_m(parameters: Buffer1) -> Floats:
     """In the order of `Point`."""
-    start_m, travel_m = parameters[..., AT["start_m"]], parameters[..., AT["travel_m"]]
-    middle_m = start_m + travel_m
+    start_m, travel_m = triple(parameters, _START), triple(parameters, TRAVEL)
+    middle_m = plus(start_m, travel_m)
     # The trunk pivots at the seat, so what it carries higher up travels further, and its top tilts.
-    lean = travel_m / TRUNK_LENGTH_M
-    across = np.ones_like(middle_m)
-    across[..., ::2] = parameters[..., AT["facing"]]
-    across[..., 2] -= lean[..., 1]
-    half_m = parameters[..., AT["half_width_m"]] * unit(across)
-    neck_m = parameters[..., AT["neck_m"]]
-    pivot_m = middle_m + neck_m + lean * neck_m[..., 2:]
-    face_m = parameters[..., AT["head_size"], None] * (_FACE_M @ head_rotation(parameters).swapaxes(-1, -2))
-    shoulder_m = middle_m + half_m + parameters[..., AT["girdle_m"]]
-    bones_m = parameters[..., AT["bones_m"], None] * limb_directions(parameters)
+    lean = times(1 / TRUNK_LENGTH_M, travel_m)
+    shoulder_line = (parameters[_FACING], 1.0, parameters[_FACING + 1] - lean[1])
+    half_m = times(parameters[_HALF_WIDTH], direction(shoulder_line))
+    neck_m = triple(parameters, _NECK)
+    pivot_m = plus(plus(middle_m, neck_m), times(neck_m[2], lean))
 
-    points = np.empty((*parameters.shape[:-1], len(Point), 3))
-    points[..., : Point.SHOULDER, :] = pivot_m[..., None, :] + face_m
-    points[..., Point.SHOULDER, :] = shoulder_m
-    points[..., Point.OTHER_SHOULDER, :] = middle_m - half_m
-    points[..., Point.ELBOW : Point.OTHER_HAND, :] = shoulder_m[..., None, :] + bones_m.cumsum(axis=-2)
-    points[..., Point.OTHER_HAND, :] = start_m + parameters[..., AT["other_hand_m"]]
+    points = np.empty((POINT_COUNT, 3))
+    for point in range(len(_FACE_M)):
+        face_m = times(parameters[_HEAD_SIZE], _turned_with_head(parameters, row(_FACE_M, point)))
+        set_row(points, point, plus(pivot_m, face_m))
+    joint_m = plus(plus(middle_m, half_m), triple(parameters, GIRDLE))
+    set_row(points, Point.SHOULDER.value, joint_m)
+    set_row(points, Point.OTHER_SHOULDER.value, minus(middle_m, half_m))
+    for limb in range(3):
+        joint_m = plus(joint_m, times(parameters[_BONES + limb], limb_direction(parameters, limb)))
+        set_row(points, Point.ELBOW.value + limb, joint_m)
+    set_row(points, Point.OTHER_HAND.value, plus(start_m, triple(parameters, _OTHER_HAND)))
     return points
 
 
-def joint_cosines(parameters: Floats) -> Floats:
+@compiled
+def joint_cosines(parameters: Buffer1) -> Triple:
     """In the order of `LOWEST_COSINES`."""
-    limbs = limb_directions(parameters)
-    bends = (limbs[..., :-1, :] * limbs[..., 1:, :]).sum(axis=-1)
-    return np.concatenate([bends, limbs[..., 0, :1]], axis=-1)
+    upper_arm, forearm = limb_direction(parameters, 0), limb_direction(parameters, 1)
+    return dot(upper_arm, forearm), dot(forearm, limb_direction(parameters, 2)), upper_arm[0]

@@ -32,15 +32,17 @@ _DEPTH_SHARE = (
 # but not to the head.
 _LEAN_WITH_OBJECT_M, _LEAN_WITHOUT_M = (0.08, 0.1), (0.0, 0.035)
 # The model's points that stand for `BODY_JOINTS`. The head and the hips are then put right.
-_JOINT_POINTS = [
-    Point.SHOULDER,
-    Point.ELBOW,
-    Point.OTHER_SHOULDER,
-    Point.OTHER_HAND,
-    Point.NOSE,
-    Point.EAR,
-    Point.SHOULDER,
-]
+_JOINT_POINTS = np.array(
+    [
+        Point.SHOULDER,
+        Point.ELBOW,
+        Point.OTHER_SHOULDER,
+        Point.OTHER_HAND,
+        Point.NOSE,
+        Point.EAR,
+        Point.SHOULDER,
+    ]
+)
 _SHOULDER, _HEAD, _HIPS = map(BODY_JOINTS.index, ("shoulder", "head", "hips"))
 
 
@@ -73,14 +75,12 @@ class BodyRecorder:
         # One view gives an object no depth of its own, so it and its hand are measured in the table's plane.
         if self._lone_camera_m is None or not self._setup.item.has_object:
             pose = self._hand.placed(time_s, pose, body)
-            hand = replace(
-                pose.hand, position_m=pose.hand.position_m - self._distance_gained_m @ pose.axes.rows
-            )
-            pose = replace(pose, hand=hand)
+            if self._distance_gained_m.any():
+                hand_m = pose.hand.position_m - self._distance_gained_m @ pose.axes.rows
+                pose = replace(pose, hand=replace(pose.hand, position_m=hand_m))
         self._view_points.record(frame, pose, detection)
-        self._record_joints(frame, pose, body)
         self._record_posture(frame, time_s, pose, body)
-        self._widen_by_first_misfit(frame, body)
+        self._record_joints(frame, pose, body)
         return pose
 
     def record_touch(self, frame: Motion, pose: Pose, object_m: Floats) -> None:
@@ -109,8 +109,9 @@ class BodyRecorder:
         frame.body_depth_known = (
             pose.body.fixed[SHOULDERS].all() and self._body.sigma_m[Point.ELBOW] < FIXED_SIGMA_M
         )
-        side_on = [body for body in pose.bodies.values() if not body.seen_from_above]
-        frame.standing = bool(side_on) and all(map(looks_standing, side_on))
+        if pose.body_is_new:
+            side_on = [body for body in pose.bodies.values() if not body.seen_from_above]
+            frame.standing = bool(side_on) and all(map(looks_standing, side_on))
         self._lone_camera_m = None
         if len(pose.bodies) == 1 and not pose.depth_known:
             (view,) = pose.bodies
@@ -123,12 +124,14 @@ class BodyRecorder:
         joints_m = np.concatenate(
             [of_body_m - self._distance_gained_m, self.estimator.to_patient(pose.hand.position_m)]
         )
-        frame.flat_joints_m = (joints_m + joint_centres.posture_features(joints_m) @ self._offsets_m).ravel()
-        hand_sigma_m = np.sqrt(np.trace(pose.hand.covariance_m2, axis1=1, axis2=2))
-        frame.joint_sigma_m = np.concatenate([(body.misfit * body.sigma_m)[_JOINT_POINTS], hand_sigma_m])
+        frame.flat_joints_m = joints_m.ravel() + joint_centres.posture_features(joints_m) @ self._offsets_m
+        sigma_m = np.concatenate([(body.misfit * body.sigma_m)[_JOINT_POINTS], pose.hand.sigma_m])
+        # A hike is no better known than its start.
+        sigma_m[_SHOULDER] = max(sigma_m[_SHOULDER], self._first_misfit * body.sigma_m[Point.SHOULDER])
+        frame.joint_sigma_m = sigma_m
 
     def _record_posture(self, frame: Motion, time_s: float, pose: Pose, body: BodyEstimate) -> None:
-        middle_m = body.points_m[[Point.SHOULDER, Point.OTHER_SHOULDER]].mean(axis=0)
+        middle_m = (body.points_m[Point.SHOULDER] + body.points_m[Point.OTHER_SHOULDER]) / 2
         travel_m = middle_m - body.start_m
         heights_m = np.array([body.points_m[Point.OTHER_HAND, 2], body.points_m[Point.NOSE, 2] - middle_m[2]])
         if time_s - self._first_s <= SETTLING_S:
@@ -142,16 +145,9 @@ class BodyRecorder:
             frame.other_hand_rise_m = 0.0 if self._other_hand_is_still(pose) else other_rise_m
         frame.trunk_sigma_m = UNSEEN_SIGMA_M
         if pose.bodies:
-            frame.trunk_travel_m, frame.trunk_sigma_m = self._trunk_travel(
-                travel_m - self._first_travel_m, body
-            )
-
-    def _widen_by_first_misfit(self, frame: Motion, body: BodyEstimate) -> None:
-        """A lean or a hike is no better known than its start."""
-        misfit = max(self._first_misfit, body.misfit[Point.SHOULDER])
-        frame.joint_sigma_m[_SHOULDER] = misfit * body.sigma_m[Point.SHOULDER]
-        if frame.trunk_sigma_m < UNSEEN_SIGMA_M:
-            frame.trunk_sigma_m *= self._first_misfit
+            frame.trunk_travel_m, sigma_m = self._trunk_travel(travel_m - self._first_travel_m, body)
+            # Nor is a lean.
+            frame.trunk_sigma_m = sigma_m * self._first_misfit if sigma_m < UNSEEN_SIGMA_M else sigma_m
 
     def _trunk_travel(self, travel_m: Floats, body: BodyEstimate) -> tuple[float, float]:
         """The distance, and its sigma in the forward direction, which is the one that matters."""

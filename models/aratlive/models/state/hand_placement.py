@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, unit
+from aratlive.models.arrays import Floats, mean_of, unit
 from aratlive.models.geometry.triangulation import Points
 from aratlive.models.perception.landmarks import HAND_POINTS, WRIST
 from aratlive.models.perception.pose import Pose
@@ -15,6 +15,7 @@ from aratlive.models.state.body_model import Point
 
 _FLAT_HAND_M = np.array([0, 0.03, 0.06, 0.085, 0.105, *[0.085, 0.12, 0.14, 0.155] * 4])  # along the hand
 _SHAPE_MEMORY_S = 0.5
+_MID_HAND = mean_of([WRIST, WRIST, *KNUCKLES], HAND_POINTS)
 
 
 class HandPlacement:
@@ -26,12 +27,12 @@ class HandPlacement:
         self._triangulated_s = -math.inf
 
     def placed(self, time_s: float, pose: Pose, body: BodyEstimate) -> Pose:
-        wrist_m, knuckles_m = self._estimator.to_world(body.points_m[[Point.WRIST, Point.KNUCKLES]])
+        wrist_m, knuckles_m = self._estimator.to_world(body.points_m[Point.WRIST : Point.KNUCKLES + 1])
         if len(pose.hands) > 1:
             hand_m = pose.hand.position_m
             self._last_shape_m, self._triangulated_s = hand_m - hand_m[WRIST], time_s
-            shift_m = (wrist_m + knuckles_m - hand_m[WRIST] - hand_m[KNUCKLES].mean(axis=0)) / 2
-            return replace(pose, hand=replace(pose.hand, position_m=hand_m + shift_m))
+            shift_m = (wrist_m + knuckles_m) / 2 - _MID_HAND @ hand_m
+            return replace(pose, hand=Points(hand_m + shift_m, pose.hand.covariance_m2))
         hand_m = wrist_m + self._shape_along_m(unit(knuckles_m - wrist_m))
         if pose.hands:
             hand_m = self._on_lines_of_sight(time_s, hand_m, pose)

@@ -22,7 +22,7 @@ _PALM_PATCHES = [PALM[:4], PALM[1:], [6, 10, 14, 18]]
 
 
 def head_centre_m(body: BodyEstimate) -> Floats:
-    return np.asarray(body.points_m[[Point.EAR, Point.OTHER_EAR]].mean(axis=0))
+    return np.asarray((body.points_m[Point.EAR] + body.points_m[Point.OTHER_EAR]) / 2)
 
 
 def site_of(touch: Touch, body: BodyEstimate, errors: DetectorErrors) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""One trial's slot in the object filter. Between sightings, the hand that holds the object predicts it."""
+"""One trial's object filter. Between sightings, the hand that holds the object predicts it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +17,8 @@ _SIGHTING_SIGMA_M = 0.012
 # too wide for a point seen by one view to count as fixed.
 _GUESS_SIGMA_M = 0.085
 _SLIP_SHARE = 0.5  # of the hand's step: how far the object's own may differ
-_SAME_HOME_M = 0.05
+_SAME_HOME_M, _SAME_PX = 0.05, 0.005
+_IDENTITY = np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -82,23 +83,25 @@ class ObjectEstimator:
             return self._guess(last.position_m if is_left else pose.grip_m, now_px)
         step_m = np.zeros(3) if is_left else pose.grip_m - grip_before_m
         drift_m2 = _SIGHTING_SIGMA_M**2 + (_SLIP_SHARE * length(step_m)) ** 2
-        return Points((last.position_m + step_m)[None], (last.covariance_m2 + drift_m2 * np.eye(3))[None])
+        return Points((last.position_m + step_m)[None], (last.covariance_m2 + drift_m2 * _IDENTITY)[None])
 
     def _guess(self, near_m: Floats, points_px: Mapping[int, Floats]) -> Points:
         if len(points_px) == 1:  # as far in front of the camera as that is
             ((view, point_px),) = points_px.items()
             camera = self._setup.cameras[view]
             near_m = camera.to_world(camera.to_camera(near_m)[2] * camera.normalise(point_px[None])[0])
-        return Points(near_m[None], _GUESS_SIGMA_M**2 * np.eye(3)[None])
+        return Points(near_m[None], _GUESS_SIGMA_M**2 * _IDENTITY[None])
 
     def _updated(self, prior: Points, points_px: Mapping[int, Floats]) -> Points:
         cameras = {view: self._setup.cameras[view] for view in sorted(points_px)}
-        return object_filter.updated(
-            prior,
-            np.array([[camera.position_m for camera in cameras.values()]]),
-            np.array([[camera.rays(points_px[view][None])[0] for view, camera in cameras.items()]]),
-            np.full((1, len(cameras)), _SIGHTING_SIGMA_M),
+        place_m, covariance_m2 = object_filter.updated(
+            prior.position_m[0],
+            prior.covariance_m2[0],
+            np.array([camera.position_m for camera in cameras.values()]),
+            np.concatenate([camera.rays(points_px[view][None]) for view, camera in cameras.items()]),
+            _SIGHTING_SIGMA_M,
         )
+        return Points(place_m[None], covariance_m2[None])
 
     def _rehoused(self, home: Points, pose: Pose) -> ObjectEstimate:
         """A home that has moved a little is a better guess at the same thing's centre."""
@@ -113,6 +116,6 @@ class ObjectEstimator:
     def _differs(self, home_px: Mapping[int, Floats]) -> bool:
         """The stage may change its mind about which thing is the object."""
         return any(
-            view not in self._home_px or not np.allclose(point_px, self._home_px[view])
+            view not in self._home_px or length(point_px - self._home_px[view]) > _SAME_PX
             for view, point_px in home_px.items()
         )

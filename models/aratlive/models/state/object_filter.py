@@ -1,25 +1,39 @@
-"""Fits the object's place to each view's line of sight: a Kalman update, with the body filter's robust loss.
-
-Every array's first axis is the slot, one for each room.
-"""
+"""Fits the object's place to each view's line of sight: a Kalman update, with the body's robust loss."""
 
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.geometry.triangulation import Points
+from aratlive.models.compiling import (
+    Doubles1,
+    Doubles2,
+    compiled,
+)
+from aratlive.models.geometry.triangulation import fuse_rays
+from aratlive.models.small_algebra import (
+    across,
+    dot,
+    invert,
+    minus,
+    product,
+    row,
+    triple,
+)
 from aratlive.models.state.body_filter import widened
 
 
-def updated(prior: Points, origins_m: Floats, rays: Floats, sigma_m: Floats) -> Points:
-    """The last three are slots x views. A sigma is infinite for a view that does not show the object."""
-    across = np.eye(3) - rays[..., :, None] * rays[..., None, :]
-    misses_m = across @ (origins_m - prior.position_m[:, None])[..., None]
-    is_seen = np.isfinite(sigma_m)[..., None, None]
-    variances_m2 = np.where(is_seen, sigma_m[..., None, None], 1.0) ** 2
-    expected_m2 = prior.covariance_m2[:, None] + variances_m2 * np.eye(3)
-    squared_misses = misses_m.swapaxes(-1, -2) @ np.linalg.solve(expected_m2, misses_m)
-    weights = is_seen / widened(variances_m2, squared_misses)
-    covariance_m2 = np.linalg.inv(np.linalg.inv(prior.covariance_m2) + (weights * across).sum(axis=1))
-    return Points(
-        prior.position_m + (covariance_m2 @ (weights * misses_m).sum(axis=1))[..., 0], covariance_m2
-    )
+@compiled
+def updated(
+    prior_m: Doubles1, prior_m2: Doubles2, origins_m: Doubles2, rays: Doubles2, sigma_m: float
+) -> tuple[Floats, Floats]:
+    """The place and its covariance, from the origin and direction of each view's sighting."""
+    place_m, surprise = triple(prior_m, 0), prior_m2.copy()
+    for axis in range(3):
+        surprise[axis, axis] += sigma_m**2
+    invert(surprise)
+    weights = np.empty(len(rays))
+    for view in range(len(rays)):
+        miss_m = across(row(rays, view), minus(row(origins_m, view), place_m))
+        weights[view] = 1 / widened(sigma_m**2, dot(miss_m, product(surprise, miss_m)))
+    matrix = prior_m2.copy()
+    invert(matrix)
+    return np.array(fuse_rays(origins_m, rays, weights, place_m, matrix)), matrix

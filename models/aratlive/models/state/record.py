@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from aratlive.models.arrays import Floats
+from aratlive.models.arrays import Floats, Ints
+from aratlive.models.protocol.items import TRIAL_LIMIT_S
 
 RATE_HZ = 30
 
@@ -26,6 +27,9 @@ VIEW_POINTS = len(JOINTS) + 2  # the body's joints and its own wrist, the hand's
 
 def frames(duration_s: float) -> int:
     return round(duration_s * RATE_HZ)
+
+
+MOST_FRAMES = frames(TRIAL_LIMIT_S) + 1
 
 
 class _Column:
@@ -128,3 +132,8 @@ class Motion:
 
 
 SMOOTHED = np.array(_Column.smoothing)
+
+
+def column_indices(*names: str) -> Ints:
+    """Of columns that are one value wide."""
+    return np.array([_Column.indices[name] for name in names])

@@ -2,12 +2,13 @@
 
 import math
 
-import numpy as np
-
-from aratlive.models.arrays import Floats
-from aratlive.models.protocol.items import TRIAL_LIMIT_S
+from aratlive.models.compiling import (
+    Buffer1,
+    compiled,
+    helper,
+)
 from aratlive.models.state.object_path import revise_object_path
-from aratlive.models.state.record import RATE_HZ, SMOOTHED, Motion, frames
+from aratlive.models.state.record import MOST_FRAMES, RATE_HZ, SMOOTHED, Motion
 
 _MAX_GAP_S = 0.25  # what falls in a longer gap between frames counts as not seen
 _TOLERANCE_S = 0.002  # containers round timestamps to the millisecond
@@ -15,13 +16,33 @@ _TOLERANCE_S = 0.002  # containers round timestamps to the millisecond
 _REST_CUTOFF_HZ, _CUTOFF_HZ_PER_M_S, _SPEED_CUTOFF_HZ = 3.0, 25.0, 3.0
 
 
-def _gain(cutoff_hz: Floats | float) -> Floats | float:
+@helper
+def _gain(cutoff_hz: float) -> float:
     return 1 / (1 + RATE_HZ / (2 * math.pi * cutoff_hz))
+
+
+@compiled
+def _interpolate(before: Buffer1, after: Buffer1, share: float, row: Buffer1) -> None:
+    for column in range(len(row)):
+        if SMOOTHED[column]:
+            row[column] = before[column] + share * (after[column] - before[column])
+        else:
+            row[column] = after[column] if share >= 0.5 else before[column]
+
+
+@compiled
+def _filter(last: Buffer1, row: Buffer1, rates: Buffer1) -> None:
+    for column in range(len(row)):
+        if SMOOTHED[column]:
+            step = row[column] - last[column]
+            rates[column] += _gain(_SPEED_CUTOFF_HZ) * (step * RATE_HZ - rates[column])
+            cutoff_hz = _REST_CUTOFF_HZ + _CUTOFF_HZ_PER_M_S * abs(rates[column])
+            row[column] = last[column] + _gain(cutoff_hz) * step
 
 
 class Resampler:
     def __init__(self) -> None:
-        self._all = Motion.blank(frames(TRIAL_LIMIT_S) + 1)
+        self._all = Motion.blank(MOST_FRAMES)
         self._count = 0
         self._previous: tuple[float, Motion] | None = None
         self._rate = Motion.blank().values
@@ -39,21 +60,15 @@ class Resampler:
             before = Motion(self.motion.values[-1].copy())
         while (grid_s := self._count / RATE_HZ) <= time_s + _TOLERANCE_S and self._count < len(self._all):
             share = min((grid_s - before_s) / (time_s - before_s), 1.0)
-            nearest = frame if share >= 0.5 else before
-            row = Motion(
-                np.where(SMOOTHED, before.values + share * (frame.values - before.values), nearest.values)
-            )
+            row = self._all.values[self._count]
+            _interpolate(before.values, frame.values, share, row)
             if time_s - before_s > _MAX_GAP_S and time_s - grid_s > _TOLERANCE_S:
-                row.body_seen = row.arm_seen = row.hand_seen = row.object_seen = row.object_at_home = 0
-            self._all.values[self._count] = self._filtered(row.values)
+                unseen = Motion(row)
+                unseen.body_seen = unseen.arm_seen = unseen.hand_seen = 0
+                unseen.object_seen = unseen.object_at_home = 0
+            last = Motion(self._all.values[self._count - 1])
+            if self._count and (last.body_seen or last.arm_seen):
+                _filter(last.values, row, self._rate)
             self._count += 1
         self._previous = time_s, frame
         return revised
-
-    def _filtered(self, row: Floats) -> Floats:
-        last = self._all.values[self._count - 1]
-        if self._count == 0 or not (Motion(last).body_seen or Motion(last).arm_seen):
-            return row
-        self._rate = self._rate + _gain(_SPEED_CUTOFF_HZ) * ((row - last) * RATE_HZ - self._rate)
-        gain = _gain(_REST_CUTOFF_HZ + _CUTOFF_HZ_PER_M_S * np.abs(self._rate))
-        return np.where(SMOOTHED, last + gain * (row - last), row)

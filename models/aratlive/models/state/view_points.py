@@ -4,8 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, unit
-from aratlive.models.perception.landmarks import EARS, HIPS, NOSE, SHOULDERS
+from aratlive.models.arrays import Floats, mean_of, unit
+from aratlive.models.perception.landmarks import (
+    BODY_POINTS,
+    EARS,
+    HIPS,
+    MID_SHOULDERS,
+    NOSE,
+)
 from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
@@ -17,7 +23,7 @@ _BODY, _HAND, _OBJECT = slice(len(BODY_JOINTS) + 1), slice(len(BODY_JOINTS) + 1,
 
 
 def workspace_m(pose: Pose) -> Floats:
-    return np.asarray(pose.body.position_m[SHOULDERS].mean(axis=0) + _AHEAD_OF_SHOULDERS_M @ pose.axes.rows)
+    return np.asarray((MID_SHOULDERS @ pose.body.position_m) + _AHEAD_OF_SHOULDERS_M @ pose.axes.rows)
 
 
 def choose_views(setup: TrialSetup, pose: Pose) -> dict[str, int]:
@@ -44,9 +50,10 @@ class ViewPoints:
 
     def __init__(self, setup: TrialSetup, first: Pose) -> None:
         arm, other = setup.arm, setup.other_arm
-        self._sources = [[arm.shoulder] * 2, [arm.elbow] * 2, [other.shoulder] * 2]
-        self._sources += [[other.wrist, other.index_finger], [NOSE] * 2, EARS, HIPS, [arm.wrist] * 2]
-        shoulders_m, (forward, outward, up) = first.body.position_m[SHOULDERS].mean(axis=0), first.axes.rows
+        sources = [[arm.shoulder], [arm.elbow], [other.shoulder], [other.wrist, other.index_finger]]
+        sources += [[NOSE], EARS, HIPS, [arm.wrist]]
+        self._mixes = np.array([mean_of(source, BODY_POINTS) for source in sources])
+        shoulders_m, (forward, outward, up) = (MID_SHOULDERS @ first.body.position_m), first.axes.rows
         self._placements = {}
         for name, view in choose_views(setup, first).items():
             camera = setup.cameras[view]
@@ -59,18 +66,16 @@ class ViewPoints:
             )
 
     def record(self, frame: Motion, pose: Pose, detection: ObjectDetection | None) -> None:
-        seen = np.zeros((len(VIEWS), 3))
+        seen, points_m = np.zeros((len(VIEWS), 3)), frame.view_points_m
         for index, placement in self._placements.items():
             body, hand = pose.bodies.get(placement.view), pose.hands.get(placement.view)
             parts_px = [
-                (_BODY, body.points_px[self._sources].mean(axis=1) if body else None),
+                (_BODY, self._mixes @ body.points_px if body else None),
                 (_HAND, hand.points_px if hand else None),
                 (_OBJECT, detection.now_px.get(placement.view) if detection else None),
             ]
             for part, (nodes, points_px) in enumerate(parts_px):
                 if points_px is not None:
-                    frame.view_points_m[index, nodes] = (
-                        points_px - placement.origin_px
-                    ) @ placement.to_metres
+                    points_m[index, nodes] = (points_px - placement.origin_px) @ placement.to_metres
                     seen[index, part] = 1
         frame.flat_view_parts_seen = seen.ravel()

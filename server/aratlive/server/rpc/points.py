@@ -12,6 +12,8 @@ from aratlive.models.perception.landmarks import (
     BODY_POINTS,
     HAND_POINTS,
     HIPS,
+    MID_HIPS,
+    MID_SHOULDERS,
     SHOULDERS,
     Body,
     Hand,
@@ -51,7 +53,7 @@ def _body(view: pb.ViewPoints, camera: Camera) -> Body | None:
         _array(view.body_visibility, "body_visibility", (BODY_POINTS,), 0, 1),
         _array(view.body_shape_m, "body_shape_m", (BODY_POINTS, 3), -_MAX_SHAPE_M, _MAX_SHAPE_M),
     )
-    spine_m = body.shape_m[SHOULDERS].mean(axis=0) - body.shape_m[HIPS].mean(axis=0)
+    spine_m = (MID_SHOULDERS @ body.shape_m) - (MID_HIPS @ body.shape_m)
     across_m = body.shape_m[SHOULDERS[0]] - body.shape_m[SHOULDERS[1]]
     has_size = length(np.cross(spine_m, across_m)) > _MIN_PART_M**2
     return (

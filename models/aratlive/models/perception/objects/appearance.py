@@ -1,15 +1,19 @@
 """How the object looked where it stood, learned as it is seen to move."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, Picture, lengths
 from aratlive.models.perception.objects.arm import ArmOutline
-from aratlive.models.perception.objects.edges import Edges, Patch
-from aratlive.models.perception.objects.matching import has_colour_of, squared_distances
-from aratlive.models.perception.objects.scene import Scene, has_other_colour
+from aratlive.models.perception.objects.edges import Edges
+from aratlive.models.perception.objects.matching import (
+    is_in_palette,
+    least_squared_distances,
+    squared_distances,
+)
+from aratlive.models.perception.objects.patch import Patch
+from aratlive.models.perception.objects.scene import Scene
 
 _MOST_SIDES, _FAINT_SHARE = 120, 0.3
 _GROWTH_M, _GROWING_LOOKS, _LEAST_GROWTH_SHARE = 0.05, 6, 0.6
@@ -25,7 +29,7 @@ def bounds(cells: Floats) -> tuple[Floats, float]:
 
 def facing_the_object(sides: Edges, shift_cells: Floats, now: Patch) -> Edges:
     """A trailing edge is matched by the background that it uncovers, so its other side is the object's."""
-    is_background = (sides.normals @ shift_cells < 0) & ~has_other_colour(sides, now)
+    is_background = (sides.normals @ shift_cells < 0) & ~now.has_other_colour(sides)
     return sides[~is_background].joined(sides[is_background].flipped())
 
 
@@ -48,7 +52,7 @@ class FirstLook:
         self.model = sides.thinned(_MOST_SIDES).moved(-self.centre_cells)  # about the centre
 
     def add(self, sides: Edges) -> None:
-        is_new = squared_distances(self.sides.cells, sides.cells).min(axis=0) > 0.5
+        is_new = least_squared_distances(self.sides.cells, sides.cells) > 0.5
         self._set(self.sides.joined(sides[is_new]))
 
     def is_in_place(self, image: Picture) -> bool:
@@ -63,9 +67,8 @@ class FirstLook:
 
     def covered(self, sides: Edges) -> Mask:
         """Whether the object stood there. What it uncovers is new to the picture too, but stays behind."""
-        before = replace(sides, inner=self._scene.first.colours_at(sides.cells))
         is_near = lengths(sides.cells - self.centre_cells) < 1.3 * self.radius_cells + 2
-        return np.asarray(is_near & has_colour_of(before, self.model))
+        return is_near & is_in_palette(self._scene.first.colours_at(sides.cells), self.model)
 
     def neighbours(
         self,
@@ -84,13 +87,13 @@ class FirstLook:
         patch = scene.patch(image, np.array([self.centre_cells, now_cells]), self.radius_cells + margin_cells)
         within = scene.check(time_s, patch, arm)
         gone = scene.edges[within[~scene.in_place[within] & ~scene.is_ruled_out(within)]]
-        nearest = squared_distances(self.sides.thinned(_MOST_SIDES).cells, gone.cells).min(axis=0)
+        nearest = least_squared_distances(self.sides.thinned(_MOST_SIDES).cells, gone.cells)
         gone = gone[(nearest < margin_cells**2) & (nearest > 0.5)]
         if self.sides.is_shading().mean() < 0.5:  # its shadow comes along too
             gone = gone[~gone.is_shading()]
         gone = gone.both_sides()
         there = gone.moved(-self.centre_cells).moved(now_cells, angle_rad, scale)
-        came = patch.shows_sides(there) & has_other_colour(there, scene.first)
+        came = patch.shows_sides(there) & scene.first.has_other_colour(there)
         gone, there = gone[came], there[came]
         gone = gone[~arm.is_skin(there, patch)]
         keys = [row.tobytes() for row in np.column_stack([gone.cells, gone.normals])]

@@ -1,44 +1,70 @@
 """Where the tested arm is in one view, so that it is not taken for the object."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Mask, length, lengths, unit
+from aratlive.models.arrays import Floats, Mask, length, unit
+from aratlive.models.compiling import (
+    Buffer2,
+    Doubles2,
+    compiled,
+)
 from aratlive.models.perception.landmarks import (
+    GRIP,
     HAND_BONES,
-    INDEX_TIP,
-    MIDDLE_TIP,
+    HAND_POINTS,
     NOSE,
     PALM,
     SHOULDERS,
-    THUMB_TIP,
     WRIST,
 )
-from aratlive.models.perception.objects.edges import Edges, Patch, is_shade_of
-from aratlive.models.perception.objects.matching import SAME_COLOUR, squared_distances
+from aratlive.models.perception.objects.colours import is_like_skin
+from aratlive.models.perception.objects.edges import Edges
+from aratlive.models.perception.objects.matching import least_squared_distances
+from aratlive.models.perception.objects.patch import Patch
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
 
 _FINGER_RADIUS_M, _PALM_RADIUS_M, _FOREARM_RADIUS_M = 0.011, 0.024, 0.045
 _FOREARM_M, _OTHER_LIMB_RADIUS_M, _SHOULDER_RADIUS_M = 0.3, 0.06, 0.1
-_FOREARM_SHARES = np.linspace(0.08, 1, 9)[:, None]
+_FOREARM_SHARES = np.linspace(0.08, 1, 9)
 _BONE_SHARES = np.linspace(0, 1.2, 5)[:, None, None]
-_BONE_STARTS, _BONE_ENDS = np.array(HAND_BONES).T
-_DEEPEST_SKIN_SHADE, _SHADED_SKIN_SLACK_M = 0.35, 0.01
-_SKIN_WEIGHTS = np.array([0.6, 1, 1], np.float32)
+_SHADED_SKIN_SLACK_M = 0.01
 _SKIN_SLACK_M = 0.015  # how far the landmarks may be from the skin that they stand for
 
 
-def is_like_skin(colours: Floats, skin: Floats) -> Mask:
-    """A hand is shaded unevenly, so lightness counts for still less."""
-    return np.asarray(lengths((colours - skin) * _SKIN_WEIGHTS) < 0.8 * SAME_COLOUR)
+# The discs are on the hand's joints, on its bones and along the forearm. Each is a mix of the joints and the
+# elbow.
+_HAND_DISCS = HAND_POINTS + len(HAND_BONES)
+_JOINTS = np.eye(HAND_POINTS + 1)
+_DISC_MIXES = np.array(
+    [
+        *_JOINTS[:HAND_POINTS],
+        *((_JOINTS[start] + _JOINTS[end]) / 2 for start, end in HAND_BONES),
+        *((1 - share) * _JOINTS[WRIST] + share * _JOINTS[-1] for share in _FOREARM_SHARES),
+    ]
+)
+_RADII_M = np.array(
+    [
+        *(_PALM_RADIUS_M if joint == WRIST else _FINGER_RADIUS_M for joint in range(HAND_POINTS)),
+        *(_PALM_RADIUS_M if start == WRIST else _FINGER_RADIUS_M for start, _ in HAND_BONES),
+        *[_FOREARM_RADIUS_M] * len(_FOREARM_SHARES),
+    ]
+)
 
 
-def could_be_skin(colours: Floats, skin: Floats) -> Mask:
-    """In the light or in the shade."""
-    return is_like_skin(colours, skin) | is_shade_of(colours, skin[None], deepest=_DEEPEST_SKIN_SHADE)
+@compiled
+def _distances_m(discs_cells: Buffer2, cells: Doubles2, cells_per_m: float) -> Floats:
+    distances_m, x, y = np.full(len(cells), np.inf), cells[:, 0].copy(), cells[:, 1].copy()
+    for disc, radius_m in enumerate(_RADII_M):
+        disc_x, disc_y = discs_cells[disc, 0], discs_cells[disc, 1]
+        for i in range(len(cells)):
+            distance_m = math.sqrt((x[i] - disc_x) ** 2 + (y[i] - disc_y) ** 2) * (1 / cells_per_m) - radius_m
+            distances_m[i] = min(distances_m[i], distance_m)
+    return distances_m
 
 
 @dataclass(frozen=True)
@@ -78,39 +104,26 @@ class ArmOutline:
 
     @cached_property
     def grip_cells(self) -> Floats:
-        return np.asarray(self.hand_cells[[THUMB_TIP, THUMB_TIP, INDEX_TIP, MIDDLE_TIP]].mean(axis=0))
+        return GRIP @ self.hand_cells
 
     @cached_property
-    def _discs(self) -> tuple[Floats, Floats]:
-        hand, wrist = self.hand_cells, self.hand_cells[WRIST]
-        bone_middles = (hand[_BONE_STARTS] + hand[_BONE_ENDS]) / 2
-        forearm = wrist + _FOREARM_SHARES * (self.elbow_cells - wrist)
-        radii_m = np.concatenate(
-            [
-                [_PALM_RADIUS_M],
-                np.full(len(hand) - 1, _FINGER_RADIUS_M),
-                np.where(_BONE_STARTS == WRIST, _PALM_RADIUS_M, _FINGER_RADIUS_M),
-                np.full(len(forearm), _FOREARM_RADIUS_M),
-            ]
-        )
-        return np.concatenate([hand, bone_middles, forearm]), radii_m
+    def _discs_cells(self) -> Floats:
+        return np.asarray(_DISC_MIXES @ np.concatenate([self.hand_cells, self.elbow_cells[None]]))
 
     def distances_m(self, cells: Floats) -> Floats:
         """From the arm's surface; negative within it."""
-        centres, radii_m = self._discs
-        apart_cells = np.sqrt(np.maximum(squared_distances(centres, cells), 0))
-        return np.asarray((apart_cells / self.cells_per_m - radii_m[:, None]).min(axis=0, initial=np.inf))
+        return _distances_m(self._discs_cells, cells, self.cells_per_m)
 
     def skin(self, patch: Patch) -> Floats | None:
         """The colour that the hand has in this picture."""
-        on_hand = self._discs[0][: -len(_FOREARM_SHARES)]
+        on_hand = self._discs_cells[:_HAND_DISCS]
         on_hand = on_hand[patch.contains(on_hand)]
         if not len(on_hand) or not self.is_seen:
             return None
         return np.asarray(np.sort(patch.colours_at(on_hand), axis=0)[len(on_hand) // 2])
 
     def is_near_other_limbs(self, cells: Floats) -> Mask:
-        nearest = squared_distances(self.other_cells, cells).min(axis=0, initial=np.inf)
+        nearest = least_squared_distances(self.other_cells, cells)
         return np.asarray(nearest < (_OTHER_LIMB_RADIUS_M * self.cells_per_m) ** 2)
 
     def is_on_shoulders_or_head(self, cells: Floats) -> Mask:
@@ -119,7 +132,7 @@ class ArmOutline:
             return np.zeros(len(cells), bool)
         centres = np.vstack([self.shoulder_cells, self.shoulder_cells[:2].mean(axis=0)])
         return np.asarray(
-            squared_distances(centres, cells).min(axis=0) < (_SHOULDER_RADIUS_M * self.cells_per_m) ** 2
+            least_squared_distances(centres, cells) < (_SHOULDER_RADIUS_M * self.cells_per_m) ** 2
         )
 
     def is_skin(self, sides: Edges, patch: Patch) -> Mask:
@@ -127,13 +140,14 @@ class ArmOutline:
         skin = self.skin(patch)
         if skin is None:
             return np.zeros(len(sides), bool)
-        is_lit = is_like_skin(sides.inner, skin)
-        like = could_be_skin(sides.inner, skin)
-        cells = sides.cells[like]
-        # The underside of a hand is much darker, but so is many a wooden thing beside it.
-        slack_m = np.where(is_lit[like], _SKIN_SLACK_M, _SHADED_SKIN_SLACK_M)
-        like[like] = (self.distances_m(cells) < slack_m) | (is_lit[like] & self.is_near_other_limbs(cells))
-        return np.asarray(like)
+        like = is_like_skin(sides.inner, skin, or_in_shade=True)
+        if like.any():
+            alike = sides[like]
+            is_lit = is_like_skin(alike.inner, skin, or_in_shade=False)
+            # The underside of a hand is much darker, but so is many a wooden thing beside it.
+            is_on_arm = self.distances_m(alike.cells) < np.where(is_lit, _SKIN_SLACK_M, _SHADED_SKIN_SLACK_M)
+            like[like] = is_on_arm | (is_lit & self.is_near_other_limbs(alike.cells))
+        return like
 
     def is_behind_wrist(self, cells: Floats) -> Mask:
         wrist = self.hand_cells[WRIST]

@@ -172,6 +172,7 @@ def _groups(views: Sequence[int]) -> list[tuple[int, ...]]:
 
 def _lowest_near(sight: Ray, places_m: Floats, up: Floats) -> Floats:
     """Of the places near a line of sight, where the hand stayed longest among the lowest, as a table is."""
-    misses_m = lengths(places_m @ sight.across - sight.across_origin_m)
+    offsets_m = places_m - sight.origin_m
+    misses_m = lengths(offsets_m - np.outer(offsets_m @ sight.direction, sight.direction))
     near_m = places_m[misses_m < misses_m.min() + _AGREEMENT_M]
     return np.asarray(np.median(near_m[near_m @ up < (near_m @ up).min() + _AGREEMENT_M], axis=0))

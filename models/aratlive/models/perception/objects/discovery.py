@@ -13,9 +13,15 @@ import numpy as np
 from aratlive.models.arrays import Floats, Ints, Picture, length, lengths
 from aratlive.models.perception.objects.appearance import facing_the_object
 from aratlive.models.perception.objects.arm import ArmOutline
-from aratlive.models.perception.objects.edges import Edges, Patch, is_shade_of
+from aratlive.models.perception.objects.colours import is_shade_of
+from aratlive.models.perception.objects.edges import Edges
 from aratlive.models.perception.objects.grip_path import Pace
-from aratlive.models.perception.objects.matching import Ballot, has_colour_of, squared_distances
+from aratlive.models.perception.objects.matching import (
+    Ballot,
+    has_colour_of,
+    least_squared_distances,
+)
+from aratlive.models.perception.objects.patch import Patch
 from aratlive.models.perception.objects.places import FEWEST_EDGES, TOUCHING_M, Places
 from aratlive.models.perception.objects.scene import Scene
 
@@ -165,7 +171,7 @@ class Discovery:
             return None
         sides = sources[match.sources]
         stop_cells = scene.edges.cells[gone[self.places.at_stop[gone]]]
-        is_at_stop = (squared_distances(stop_cells, sides.cells).min(axis=0, initial=np.inf) < 1).mean() > 0.3
+        is_at_stop = (least_squared_distances(stop_cells, sides.cells) < 1).mean() > 0.3
         is_usual = is_at_stop and not sides.is_faint() and match.votes_across > _LEAST_ACROSS
         if not is_usual and match.surprise < _UNUSUAL:
             return None

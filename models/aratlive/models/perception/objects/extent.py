@@ -7,7 +7,11 @@ from aratlive.models.arrays import Picture, length
 from aratlive.models.perception.objects.arm import ArmOutline
 from aratlive.models.perception.objects.edges import Edges
 from aratlive.models.perception.objects.follower import Follower
-from aratlive.models.perception.objects.matching import has_colour_of, squared_distances
+from aratlive.models.perception.objects.matching import (
+    has_colour_of,
+    least_squared_distances,
+    squared_distances,
+)
 from aratlive.models.perception.objects.places import has_vanished, own_sides
 from aratlive.models.perception.objects.scene import Scene
 
@@ -39,7 +43,7 @@ def left_outline(scene: Scene, follower: Follower, image: Picture) -> Edges | No
     gap_cells = max(round(_GAP_M * cells_per_m), 3)
     _, pieces = cv2.connectedComponents(cv2.dilate(drawn, np.ones((gap_cells, gap_cells), np.uint8)))
     piece = np.asarray(pieces)[rows, columns]
-    known = squared_distances(follower.first.sides.thinned(60).cells, cells).min(axis=0) < 3
+    known = least_squared_distances(follower.first.sides.thinned(60).cells, cells) < 3
     outline = sides[np.isin(piece, np.flatnonzero(np.bincount(piece[known], minlength=1) > 2))]
     return outline if len(outline) >= _FEWEST_SIDES else None
 

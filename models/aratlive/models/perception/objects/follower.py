@@ -1,23 +1,29 @@
 """Follows, in one view, a thing that has left its place."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from aratlive.models.arrays import Floats, Picture, length, lengths, unit
+from aratlive.models.compiling import (
+    Doubles2,
+    compiled,
+)
 from aratlive.models.perception.objects.appearance import FirstLook, bounds
 from aratlive.models.perception.objects.arm import ArmOutline
 from aratlive.models.perception.objects.discovery import Departure
-from aratlive.models.perception.objects.edges import Edges, Patch
+from aratlive.models.perception.objects.edges import Edges
 from aratlive.models.perception.objects.matching import (
     Ballot,
     Match,
     has_colour_of,
+    least_squared_distances,
     refinement,
     spread_of_directions,
-    squared_distances,
 )
+from aratlive.models.perception.objects.patch import Patch
 from aratlive.models.perception.objects.scene import Scene
 
 _MOST_SIDES, _MOST_TARGETS, _FEWEST_SIDES = 100, 700, 4
@@ -44,13 +50,20 @@ class _Search:
         """The expected places settle what the edges leave open, as they do along a straight one."""
         expected, within = self.expected_cells, self.within_cells
         ballot = Ballot(model, self.targets, expected.min(axis=0) - within, expected.max(axis=0) + within)
-        height, width = ballot.votes.shape
-        nearness = np.zeros((height, width))
-        for x, y in (expected - ballot.low).tolist():
-            down = np.exp(-(((np.arange(height) - y) / within) ** 2))
-            across = np.exp(-(((np.arange(width) - x) / within) ** 2))
-            nearness = np.maximum(nearness, np.outer(down, across))
-        return ballot.winner(0.5 + nearness)
+        return ballot.winner(_prior(expected - ballot.low, within, *ballot.votes.shape))
+
+
+@compiled
+def _prior(expected_cells: Doubles2, within_cells: float, height: int, width: int) -> Floats:
+    prior, across = np.full((height, width), 0.5), np.empty(width)
+    for place in expected_cells:
+        for j in range(width):
+            across[j] = math.exp(-(((j - place[0]) / within_cells) ** 2))
+        for i in range(height):
+            down = math.exp(-(((i - place[1]) / within_cells) ** 2))
+            for j in range(width):
+                prior[i, j] = max(prior[i, j], 0.5 + down * across[j])
+    return prior
 
 
 class Follower:
@@ -237,7 +250,7 @@ class Follower:
     def _find_by_colour(self, search: _Search) -> bool:
         """A small or turning thing has no shape to match, but may have a colour that nothing near it has."""
         targets = search.targets
-        nearest = squared_distances(search.expected_cells, targets.cells).min(axis=0)
+        nearest = least_squared_distances(search.expected_cells, targets.cells)
         near = nearest < (search.within_cells + self._radius_cells) ** 2
         targets = targets[near & has_colour_of(targets, self.first.model, 0.6)]
         if len(targets) <= _FEWEST_SIDES:

@@ -6,11 +6,13 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, length, lengths
 from aratlive.models.perception.landmarks import THUMB_TIP
-from aratlive.models.perception.objects.arm import ArmOutline, is_like_skin
-from aratlive.models.perception.objects.edges import Edges, Patch, is_shade_of
+from aratlive.models.perception.objects.arm import ArmOutline
+from aratlive.models.perception.objects.colours import CHANGED_COLOUR, is_like_skin, is_shade_of
+from aratlive.models.perception.objects.edges import Edges
 from aratlive.models.perception.objects.grip_path import Pace
 from aratlive.models.perception.objects.matching import spread_of_directions, squared_distances
-from aratlive.models.perception.objects.scene import CHANGED_COLOUR, Scene, has_other_colour
+from aratlive.models.perception.objects.patch import Patch
+from aratlive.models.perception.objects.scene import Scene
 
 FEWEST_EDGES = 5
 TOUCHING_M = 0.025
@@ -40,7 +42,7 @@ class Places:
         self.at_stop = np.zeros(count, bool)
         self._grips_cells = scene.edges.cells.astype(float)  # where the grip last stopped at each
         self._empty_looks = np.zeros(count, int)
-        self._last_colours = np.zeros((count, 3), np.float32)
+        self._last_colours = np.zeros((count, 3))
         self._skin: Floats | None = None
         self._change: Place | None = None
         self._change_cells: Floats = np.zeros(2)
@@ -141,8 +143,9 @@ class Places:
         if self._skin is None:
             return np.zeros(len(edges), bool)
         sides = edges.both_sides()
-        is_skin_now = is_like_skin(patch.colours_beside(sides), self._skin) & has_other_colour(sides, patch)
-        was_around = is_like_skin(sides.outer, self._skin)  # a table of that colour
+        is_skin_now = is_like_skin(patch.colours_beside(sides), self._skin, or_in_shade=False)
+        is_skin_now &= patch.has_other_colour(sides)
+        was_around = is_like_skin(sides.outer, self._skin, or_in_shade=False)  # a table of that colour
         return np.asarray((is_skin_now & ~was_around).reshape(2, -1).any(axis=0))
 
     def _without_echoes(self, gone: Ints) -> Ints:
@@ -180,6 +183,6 @@ def has_vanished(edges: Edges, patch: Patch) -> Mask:
 def own_sides(vanished: Edges, patch: Patch) -> Edges:
     """Those that were the object's, and not the table's or, if it can be told apart, its shadow's."""
     sides = vanished.both_sides()
-    sides = sides[has_other_colour(sides, patch)]
+    sides = sides[patch.has_other_colour(sides)]
     solid = sides[~is_shade_of(sides.inner, patch.colours_beside(sides))]
     return solid if len(solid) >= max(FEWEST_EDGES, len(sides) / 4) else sides

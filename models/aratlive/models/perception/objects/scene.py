@@ -2,16 +2,21 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths, unit
+from aratlive.models.compiling import (
+    Doubles2,
+    Flags,
+    compiled,
+)
 from aratlive.models.perception.landmarks import WRIST
-from aratlive.models.perception.objects.arm import ArmOutline, could_be_skin, is_like_skin
-from aratlive.models.perception.objects.edges import Edges, Patch
+from aratlive.models.perception.objects.arm import ArmOutline
+from aratlive.models.perception.objects.colours import is_like_skin
+from aratlive.models.perception.objects.edges import Edges
 from aratlive.models.perception.objects.matching import has_colour_of
+from aratlive.models.perception.objects.patch import Patch
 
-CHANGED_COLOUR = 5.0
 _TRAVEL_M, _LONG_TRAVEL_M = 0.02, 0.04
 _ARM_LENGTH_M, _ON_ARM_M, _SHADOW_REACH_M = 0.4, 0.012, 0.1
 _ACROSS_COSINE = 0.85
@@ -54,7 +59,9 @@ class Scene:
         self._needed_travel_m[near[is_across]] = _TRAVEL_M
         is_beside = ~may_be_own & (distances_m < _SHADOW_REACH_M) & ~arm.is_behind_wrist(edges.cells)
         if (skin := arm.skin(self.first)) is not None:
-            is_beside &= ~could_be_skin(edges.inner, skin) & ~could_be_skin(edges.outer, skin)
+            is_beside &= ~is_like_skin(edges.inner, skin, or_in_shade=True) & ~is_like_skin(
+                edges.outer, skin, or_in_shade=True
+            )
         self.beside_first_hand[near[is_beside]] = True
 
     def is_ruled_out(self, indices: Ints) -> Mask:
@@ -71,7 +78,7 @@ class Scene:
         return Patch(image, self.cell_px, cells.min(axis=0) - margin_cells, cells.max(axis=0) + margin_cells)
 
     def within(self, patch: Patch) -> Ints:
-        start, stop = np.searchsorted(self._rows, [patch.low[1], patch.high[1]])
+        start, stop = self._rows.searchsorted([patch.low[1], patch.high[1]])
         return np.asarray(start + np.flatnonzero(patch.contains(self.edges.cells[start:stop])))
 
     def check(self, time_s: float, patch: Patch, arm: ArmOutline) -> Ints:
@@ -80,7 +87,7 @@ class Scene:
         edges = self.edges[within]
         in_place = patch.shows(edges)
         if not in_place.all() and (skin := arm.skin(patch)) is not None:
-            in_place[~in_place] = _has_hand_behind(edges[~in_place], patch, skin)
+            in_place[~in_place] = patch.has_hand_behind(edges[~in_place], skin)
         self.in_place[within] = in_place
         self.in_place_s[within[in_place]] = time_s
         travel_m = 1.0
@@ -96,39 +103,34 @@ class Scene:
             is_still = in_place | (self._needed_travel_m[within] > _LONG_TRAVEL_M) & (
                 travel_m > _LONG_TRAVEL_M
             )
-            among_still = self._local_share(edges.cells - patch.low, is_still) > _STILL_SHARE
+            bin_cells = _NEIGHBOURHOOD_M * self.cells_per_m / 3
+            among_still = _is_among_flagged((edges.cells - patch.low) / bin_cells, is_still)
             self.apart[within[stood & among_still]] = True
         return within
-
-    def _local_share(self, cells: Floats, flags: Mask) -> Floats:
-        x, y = (cells / (_NEIGHBOURHOOD_M * self.cells_per_m / 3)).astype(np.intp).T
-        width, height = int(x.max()) + 1, int(y.max()) + 1
-        places = y * width + x
-        flagged, total = (
-            cv2.blur(np.bincount(places, weights, width * height).reshape(height, width), (3, 3)).ravel()
-            for weights in (flags, np.ones(len(flags)))
-        )
-        return np.asarray(flagged[places] / total[places])
 
     def new_sides(self, patch: Patch, arm: ArmOutline, like: Edges) -> Edges:
         """The sides of edges that belong to something which has come there, in the colours of `like`."""
         sides = patch.edges.both_sides()
         sides = sides[has_colour_of(sides, like)]
-        sides = sides[has_other_colour(sides, self.first) & ~self.first.shows(sides)]
+        sides = sides[self.first.has_other_colour(sides) & ~self.first.shows(sides)]
         return sides[~arm.is_skin(sides, patch)]
 
 
-def _has_hand_behind(edges: Edges, patch: Patch, skin: Floats) -> Mask:
-    """One side is as it was, and the other has become the hand, or has ceased to be."""
-    sides = edges.both_sides()
-    colours = patch.colours_beside(sides)
-    is_kept = (lengths(colours - sides.inner) < CHANGED_COLOUR) & ~is_like_skin(sides.inner, skin)
-    beyond = np.roll(colours, len(edges), axis=0)
-    is_edge = lengths(beyond - colours) > 2 * CHANGED_COLOUR
-    is_hand = is_like_skin(beyond, skin) | is_like_skin(sides.outer, skin)
-    return np.asarray((is_kept & is_edge & is_hand).reshape(2, -1).any(axis=0))
-
-
-def has_other_colour(sides: Edges, patch: Patch) -> Mask:
-    """Whether the patch shows something else where each side's colour was read."""
-    return np.asarray(lengths(sides.inner - patch.colours_beside(sides)) > CHANGED_COLOUR)
+@compiled
+def _is_among_flagged(places: Doubles2, flags: Flags) -> Mask:
+    """Whether most are flagged in the 3 x 3 bins round each. `places` are in bins, and not negative."""
+    width = height = 2
+    for place in places:
+        width, height = max(width, int(place[0]) + 1), max(height, int(place[1]) + 1)
+    surplus = np.zeros((height, width))
+    for index, place in enumerate(places):
+        surplus[int(place[1]), int(place[0])] += flags[index] - _STILL_SHARE
+    found = np.empty(len(places), np.bool_)
+    for index, place in enumerate(places):
+        total = 0.0
+        for i in range(int(place[1]) - 1, int(place[1]) + 2):
+            for j in range(int(place[0]) - 1, int(place[0]) + 2):
+                # At the border, the bins inside stand for those outside.
+                total += surplus[min(abs(i), 2 * height - 2 - i), min(abs(j), 2 * width - 2 - j)]
+        found[index] = total > 1e-9
+    return found

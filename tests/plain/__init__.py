@@ -1,0 +1,1 @@
+"""The compiled stages in plain NumPy, to which tests hold them."""
