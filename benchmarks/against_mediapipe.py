@@ -96,7 +96,7 @@ def main(python: str, footage: str) -> None:
     room = load_room(DEMO_TRIAL, DEMO_ITEM, DEMO_SIDE, enlarge=True)
     with local_server("--backend", "cpu") as running:
         server = measure(running, room, rooms=1, runs=10)
-    frame_sets = list(map(pb.FrameSet.FromString, room.frame_sets))
+    frame_sets = list(map(pb.FrameSet.FromString, room.messages))
     views = (np.stack([simplejpeg.decode_jpeg(s.frames[view].jpeg) for s in frame_sets]) for view in range(3))
     holistic_ms = sum(
         1000 * float(stock(python, "holistic", frames)["cpu_s"]) / len(frames) for frames in views

@@ -16,8 +16,8 @@ from aratlive.edge_client.client import ServerError, start_message
 from aratlive.edge_client.demo import DEMO_TRIAL
 from aratlive.edge_client.sources.landmarks_only import LandmarksOnly
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.models.geometry.camera import Camera
+from aratlive.models.runtime.frames import encode_jpeg
 from aratlive.v1 import assessment_pb2 as pb
 from aratlive.v1 import records_pb2 as rpb
 

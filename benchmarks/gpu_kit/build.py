@@ -20,8 +20,8 @@ from .launch import PYTHON_VERSION
 ROOT, HERE = Path(__file__).parents[2], Path(__file__).parent
 HOST_PACKAGES = HERE / "host-packages.txt"
 MOST_BYTES = 52 * 2**20
-# Video files, the console, fetching the detectors and ONNX Runtime's GPU providers have no part in the steps.
-_NOT_NEEDED = {"av", "flask", "waitress", "pip", "tflite", "onnxruntime-gpu"}
+# Video files, the console and fetching the detectors have no part in the steps.
+_NOT_NEEDED = {"av", "flask", "waitress", "pip", "tflite"}
 _PLATFORMS = ("manylinux_2_28_x86_64", "manylinux2014_x86_64")
 _PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 

@@ -4,16 +4,14 @@ import math
 import timeit
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
-from aratlive.kernels import attention, blocks
+from aratlive.kernels import blocks
 from aratlive.kernels.crop import warp_crop
-from aratlive.kernels.fused import attention as fused_attention
 from aratlive.kernels.fused import blocks as fused_blocks
 from aratlive.kernels.fused.crop import frame_row, warp_crops
 from aratlive.kernels.fused.landmarks import pack_landmarks, unpack_landmarks
@@ -21,7 +19,8 @@ from aratlive.kernels.landmarks import decode_landmarks
 from aratlive.models.perception.crops import Crop
 from aratlive.models.perception.detector_store import BODY, HAND
 from aratlive.models.perception.detectors import Request
-from aratlive.models.runtime.network import Detector, Jpeg
+from aratlive.models.runtime.frames import Jpeg
+from aratlive.models.runtime.network import Detector
 from aratlive.models.runtime.torch_graph import TorchGraph
 from aratlive.v1 import assessment_pb2 as pb
 
@@ -51,9 +50,6 @@ def run(options: Options, results: Results) -> None:
             _crop(ceilings, count, part)
         with results.part("landmarks") as part:
             _landmarks(ceilings, count, part)
-        for frames in (16,) if options.rehearse else (112, 1800):
-            with results.part(f"MMTA, {frames} frames") as part:
-                _attention(ceilings, count, part, frames)
         for side, inputs, outputs, kernel in ((7, 40, 24, 5),) if options.rehearse else _BLOCKS:
             with results.part(f"block, {side} px, {inputs} channels") as part:
                 _block(ceilings, count, part, side, inputs, outputs, kernel)
@@ -96,12 +92,6 @@ def _landmarks(ceilings: Ceilings, count: int, part: Part) -> None:
     require(error_px <= _MAX_ERROR_PX, "It disagrees with its plain version.")
 
 
-def _attention(ceilings: Ceilings, count: int, part: Part, frames: int) -> None:
-    arguments = torch.randn(count, frames, 3, 3, 16), torch.randn(3, 47), torch.ones(count, frames), 8, 3
-    forms = fused_attention.window_attention, attention.window_attention
-    _beside_plain(ceilings, part, *forms, arguments, count * frames * 40 * 48 * 4)
-
-
 def _block(
     ceilings: Ceilings, count: int, part: Part, side: int, inputs: int, outputs: int, kernel: int
 ) -> None:
@@ -119,23 +109,12 @@ def _block(
         limits=(0.0, 6.0),
     )
     pixels = torch.randn(count, side, side, inputs).half().permute(0, 3, 1, 2)
-    forms = fused_blocks.separable_block, blocks.separable_block
-    _beside_plain(ceilings, part, *forms, (pixels, block), 2 * pixels.numel() * (kernel**2 + outputs))
-
-
-def _beside_plain(
-    ceilings: Ceilings,
-    part: Part,
-    fused: Callable[..., Tensor],
-    plain: Callable[..., Tensor],
-    arguments: tuple[Any, ...],
-    operations: float,
-) -> None:
-    expected = plain(*arguments)
-    error = float((fused(*arguments) - expected).abs().max() / expected.abs().max())
+    fused, plain = (partial(form.separable_block, pixels, block) for form in (fused_blocks, blocks))
+    expected = plain()
+    error = float((fused() - expected).abs().max() / expected.abs().max())
     part.record(relative_error=error)
-    moved_bytes = expected.nbytes + sum(given.nbytes for given in arguments if isinstance(given, Tensor))
-    fused_us, plain_us = (ceilings.microseconds(partial(form, *arguments)) for form in (fused, plain))
+    moved_bytes, operations = expected.nbytes + pixels.nbytes, 2 * pixels.numel() * (kernel**2 + outputs)
+    fused_us, plain_us = ceilings.microseconds(fused), ceilings.microseconds(plain)
     part.record(**ceilings.beside_floor(fused_us, moved_bytes, operations))
     part.record(plain_us=round(plain_us, 1), speed_up=round(plain_us / fused_us, 1))
     require(error <= _MAX_RELATIVE_ERROR, "It disagrees with its plain version.")
@@ -149,9 +128,9 @@ def _stages(ceilings: Ceilings, count: int, part: Part, options: Options) -> Non
         taken_us = 1e6 * min(timeit.repeat(stage, number=1, repeat=1 if options.rehearse else 10))
         part.record(**{name: ceilings.beside_floor(taken_us, moved_bytes, operations)})
 
-    jpegs = [Jpeg(pb.FrameSet.FromString(room.frame_sets[0]).frames[0].jpeg)] * count
-    pictures, crop = detectors.backend.decode(jpegs), Crop.whole(room.cameras[0].size_px)
-    record("decode", partial(detectors.backend.decode, jpegs), count * math.prod(pictures[0].shape), 0)
+    jpegs = [Jpeg(pb.FrameSet.FromString(room.messages[0]).frames[0].jpeg)] * count
+    pictures, crop = detectors.answer(jpegs), Crop.whole(room.cameras[0].size_px).unit_to_image
+    record("decode", partial(detectors.answer, jpegs), count * math.prod(pictures[0].shape), 0)
     for detector in (BODY, HAND):
         answer = partial(detectors.answer, [Request(detector, picture, crop) for picture in pictures])
         moved_bytes = len(detector.graph(half=True)) + count * 3 * detector.size_px**2

@@ -34,8 +34,8 @@ def parse_options(arguments: Sequence[str]) -> Options:
     parser.add_argument("steps", nargs="*", metavar="STEP", help=f"{', '.join(STEPS)} (default: all)")
     parser.add_argument("--out", type=Path, default=Path("gpu-results"), help="for STEP.json and STEP.log")
     parser.add_argument("--trials", type=Path, required=True, help="a folder of rendered trials")
-    parser.add_argument("--backend", choices=["torch", "tensorrt", "cuda"], default="torch")
-    parser.add_argument("--processes", type=int, default=4, help="of the server, for many rooms")
+    parser.add_argument("--backend", choices=["torch", "tensorrt"], default="torch")
+    parser.add_argument("--processes", type=int, default=12, help="of the server, and of eager torch")
     parser.add_argument("--port", type=int, default=0, help="the server's, on loopback (default: any)")
     parser.add_argument("--limit-s", type=float, default=450, help="a step is stopped after this long")
     parser.add_argument(

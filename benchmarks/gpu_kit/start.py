@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,15 +16,13 @@ from aratlive.kernels.fused import crop
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.perception.detectors import PROBE, Detectors
 from aratlive.models.perception.parity import decoder_gap, probe_frames
-from aratlive.models.phases.placement import segmenter_on
-from aratlive.models.phases.stream import OnnxSegmenter
 from aratlive.models.runtime.backends import open_backend
 from aratlive.models.runtime.buckets import BUCKET_SIZES
+from aratlive.models.runtime.cpu_backend import CpuBackend
 from aratlive.models.runtime.torch_backend import TorchBackend
-from aratlive.models.runtime.torch_jpeg import DeviceDecoder, find_library
+from aratlive.models.runtime.torch_decoder import DeviceDecoder, find_library
 from aratlive.server.engine.warm_up import warm_up
-from aratlive.study.bench.load import Replay
-from aratlive.study.bench.room import Room
+from aratlive.study.bench.room import Replay, Room
 
 from .options import Options
 from .results import Part, Results, require
@@ -36,9 +35,8 @@ _REHEARSED_SIZES = (2,)
 def run(options: Options, results: Results) -> None:
     with results.part("fp16") as part:
         _start_here(options, True, part)
-    if options.backend == "torch":
-        with results.part("JPEG decoder") as part:
-            _decode_here(options, part)
+    with results.part("JPEG decoder") as part:
+        _decode_here(options, part)
     _compare_served_trials(options, results)
     with results.part("fp32") as part:
         _start_here(options, False, part)
@@ -57,19 +55,14 @@ def _start_here(options: Options, half_precision: bool, part: Part) -> None:
     detectors = started(options, half_precision)
     backend = detectors.backend
     part.record(load_s=round(time.perf_counter() - started_s, 1))
-    if isinstance(backend, TorchBackend):
+    if isinstance(backend, TorchBackend) and backend.networks:
         part.record(forms_s={name: network.timings_s for name, network in backend.networks.items()})
-    gaps = detectors.gaps_from(Detectors.on("cpu"), _REHEARSED_SIZES if options.rehearse else BUCKET_SIZES)
+    exact = Detectors(CpuBackend(exact=True))
+    gaps = detectors.gaps_from(exact, _REHEARSED_SIZES if options.rehearse else BUCKET_SIZES)
     gaps.sort(key=lambda gap: gap.share_of_limit, reverse=True)
     part.record(gaps_worst_first=list(map(str, gaps)))
     require(all(gap.allowed for gap in gaps), f"A server would refuse it. {gaps[0]}")
-    bundle = Bundle.load()
-    segment = segmenter_on(backend, bundle)
-    warm_up(detectors, bundle, segment)  # the whole pipeline, on this back end's pictures
-    if isinstance(backend, TorchBackend):
-        require(
-            not isinstance(segment, OnnxSegmenter), "The segmenter fell back to the CPU. The log says why."
-        )
+    warm_up(detectors, Bundle.load())  # the whole pipeline, on this back end's pictures
 
 
 def _decode_here(options: Options, part: Part) -> None:
@@ -78,7 +71,8 @@ def _decode_here(options: Options, part: Part) -> None:
     require(library is not None, "No GPU decoder loads. The log says why.")
     decoder, jpegs = DeviceDecoder(torch.device(options.device), library), probe_frames(PROBE.read_bytes())
     padded = [jpeg._replace(data=jpeg.data + bytes(64)) for jpeg in jpegs]
-    gap = decoder_gap(decoder(padded), open_backend("cpu").decode(jpegs))
+    pictures: list[Any] = decoder(padded)()
+    gap = decoder_gap(pictures, Detectors.on("cpu").answer(jpegs))
     part.record(gap=str(gap))
     require(not decoder.fallbacks, "The CPU decoded the frames. The log says why.")
     require(gap.allowed, str(gap))
@@ -117,7 +111,11 @@ def _true_score(folder: Path) -> int:
 
 def _serve(backend: str, folders: Sequence[Path], options: Options, part: Part) -> _Served:
     served = _Served({}, {})
-    with serving(backend, 1, options, part) as server, Client(server.access) as client:
+    # With two, the pictures and the networks are in a third, which owns the GPU.
+    with (
+        serving(backend, 1 if backend == "cpu" else 2, options, part) as server,
+        Client(server.access) as client,
+    ):
         for folder in folders:
             _assess(client, read_trial(folder), served)
             part.record(scores=served.scores)
@@ -125,8 +123,7 @@ def _serve(backend: str, folders: Sequence[Path], options: Options, part: Part) 
 
 
 def _assess(client: Client, room: Room, served: _Served) -> None:
-    unpaced = Replay(room, start_s=-np.inf)
-    events = list(client.assess(unpaced, room.item, room.side, landmarks=True))
+    events = list(client.assess(Replay(room), room.item, room.side, landmarks=True))
     task = events[-1].assessment.task
     served.scores[room.name] = task.score if task.HasField("score") else None
     for ack in (event.ack for event in events):

@@ -15,7 +15,7 @@ from .results import Results
 
 # Each is imported only when it runs, so that one which cannot be imported costs no other its turn.
 _MODULES = {"start": ".start", "one-room": ".one_room", "many-rooms": ".many_rooms", "kernels": ".kernels"}
-_LIBRARIES = ("torch", "torchcodec", "torchvision", "triton", "numpy", "onnxruntime", "onnxruntime-gpu")
+_LIBRARIES = ("torch", "torchcodec", "torchvision", "triton", "numpy", "onnxruntime", "numba")
 
 
 def main(name: str, *arguments: str) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 
 from aratlive.edge_client.demo import DEMO_TRIAL
 from aratlive.edge_client.sources.calibration_file import calibrated_sizes_px, cameras_for
-from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.edge_client.sources.synchronize import Shot, synchronize
 from aratlive.models.errors import InputError
+from aratlive.models.runtime.frames import encode_jpeg
 from aratlive.study.bench.room import Room, enlarged, room_of
 
 from .options import Options
@@ -33,7 +33,7 @@ def standard_room(options: Options) -> Room:
     room = read_trial(DEMO_TRIAL)
     if options.rehearse:
         first = slice(_REHEARSED_FRAME_SETS)
-        room = replace(room, frame_sets=room.frame_sets[first], times_s=room.times_s[first])
+        room = replace(room, messages=room.messages[first], times_s=room.times_s[first])
     return enlarged(room)
 
 

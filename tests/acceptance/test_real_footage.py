@@ -7,8 +7,8 @@ import pytest
 import simplejpeg
 
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.models.geometry.camera import Camera
+from aratlive.models.runtime.frames import encode_jpeg
 from aratlive.v1 import assessment_pb2 as pb
 from benchmarks.real_footage.catalogue import whole_attempts
 from tests.support import Scripted, reason_codes, score_of, shared_video

@@ -8,7 +8,7 @@ import pytest
 import simplejpeg
 
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.edge_client.sources.source import encode_jpeg
+from aratlive.models.runtime.frames import encode_jpeg
 from aratlive.v1 import assessment_pb2 as pb
 from tests.support import RENDERED, Scripted, reason_codes, score_of, truth_of
 

@@ -93,7 +93,7 @@ def test_a_new_dependency_is_carried_unless_the_host_has_it(tmp_path):
         "av>=14",
         "numba>=0.6",
         "Prometheus_Client",
-        "onnxruntime-gpu>=1; os_name == 'posix'",
+        "onnxruntime>=1; os_name == 'posix'",
         "new-one>=2",
     ]
     pyproject.write_text(f"[project]\ndependencies = {json.dumps(given)}")
@@ -119,14 +119,14 @@ def test_a_trial_read_with_opencv_is_the_one_that_the_client_sends():
     assert [camera.name for camera in ours.cameras] == [camera.name for camera in theirs.cameras]
     np.testing.assert_allclose(ours.times_s, theirs.times_s, atol=1e-6)
     for frames in zip(
-        *(pb.FrameSet.FromString(room.frame_sets[50]).frames for room in (ours, theirs)), strict=True
+        *(pb.FrameSet.FromString(room.messages[50]).frames for room in (ours, theirs)), strict=True
     ):
         found, expected = (simplejpeg.decode_jpeg(frame.jpeg).astype(float) for frame in frames)
         assert np.abs(found - expected).mean() < 0.5
 
 
 def test_the_load_generator_and_the_server_need_no_pyav():
-    modules = "aratlive.study.bench.measure, aratlive.server.commands, benchmarks.gpu_kit.trials"
+    modules = "aratlive.study.bench.measure, aratlive.server.processes, benchmarks.gpu_kit.trials"
     command = [sys.executable, "-c", f"import sys; sys.modules['av'] = None; import {modules}"]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -102,7 +102,7 @@ def test_a_port_in_use_is_an_error(server):
     assert "another server" in result.stderr
 
 
-@pytest.mark.parametrize("backend", ["cuda", "tensorrt", "torch"])
+@pytest.mark.parametrize("backend", ["tensorrt", "torch"])
 def test_a_back_end_that_cannot_be_had_is_an_error(backend):
     result = run_cli(
         "serve",

@@ -12,10 +12,7 @@ from triton.runtime import driver
 from triton.runtime.jit import JITFunction
 
 from aratlive.kernels.fused.blocks import separable_block
-from aratlive.models.experts.bundle import Bundle
 from aratlive.models.perception.detector_store import DETECTORS
-from aratlive.models.phases.features import FEATURE_COUNT
-from aratlive.models.phases.torch_segmenter import captured_frames, segmenter_function
 from aratlive.models.runtime.buckets import BUCKET_SIZES
 from aratlive.models.runtime.torch_detector import frames_to_outputs
 from aratlive.models.runtime.torch_graph import TorchGraph
@@ -39,11 +36,6 @@ class AbsentH100:
 
 
 def launch_everything():
-    bundle = Bundle.load()
-    segment = segmenter_function(bundle, SHAPES_ONLY)
-    frames = captured_frames(bundle)
-    for size in SIZES:
-        segment(*(torch.empty((size, frames, *more), device=SHAPES_ONLY) for more in ([FEATURE_COUNT], [])))
     for half_precision in (True, False):
         for detector in DETECTORS:
             run_block = separable_block if detector.gives_landmarks else None

@@ -13,16 +13,13 @@ import torch
 
 pytest.importorskip("triton")
 
-from aratlive.kernels import attention, blocks
+from aratlive.kernels import blocks
 from aratlive.kernels.crop import warp_crop
-from aratlive.kernels.fused import attention as fused_attention
 from aratlive.kernels.fused import blocks as fused_blocks
 from aratlive.kernels.fused.crop import frame_row, warp_crops
 from aratlive.kernels.fused.landmarks import pack_landmarks, unpack_landmarks
 from aratlive.kernels.landmarks import decode_landmarks
 from aratlive.models.perception.crops import Crop
-from aratlive.models.runtime.bundle import WindowLayout
-from aratlive.training.mmta import MultiMembershipAttention
 
 CROPS = [
     Crop(np.array([30.0, 20]), 25, np.array([0.6, -0.8])),
@@ -65,31 +62,6 @@ def test_landmarks_and_the_next_crop(points, columns):
 
 @torch.no_grad()
 @pytest.mark.parametrize(
-    ("stride", "memberships", "frames"), [(8, 3, 8), (8, 3, 104), (4, 2, 44), (16, 1, 48)]
-)
-def test_attention_equals_unfolding_and_the_trained_module(stride, memberships, frames):
-    module, inputs = (
-        MultiMembershipAttention(WindowLayout(stride, memberships), 32, heads=2),
-        torch.randn(2, frames, 32),
-    )
-    module.offset_bias.normal_()
-    valid = (torch.arange(frames) < torch.tensor([[frames], [frames - 3]])).float()
-    arguments = (
-        module.project_in(inputs).reshape(2, frames, 3, 2, 16),
-        module.offset_bias.data,
-        valid,
-        stride,
-        memberships,
-    )
-    expected = module(inputs.reshape(2, -1, stride, 32), valid.reshape(2, -1, stride)).flatten(1, 2)[
-        valid > 0
-    ]
-    for version in (attention, fused_attention):
-        found = module.project_out(version.window_attention(*arguments).flatten(2))
-        torch.testing.assert_close(found[valid > 0], expected, atol=1e-5, rtol=1e-4)
-
-
-@pytest.mark.parametrize(
     ("kernel", "stride", "pads", "limits", "outputs", "has_residual"),
     [
         (3, 1, (1, 1, 1, 1), (0, 6), 40, True),
@@ -113,5 +85,5 @@ def test_every_kernel_that_serving_launches_compiles_for_an_h100_and_fits_its_sh
     result = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     shared_bytes = json.loads(result.stdout)
-    assert shared_bytes.keys() == {f"{name}_kernel" for name in ("crop", "landmarks", "attention", "block")}
+    assert shared_bytes.keys() == {f"{name}_kernel" for name in ("crop", "landmarks", "block")}
     assert len(shared_bytes["block_kernel"]) <= 8, "each further form adds seconds to a server's first start"

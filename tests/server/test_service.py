@@ -19,9 +19,9 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 
 from aratlive.edge_client.client import Client, ServerError, camera_message
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.models.protocol.reasons import ReasonCode
 from aratlive.models.protocol.topics import Topic
+from aratlive.models.runtime.frames import encode_jpeg
 from aratlive.server.app import SERVICE_NAME, serving
 from aratlive.server.limits import Limits
 from aratlive.server.records.database import Database

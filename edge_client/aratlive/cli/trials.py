@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -34,6 +35,7 @@ from aratlive.edge_client.options import (
 )
 from aratlive.edge_client.reruns import take_over_earlier_run
 from aratlive.edge_client.sources.live_rig import LiveRig, Take
+from aratlive.edge_client.sources.preparation import preparation
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.rig_config import Rig, load_rig
 from aratlive.edge_client.sources.source import SideName, Source
@@ -67,6 +69,7 @@ class _TrialOptions:
     visit: UUID | None = None
     trial_id: UUID | None = None
     landmarks_only: bool = False
+    encode_h264: bool = False
     record: bool = True
     retry_for: float = math.inf
 
@@ -96,6 +99,7 @@ def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--visit", type=click.UUID, help="The visit that the trial belongs to."),
         click.option("--trial-id", type=click.UUID, help="Default: a new one."),
         click.option("--landmarks-only", is_flag=True, help="Track here, and send no pixels."),
+        click.option("--encode-h264", is_flag=True, help="Send H.264 where the source has none of its own."),
         _json_option,
         _overlay_option,
         click.option(
@@ -109,26 +113,24 @@ def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _tracker(options: _TrialOptions, landmarks_only: bool) -> Callable[[Source], Source]:
-    """Loaded before the patient is asked to begin."""
-    if not landmarks_only:
-        return lambda source: source
-    from aratlive.edge_client.sources.landmarks_only import tracker
-
-    wrap = tracker(True)
-    return lambda source: wrap(source, options.item, options.side)
+def _preparing(options: _TrialOptions, rig: Rig | None = None) -> Callable[[Source], Source]:
+    prepare = preparation(
+        options.landmarks_only or bool(rig and rig.landmarks_only),
+        options.encode_h264 or bool(rig and rig.encode_h264),
+    )
+    return lambda source: prepare(source, options.item, options.side)
 
 
 def _score(
     client: Client,
     pictures: Source,
-    tracker: Callable[[Source], Source],
+    prepare: Callable[[Source], Source],
     options: _TrialOptions,
     replay: Callable[[], Source] | None = None,
 ) -> None:
     """`replay` gives the same pictures again, at full speed. Live cameras have none."""
     overlay = Overlay(pictures, options.overlay) if options.overlay else None
-    source = tracker(overlay or pictures)
+    source = prepare(overlay or pictures)
     start = start_message(
         source,
         options.item,
@@ -141,7 +143,7 @@ def _score(
         trajectories=options.csv is not None,
     )
     if replay and options.record:
-        take_over_earlier_run(start, lambda: tracker(replay()), keep_id=options.trial_id is not None)
+        take_over_earlier_run(start, lambda: prepare(replay()), keep_id=options.trial_id is not None)
     with _events(client, start, source, replay is None, options) as events:
         events = overlay.drawing(events) if overlay else events
         events = exporting(events, options.csv) if options.csv else events
@@ -188,14 +190,15 @@ def _leave(trial: SpooledTrial, is_live: bool) -> None:
 
 
 def _score_recording(path: Path, realtime: bool, options: _TrialOptions) -> None:
-    recording, overlay = Recording(path, realtime, options.mirrored), options.overlay
+    opened = partial(Recording, path, mirrored=options.mirrored, pass_through=True)
+    recording, overlay = opened(realtime=realtime), options.overlay
     if overlay and path.resolve() in (overlay.resolve(), overlay.resolve().parent):
         raise InputError(
             f"The overlay {overlay} would replace a view or be taken for one. Write it elsewhere."
         )
     with given_or_local(options.server, keep=options.record) as running, Client(running.access) as client:
-        tracker = _tracker(options, options.landmarks_only)
-        _score(client, recording, tracker, options, lambda: Recording(path, False, options.mirrored))
+        prepare = _preparing(options)
+        _score(client, recording, prepare, options, opened)
 
 
 @click.command()
@@ -261,10 +264,10 @@ def capture(rig_file: Path | None, cameras: tuple[str, ...], calibration: Path |
             camera.mirrored = True
     with given_or_local(options.server, keep=True) as running, Client(running.access) as client:
         _check_access(client)
-        tracker = _tracker(options, options.landmarks_only or rig.landmarks_only)
-        with LiveRig(rig) as live, _ended_by_keys(take := live.take()):
+        prepare = _preparing(options, rig)
+        with LiveRig(rig) as live, _ended_by_keys(take := live.take(pass_through=True)):
             click.echo("Recording. Enter ends the attempt; Ctrl-C interrupts it.", err=True)
-            _score(client, take, tracker, options)
+            _score(client, take, prepare, options)
         if waiting := len(waiting_paths(options.spool)):
             click.echo(f"Earlier trials are waiting in the spool: {waiting}. Sending them.", err=True)
             send_waiting(client, options.spool, 0)

@@ -45,7 +45,8 @@ numba.config.CACHE_DIR = str(cache_dir() / "compiled")  # type: ignore[attr-defi
 
 def helper(function: Function) -> Function:
     """For a function that only compiled ones call."""
-    return cast(Function, numba.njit(error_model="numpy", no_cpython_wrapper=True)(function))
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # quicker to compile
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 def compiled(function: Function) -> Function:

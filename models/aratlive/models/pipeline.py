@@ -110,11 +110,14 @@ class Trial:
         if seen.time_s > TRIAL_LIMIT_S and not self.scorer.completed:
             self.scorer.completed = True
             return [*self.scorer.close_phases(), Completed(TRIAL_LIMIT_S, timed_out=True)]
-        if not seen.views or seen.time_s > TRIAL_LIMIT_S:
+        if seen.time_s > TRIAL_LIMIT_S:
+            return []
+        if seen.views or seen.present:
+            self._feeds.observe(seen)
+        if not seen.views:
             return []
         with self.stopwatch.timing("motion"):
             self._pose = pose
-            self._feeds.observe(seen)
             self._pictures.observe(seen)
             self._rig.observe(pose, seen.disagreements)
             frame = self._motion_recorder.step(seen.time_s, pose, seen.detection, seen.grasp_logits)

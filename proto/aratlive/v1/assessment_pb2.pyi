@@ -719,29 +719,102 @@ Global___FrameSet: _TypeAlias = FrameSet  # noqa: Y015
 
 @_typing.final
 class Frame(_message.Message):
-    """One camera's picture."""
+    """One camera's picture, as a JPEG or as video. A camera may change from one to the other at any frame."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CAMERA_FIELD_NUMBER: _builtins.int
     JPEG_FIELD_NUMBER: _builtins.int
+    H264_FIELD_NUMBER: _builtins.int
+    HEVC_FIELD_NUMBER: _builtins.int
     camera: _builtins.int
     """Index into `Start.cameras`, from 0."""
     jpeg: _builtins.bytes
     """A JPEG of the camera's declared size."""
+    @_builtins.property
+    def h264(self) -> Global___Video:
+        """H.264."""
+
+    @_builtins.property
+    def hevc(self) -> Global___Video:
+        """H.265."""
+
     def __init__(
         self,
         *,
         camera: _builtins.int = ...,
         jpeg: _builtins.bytes = ...,
+        h264: Global___Video | None = ...,
+        hevc: Global___Video | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["h264", b"h264", "hevc", b"hevc", "video", b"video"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "h264", b"h264", "hevc", b"hevc", "jpeg", b"jpeg", "video", b"video"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_video: _TypeAlias = _typing.Literal["h264", "hevc"]  # noqa: Y015
+    _WhichOneofArgType_video: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_video) -> _WhichOneofReturnType_video | None: ...
+
+Global___Frame: _TypeAlias = Frame  # noqa: Y015
+
+@_typing.final
+class Video(_message.Message):
+    """What a decoder needs, after all of this camera's earlier packets, to give one picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PACKETS_FIELD_NUMBER: _builtins.int
+    PICTURE_TIME_S_FIELD_NUMBER: _builtins.int
+    picture_time_s: _builtins.float
+    """The `Packet.time_s` of this frame's picture, in seconds. Default: that of the last of `packets`."""
+    @_builtins.property
+    def packets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Packet]:
+        """In decoding order; at most 128. The first of a stream must be a key frame, with its parameter sets.
+        As a rule there is one. Where a picture is left out of the sets, its packet goes with the next.
+        With B-frames, send packets as far ahead of their pictures as a decoder holds pictures back.
+        """
+
+    def __init__(
+        self,
+        *,
+        packets: _abc.Iterable[Global___Packet] | None = ...,
+        picture_time_s: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_picture_time_s", b"_picture_time_s", "picture_time_s", b"picture_time_s"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_picture_time_s", b"_picture_time_s", "packets", b"packets", "picture_time_s", b"picture_time_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__picture_time_s: _TypeAlias = _typing.Literal["picture_time_s"]  # noqa: Y015
+    _WhichOneofArgType__picture_time_s: _TypeAlias = _typing.Literal["_picture_time_s", b"_picture_time_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__picture_time_s) -> _WhichOneofReturnType__picture_time_s | None: ...
+
+Global___Video: _TypeAlias = Video  # noqa: Y015
+
+@_typing.final
+class Packet(_message.Message):
+    """One coded picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    TIME_S_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """An access unit in Annex B form, with start codes. Empty ends the stream, and releases what a decoder holds."""
+    time_s: _builtins.float
+    """Its capture time in seconds, on the clock of `FrameSet.time_s`. Each packet has its own."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        time_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["camera", b"camera", "jpeg", b"jpeg"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "time_s", b"time_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Frame: _TypeAlias = Frame  # noqa: Y015
+Global___Packet: _TypeAlias = Packet  # noqa: Y015
 
 @_typing.final
 class PointSet(_message.Message):
@@ -757,6 +830,7 @@ class PointSet(_message.Message):
     DISAGREEMENTS_FIELD_NUMBER: _builtins.int
     OBJECT_SIZE_M_FIELD_NUMBER: _builtins.int
     OBJECT_TILT_DEG_FIELD_NUMBER: _builtins.int
+    UNREAD_CAMERAS_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """As in `FrameSet`, in seconds."""
     object_at_home: _builtins.bool
@@ -777,6 +851,10 @@ class PointSet(_message.Message):
     def grasp_logits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Empty, or 4 unitless logits: the pads are used; the index, middle or ring finger opposes the thumb."""
 
+    @_builtins.property
+    def unread_cameras(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """With no `views`: the cameras that had a frame, in a set that the tracker did not need to look at."""
+
     def __init__(
         self,
         *,
@@ -788,10 +866,11 @@ class PointSet(_message.Message):
         disagreements: _builtins.int = ...,
         object_size_m: _builtins.float | None = ...,
         object_tilt_deg: _builtins.float | None = ...,
+        unread_cameras: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_object_size_m", b"_object_size_m", "_object_tilt_deg", b"_object_tilt_deg", "object_size_m", b"object_size_m", "object_tilt_deg", b"object_tilt_deg"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_object_size_m", b"_object_size_m", "_object_tilt_deg", b"_object_tilt_deg", "disagreements", b"disagreements", "grasp_logits", b"grasp_logits", "object_at_home", b"object_at_home", "object_confirmed", b"object_confirmed", "object_size_m", b"object_size_m", "object_tilt_deg", b"object_tilt_deg", "time_s", b"time_s", "views", b"views"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_object_size_m", b"_object_size_m", "_object_tilt_deg", b"_object_tilt_deg", "disagreements", b"disagreements", "grasp_logits", b"grasp_logits", "object_at_home", b"object_at_home", "object_confirmed", b"object_confirmed", "object_size_m", b"object_size_m", "object_tilt_deg", b"object_tilt_deg", "time_s", b"time_s", "unread_cameras", b"unread_cameras", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__object_size_m: _TypeAlias = _typing.Literal["object_size_m"]  # noqa: Y015
     _WhichOneofArgType__object_size_m: _TypeAlias = _typing.Literal["_object_size_m", b"_object_size_m"]  # noqa: Y015
@@ -977,7 +1056,9 @@ class Ack(_message.Message):
     """This set's time, in seconds."""
     @_builtins.property
     def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewLandmarks]:
-        """One for each camera, if asked for and if this set was looked at."""
+        """One for each camera, if asked for, unless this set came under 22 ms after the last one that counted.
+        Between the tracker's looks, the hand and the object are carried on at their last speed.
+        """
 
     @_builtins.property
     def stage_times(self) -> _containers.RepeatedCompositeFieldContainer[Global___StageTime]:
@@ -1278,7 +1359,7 @@ class Assessment(_message.Message):
     trial_id: _builtins.str
     """The id under which it is stored. Empty for an unrecorded trial."""
     frame_rate_hz: _builtins.float
-    """Frame sets looked at, for each second of their timestamps."""
+    """Frame sets that counted, for each second of their timestamps. See `Ack.views`."""
     @_builtins.property
     def task(self) -> Global___Estimate:
         """The item's ARAT score."""
@@ -2007,29 +2088,33 @@ Global___DescribeResponse: _TypeAlias = DescribeResponse  # noqa: Y015
 
 @_typing.final
 class BackendCheck(_message.Message):
-    """The detectors, run on one picture by the chosen back end and by the CPU."""
+    """The detectors, run on the same pictures by the chosen back end and by the CPU."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DEVICE_FIELD_NUMBER: _builtins.int
     HALF_PRECISION_FIELD_NUMBER: _builtins.int
     DISAGREEMENT_PX_FIELD_NUMBER: _builtins.int
+    PROCESSOR_FIELD_NUMBER: _builtins.int
     device: _builtins.str
     """The GPU's name, or "CPU"."""
     half_precision: _builtins.bool
     """Whether they run in fp16."""
     disagreement_px: _builtins.float
     """Between the two results on five frames: the largest median distance, by point or by frame, in pixels."""
+    processor: _builtins.str
+    """The host's processor, and its count of cores."""
     def __init__(
         self,
         *,
         device: _builtins.str = ...,
         half_precision: _builtins.bool = ...,
         disagreement_px: _builtins.float = ...,
+        processor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "disagreement_px", b"disagreement_px", "half_precision", b"half_precision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "disagreement_px", b"disagreement_px", "half_precision", b"half_precision", "processor", b"processor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2093,7 +2178,7 @@ class Limits(_message.Message):
     max_frame_pixels: _builtins.int
     """Most pixels in a frame: width times height."""
     max_frame_rate_hz: _builtins.int
-    """Most frame sets for each second of their timestamps."""
+    """Most frame sets, and most packets of one camera, for each second of their timestamps."""
     trial_s: _builtins.float
     """Seconds of a trial that are scored."""
     max_stream_s: _builtins.float
@@ -2101,7 +2186,7 @@ class Limits(_message.Message):
     idle_timeout_s: _builtins.float
     """Longest wait for the next request, in seconds."""
     max_trials: _builtins.int
-    """Most trials at once, in each of the server's processes."""
+    """Most trials at once."""
     max_video_bytes: _builtins.int
     """Most video kept of one trial, in bytes. Frames after that are scored but not kept."""
     def __init__(

@@ -1328,8 +1328,11 @@ class GetVideoRequest(_message.Message):
 
     TRIAL_ID_FIELD_NUMBER: _builtins.int
     PAGE_FIELD_NUMBER: _builtins.int
+    AS_SENT_FIELD_NUMBER: _builtins.int
     trial_id: _builtins.str
     """A `Trial.id`."""
+    as_sent: _builtins.bool
+    """Give H.264 and HEVC as they were sent. By default the server decodes them, and every frame is a JPEG."""
     @_builtins.property
     def page(self) -> Global___Page:
         """Which part. A page also ends once it holds 3 MiB."""
@@ -1339,10 +1342,11 @@ class GetVideoRequest(_message.Message):
         *,
         trial_id: _builtins.str = ...,
         page: Global___Page | None = ...,
+        as_sent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["page", b"page"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page", b"page", "trial_id", b"trial_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["as_sent", b"as_sent", "page", b"page", "trial_id", b"trial_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1360,7 +1364,7 @@ class GetVideoResponse(_message.Message):
     """Empty on the last page."""
     @_builtins.property
     def frame_sets(self) -> _containers.RepeatedCompositeFieldContainer[_assessment_pb2.FrameSet]:
-        """As they were sent, but timed from the trial's start."""
+        """Timed from the trial's start."""
 
     def __init__(
         self,

@@ -16,20 +16,18 @@ from grpc_reflection.v1alpha import reflection
 from aratlive.models.errors import SetupError
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.folders import owner_file, private_draft
-from aratlive.models.perception.detectors import Detectors
 from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.server import certificates, upkeep
 from aratlive.server.access.gate import Gate
+from aratlive.server.admission import Admission
+from aratlive.server.engine.device import Device
 from aratlive.server.records.database import Database
 from aratlive.server.rpc import record_service
-from aratlive.server.rpc.service import AssessmentService
+from aratlive.server.rpc.service import SERVICE_NAME, AssessmentService
 from aratlive.server.settings import Settings, split_address
-from aratlive.v1 import assessment_pb2 as pb
-from aratlive.v1.assessment_pb2_grpc import add_AssessmentServiceServicer_to_server
 
 log = logging.getLogger(__name__)
 
-SERVICE_NAME = pb.DESCRIPTOR.services_by_name["AssessmentService"].full_name
 DRAIN_S = TRIAL_LIMIT_S + 15
 _SERVICES = (SERVICE_NAME, record_service.SERVICE.full_name)
 _Status = health_pb2.HealthCheckResponse
@@ -62,7 +60,7 @@ def _leave_owners_token(address: str, token: str) -> None:
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, detectors: Detectors, bundle: Bundle, database: Database
+    settings: Settings, device: Device, bundle: Bundle, database: Database, admission: Admission | None = None
 ) -> AsyncIterator[str]:
     """Gives the address that was bound. On leaving, trials in progress may finish and new ones are
     refused."""
@@ -80,12 +78,10 @@ async def serving(
         ]
     )
     gate = Gate(database, settings)
-    service, health_service = (
-        AssessmentService(settings, detectors, bundle, database, gate),
-        health.aio.HealthServicer(),
-    )
-    add_AssessmentServiceServicer_to_server(service, server)
-    server.add_generic_rpc_handlers([record_service.record_handlers(database, gate)])
+    admission = admission or Admission(settings.limits.max_trials)
+    service = AssessmentService(settings, device, bundle, database, gate, admission)
+    health_service = health.aio.HealthServicer()
+    server.add_generic_rpc_handlers([service.handlers(), record_service.record_handlers(database, gate)])
     health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
     reflection.enable_server_reflection([*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     for name in _SERVICES:
@@ -105,7 +101,7 @@ async def serving(
             chore.cancel()
         service.draining, deadline_s = True, time.monotonic() + DRAIN_S
         await health_service.enter_graceful_shutdown()
-        while service.engine.rooms and time.monotonic() < deadline_s:
+        while admission.trials_here and time.monotonic() < deadline_s:
             await asyncio.sleep(0.05)
         await server.stop(1.0)
         service.engine.close()

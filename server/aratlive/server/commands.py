@@ -1,5 +1,6 @@
 """The server's commands."""
 
+import importlib
 import os
 import signal
 import sys
@@ -14,8 +15,6 @@ from aratlive.models.perception.detector_store import fetch_detectors
 from aratlive.models.perception.detectors import Detectors
 from aratlive.models.runtime.backends import BACKEND_NAMES
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
-from aratlive.server.limits import Limits
-from aratlive.server.processes import run_here, run_several, usual_processes
 from aratlive.server.records.backup import back_up
 from aratlive.server.settings import Settings, storage_options
 
@@ -34,9 +33,7 @@ from aratlive.server.settings import Settings, storage_options
 @click.option(
     "--max-trials",
     type=click.IntRange(1),
-    default=Limits.max_trials,
-    show_default=True,
-    help="At once, in each process.",
+    help="At once, in the whole server. Default: 8 for each process, or 12 with a GPU.",
 )
 @click.option(
     "--processes",
@@ -51,21 +48,15 @@ from aratlive.server.settings import Settings, storage_options
     help="Serve Prometheus metrics. Each further process takes the next port.",
 )
 @click.option("--for-parent", is_flag=True, hidden=True)
-def serve(max_trials: int, processes: int, for_parent: bool, **given: Any) -> None:
+def serve(max_trials: int | None, processes: int, for_parent: bool, **given: Any) -> None:
     """Run the scoring server."""
     if for_parent:
         given["owner_token"] = os.environ["ARATLIVE_LOCAL_TOKEN"]
         threading.Thread(target=_exit_with_parent, daemon=True).start()
-    settings = Settings(**given, limits=Limits(max_trials=max_trials), for_parent=for_parent)
-    count = (processes or usual_processes(settings.backend)) if sys.platform == "linux" else 1
+    settings = Settings(**given, for_parent=for_parent)
+    from aratlive.server.processes import run  # here, since importing it loads the compiled stages
 
-    def announce(address: str) -> None:
-        click.echo(f"Listening on {address}")
-
-    if count == 1:
-        run_here(settings, announce)
-    else:
-        run_several(settings, announce, count)
+    run(settings, lambda address: click.echo(f"Listening on {address}"), processes, max_trials)
 
 
 def _exit_with_parent() -> None:
@@ -89,8 +80,9 @@ def _exit_with_parent() -> None:
     help="Also build and check its engines or kernels.",
 )
 def fetch(wheel: Path | None, backend: str) -> None:
-    """Fetch the body and hand networks, and prepare a back end, ahead of their first use."""
+    """Fetch the body and hand networks, compile, and prepare a back end, ahead of their first use."""
     click.echo(f"The detectors are in {fetch_detectors(wheel)}")
+    importlib.import_module("aratlive.server.app")  # which compiles every stage
     detectors = Detectors.on(backend)
     if detectors.backend.name != "cpu":
         precision = "fp16" if detectors.backend.half_precision else "fp32"

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from aratlive.models.arrays import unit
-from aratlive.models.geometry.triangulation import RayBundle, ray_gaps, triangulate, triangulate_all
+from aratlive.models.geometry.bones import Bones
+from aratlive.models.geometry.triangulation import Points, ray_gaps, triangulate
+from aratlive.models.perception.landmarks import HAND_BONES, HAND_POINTS
+from tests.plain import geometry as plain
 from tests.support import camera_at
 
 POINT = np.array([[0.1, -0.2, 0.15]])
@@ -50,19 +53,28 @@ def test_ray_gaps():
     )
 
 
-def test_trials_triangulated_together_get_exactly_what_each_gets_alone():
-    rng = np.random.default_rng(0)
-    jobs = [
-        RayBundle(
-            rng.normal(size=(v, 3)),
-            unit(rng.normal(size=(v, n, 3))),
-            rng.random((v, n)),
-            rng.normal(size=(n, 3)),
-            s,
-        )
-        for v, n, s in [(3, 33, 0.25), (2, 1, 0.25), (2, 21, 0.04), (3, 1, 0.25), (1, 21, 0.25)]
-    ]
-    for job, found in zip(jobs, triangulate_all(jobs), strict=True):
-        (alone,) = triangulate_all([job])
-        np.testing.assert_array_equal(found.position_m, alone.position_m)
-        np.testing.assert_array_equal(found.covariance_m2, alone.covariance_m2)
+@pytest.mark.parametrize(("views", "points"), [(1, 21), (2, 1), (2, 21), (3, 33), (6, 4)])
+def test_compiled_triangulation_equals_the_plain_one(views, points):
+    rng = np.random.default_rng(views)
+    origins_m, anchors_m = 2 * unit(rng.normal(size=(views, 3))), rng.normal(0, 0.2, (points, 3))
+    rays = unit(anchors_m + rng.normal(0, 0.03, (views, points, 3)) - origins_m[:, None])
+    sigma_m = np.where(rng.random((views, points)) < 0.2, np.inf, rng.uniform(0.002, 0.05, (views, points)))
+    found = triangulate(origins_m, rays, sigma_m, anchors_m, 0.1)
+    position_m, covariance_m2 = plain.nearest_points(
+        origins_m[:, None], rays, sigma_m**-2, anchors_m, np.full((points, 1), 0.1**-2)
+    )
+    np.testing.assert_allclose(found.position_m, position_m, atol=1e-9)
+    np.testing.assert_allclose(found.covariance_m2, covariance_m2, atol=1e-9)
+    pair = origins_m[0], rays[0], -origins_m[-1], rays[-1][::-1]
+    np.testing.assert_allclose(ray_gaps(*pair), plain.ray_gaps(*pair), atol=1e-9)
+
+
+def test_compiled_bones_equal_the_plain_ones():
+    rng, both = np.random.default_rng(0), (Bones(HAND_BONES, 0.005), plain.Bones(HAND_BONES, 0.005))
+    hand_m = rng.normal(0, 0.05, (HAND_POINTS, 3))
+    for frame in range(200):
+        roots_m = rng.normal(0, 0.1 if frame % 7 == 0 else 0.004, (HAND_POINTS, 3, 3))
+        points = Points(hand_m + rng.normal(0, 0.004, hand_m.shape), roots_m @ roots_m.swapaxes(1, 2))
+        found, expected = (bones.hold(points).position_m for bones in both)
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert np.abs(found - points.position_m).max() > 1e-4

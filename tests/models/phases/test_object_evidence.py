@@ -7,6 +7,7 @@ from aratlive.models.phases.object_evidence import with_object_evidence
 from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.state.record import RATE_HZ, Motion
+from tests.plain import object_evidence as plain
 
 
 def carried(times_s, places_m):
@@ -42,3 +43,19 @@ def test_a_pause_at_the_top_of_an_arc_is_no_placing():
 def test_only_a_glass_is_placed_where_it_stood(item, is_placed):
     motion = carried([0, 1, 2, 3], [(0, 0, 0), (0, 0, 0.2), (0.01, 0, 0), (0.01, 0, 0)])
     assert is_likely(Phase.PR, motion, 2.6, item) == is_placed
+
+
+@pytest.mark.parametrize("item", ["block-5cm", "pour"])
+@pytest.mark.parametrize("first_frame", [0, 50, 170])
+def test_the_compiled_evidence_equals_the_plain_one(item, first_frame):
+    rng, home_m = np.random.default_rng(0), (0, 0, 0)
+    motion = carried(
+        [0, 2, 3, 3.4, 4, 5, 6], [home_m, home_m, (0, 0, 0.4), (0, 0, 0.4), (0.2, 0, 0.4), home_m, home_m]
+    )
+    reach_m = np.linspace(0.3, 0, RATE_HZ)
+    motion.palm_m[:RATE_HZ, 0], motion.object_gap_m[:RATE_HZ] = -reach_m, reach_m
+    motion.object_seen = rng.random(len(motion)) > 0.1
+    logits = rng.normal(size=(len(motion) - first_frame, len(Phase)))
+    expected = plain.with_object_evidence(find_item(item), logits, motion)
+    np.testing.assert_allclose(with_object_evidence(find_item(item), logits, motion), expected)
+    assert (expected != logits).any()

@@ -8,55 +8,68 @@ from hypothesis import strategies as st
 
 from aratlive.models.phases.features import FEATURE_COUNT, FeatureStream, frame_features
 from aratlive.models.phases.segments import PhaseDecoder
-from aratlive.models.phases.stream import StreamingSegmenter, run_offline
+from aratlive.models.phases.stream import Segmenter, StreamingSegmenter
 from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Phase
-from aratlive.models.runtime.bundle import WindowLayout
-from aratlive.models.state.record import Motion
-from aratlive.training.mmta import Segmenter
+from aratlive.models.runtime.bundle import Networks, WindowLayout
+from aratlive.models.state.record import MOST_FRAMES, Motion
+from aratlive.training import mmta
+from aratlive.training.export import export_segmenter
+from tests.plain import features as plain
 
 CHUNKS = st.lists(st.one_of(st.integers(1, 9), st.integers(1, 130)), min_size=1, max_size=25)
 
 
-def check_streaming(network, layout, chunks):
+def offline(networks, features):
+    """The trained model's own graph, on the whole sequence."""
+    stride = networks.layout.stride
+    padded = np.pad(features, ((0, -len(features) % stride), (0, 0))).reshape(-1, stride, FEATURE_COUNT)
+    valid = (np.arange(padded.size // FEATURE_COUNT) < len(features)).astype(np.float32).reshape(-1, stride)
+    logits = networks.run("segmenter", {"features": padded, "valid": valid})
+    return logits.reshape(-1, len(Phase))[: len(features)]
+
+
+def check_streaming(networks, chunks):
     features = np.random.default_rng(0).normal(size=(sum(chunks), FEATURE_COUNT)).astype(np.float32)
-    stream, logits = StreamingSegmenter(network, layout), np.zeros((0, len(Phase)))
+    stream = StreamingSegmenter(Segmenter(networks.graphs["segmenter"], networks.layout))
+    logits, layout = np.zeros((0, len(Phase))), networks.layout
     for start, stop in itertools.pairwise([0, *itertools.accumulate(chunks)]):
-        update = stream.push(features[start:stop])
+        update = stream.put(start, features[start:stop])
         logits = np.concatenate([logits[: update.first_frame], update.logits])
-        np.testing.assert_allclose(logits, run_offline(network, layout, features[:stop]), atol=1e-4)
-        assert len(stream.tail) < 2 * layout.reach + layout.stride
+        np.testing.assert_allclose(logits, offline(networks, features[:stop]), atol=1e-4)
+        assert start - update.first_frame < layout.reach + layout.stride
 
 
-@given(CHUNKS)
+@given(CHUNKS.filter(lambda chunks: sum(chunks) <= MOST_FRAMES))
 def test_the_shipped_stream_equals_the_offline_model_on_every_prefix(bundle, chunks):
-    check_streaming(bundle.segment, bundle.card.layout, chunks)
+    check_streaming(bundle, chunks)
 
 
 @pytest.mark.parametrize("layout", [WindowLayout(4, 2, 1), WindowLayout(3, 4, 2), WindowLayout(5, 1, 2)])
 def test_streaming_holds_for_other_windows_when_attention_is_spread_wide(layout):
     torch.manual_seed(0)
-    model = Segmenter(layout).eval().requires_grad_(False)
+    model = mmta.Segmenter(layout).eval().requires_grad_(False)
     for layer in model.layers:
-        layer.attention.offset_bias.zero_()
-
-    def network(features, valid):
-        blocks = torch.from_numpy(features).reshape(1, -1, layout.stride, FEATURE_COUNT)
-        return model(blocks, torch.from_numpy(valid).reshape(blocks.shape[:3])).flatten(0, 2).numpy()
-
-    check_streaming(network, layout, [1] * 50 + [7, 30, 2])
+        layer.attention.offset_bias.mul_(0.01)
+    check_streaming(Networks({"segmenter": export_segmenter(model, layout)}, layout), [1] * 50 + [7, 30, 2])
 
 
 @pytest.mark.parametrize("changed_frame", [0, 37, 190])
 def test_a_revised_past_gives_the_labels_that_it_would_have_had(bundle, changed_frame):
-    network, layout = bundle.segment, bundle.card.layout
     features, revised = np.random.default_rng(0).normal(size=(2, 200, FEATURE_COUNT)).astype(np.float32)
     revised[:changed_frame] = features[:changed_frame]
-    stream = StreamingSegmenter(network, layout)
-    logits = stream.push(features).logits
-    update = stream.replace(revised, changed_frame)
+    stream = StreamingSegmenter(bundle.segmenter)
+    logits = stream.put(0, features).logits
+    update = stream.put(changed_frame, revised[changed_frame:])
     logits = np.concatenate([logits[: update.first_frame], update.logits])
-    np.testing.assert_allclose(logits, run_offline(network, layout, revised), atol=1e-4)
+    np.testing.assert_allclose(logits, offline(bundle, revised), atol=1e-4)
+
+
+@pytest.mark.parametrize("item", ["ball", "pour", "hand-to-mouth"])
+def test_compiled_features_equal_the_plain_ones(item):
+    motion = Motion(np.random.default_rng(0).normal(0, 0.01, Motion.blank(120).values.shape).cumsum(axis=0))
+    expected = plain.frame_features(find_item(item), motion)
+    np.testing.assert_allclose(frame_features(find_item(item), motion), expected, atol=1e-6)
 
 
 def test_features_depend_on_the_past_alone():

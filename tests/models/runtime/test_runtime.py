@@ -1,7 +1,5 @@
 import re
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,16 +7,16 @@ import torch
 
 from aratlive.kernels.blocks import separable_block
 from aratlive.kernels.crop import warp_crop
+from aratlive.models.arrays import lengths
 from aratlive.models.errors import SetupError
 from aratlive.models.experts.panel import load_checked
-from aratlive.models.perception.crops import IMAGE_UP, Crop
+from aratlive.models.perception.crops import IMAGE_UP, Crop, crop_of
 from aratlive.models.perception.detector_store import BODY, DETECTORS, HAND, fetch_detectors
-from aratlive.models.perception.detectors import Request
-from aratlive.models.runtime.batcher import Batcher
+from aratlive.models.perception.detectors import Detectors, Request
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
-from aratlive.models.runtime.network import Region
+from aratlive.models.runtime.cpu_backend import CpuBackend
+from aratlive.models.runtime.frames import Jpeg
 from aratlive.models.runtime.ort import open_session, run_named
-from aratlive.models.runtime.ort_gpu_backend import bound_network, engine_folder
 from aratlive.models.runtime.torch_graph import TorchGraph
 from tests.support import RENDERED, read_video
 
@@ -65,43 +63,32 @@ def test_fusing_blocks_leaves_the_network_unchanged(detector):
     torch.testing.assert_close(fused(crops), plain(crops), atol=2e-3, rtol=1e-3)
 
 
-def test_io_binding_gives_each_region_its_own_answer_in_any_bucket(detectors):
-    image = read_video(RENDERED["normal"] / "top.mp4")[0]
-    crops = [Crop(np.array([228.0 + shift, 265]), 130, -IMAGE_UP) for shift in range(7)]
-    network = bound_network(open_session(HAND.graph()), HAND, "cpu", sizes=(1, 4))
-    found = network([Region(image, crop.unit_to_image) for crop in crops])()
-    for ours, theirs in zip(
-        found, detectors.answer([Request(HAND, image, crop) for crop in crops]), strict=True
-    ):
-        np.testing.assert_allclose(ours["points_px"], theirs["points_px"], atol=0.01)
+def test_the_hand_network_in_eight_bits_stays_near_its_exact_form(detectors):
+    """On a render that its ranges were not measured on. A pixel of the crop is about a millimetre."""
+    exact, gaps_px = Detectors(CpuBackend(exact=True)), []
+    crop = Crop(np.array([232.0, 265]), 130, -IMAGE_UP)
+    for image in read_video(RENDERED["normal"] / "top.mp4")[:60:3]:
+        (quick,), (expected,) = (
+            d.answer([Request(HAND, image, crop.unit_to_image)]) for d in (detectors, exact)
+        )
+        assert expected["presence"][0] > 0.5
+        gaps_px.append(lengths(quick["points_px"] - expected["points_px"]) * HAND.size_px / crop.side_px)
+        crop = crop_of(expected["square"])
+    assert 0 < np.median(gaps_px) < 1
 
 
-def test_an_engine_is_kept_apart_by_graph_precision_gpu_and_version():
-    keys = [(b"a", True, "H100", "10.1"), (b"b", True, "H100", "10.1"), (b"a", False, "H100", "10.1")]
-    keys += [(b"a", True, "L4", "10.1"), (b"a", True, "H100", "10.2")]
-    assert len({engine_folder(*key) for key in keys + keys}) == len(keys)
-
-
-def test_a_batcher_joins_waiting_calls_and_fails_only_the_one_at_fault():
-    sizes, release = [], threading.Event()
-
-    def run_batch(jobs):
-        release.wait()
-        sizes.append(len(jobs))
-        return [12 // job for job in jobs]
-
-    batcher = Batcher(run_batch, wait_s=0, most=8)
-    with ThreadPoolExecutor(5) as pool:
-        futures = [pool.submit(batcher, job) for job in (1, 2, 0, 3, 4)]
-        threading.Timer(0.3, release.set).start()
-    assert [isinstance(f.exception(), ZeroDivisionError) or f.result() for f in futures] == [
-        12,
-        6,
-        True,
-        4,
-        3,
+def test_a_look_that_fails_costs_no_other_its_answer(detectors):
+    image, square = read_video(RENDERED["normal"] / "top.mp4")[0], Crop.whole((640, 480)).unit_to_image
+    jobs = [
+        Request(HAND, image, square),
+        Request(HAND, None, square),
+        Jpeg(b"no picture"),
+        Request(BODY, image, square),
     ]
-    assert max(sizes) > 1
+    hand, failure, bad_frame, body = detectors.start(jobs)()
+    assert isinstance(failure, TypeError) and "corrupt" in bad_frame.problem
+    for found, job in ((hand, jobs[0]), (body, jobs[3])):
+        np.testing.assert_array_equal(found["points_px"], detectors.answer([job])[0]["points_px"])
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,13 @@ from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.parity import probe_crops
 from aratlive.models.runtime.buckets import require_finite
 from aratlive.models.runtime.cpu_backend import CpuBackend
-from aratlive.models.runtime.host import decode_jpeg
+from aratlive.models.runtime.decoding import decode_on_host
 
 
 @pytest.fixture(scope="module")
 def remembered():
     """The real networks' answer for a region. Each is computed once, since the check repeats its crops."""
-    backend, networks, answers = CpuBackend(), {}, {}
+    backend, networks, answers = CpuBackend(exact=True), {}, {}
 
     def answer(detector, region):
         if detector.name not in networks:
@@ -35,8 +35,8 @@ class Faulty:
         self._answer, self.half_precision, self._spoil, self._redraw = answer, half_precision, spoil, redraw
 
     def decode(self, jpegs):
-        pictures = [decode_jpeg(*entry) for entry in enumerate(jpegs)]
-        return list(map(self._redraw, pictures)) if self._redraw else pictures
+        pictures = list(map(decode_on_host, jpegs))
+        return lambda: list(map(self._redraw, pictures)) if self._redraw else pictures
 
     def load(self, detector):
         def start(regions):
@@ -51,11 +51,14 @@ class Faulty:
 @pytest.fixture
 def offer(monkeypatch, remembered):
     def started(fp16, fp32):
-        def opened(name, half=False):
-            return Faulty(remembered, half, **({} if name == "cpu" else fp16 if half else fp32))
+        def opened(name, half):
+            return Faulty(remembered, half, **(fp16 if half else fp32))
 
+        monkeypatch.setattr(
+            "aratlive.models.perception.detectors.CpuBackend", lambda exact: Faulty(remembered, False)
+        )
         monkeypatch.setattr("aratlive.models.perception.detectors.open_backend", opened)
-        return Detectors.on("cuda")
+        return Detectors.on("torch")
 
     return started
 

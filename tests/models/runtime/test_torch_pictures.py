@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aratlive.models.perception.detectors import PROBE
-from aratlive.models.runtime.network import CorruptJpeg, Jpeg
-from aratlive.models.runtime.torch_jpeg import DeviceDecoder, JpegLibrary, find_library
+from aratlive.models.runtime.frames import Jpeg
+from aratlive.models.runtime.torch_decoder import DeviceDecoder, JpegLibrary, find_library
 from aratlive.models.runtime.torch_picture import DevicePicture
 
 FRAME = PROBE.read_bytes()
@@ -55,7 +55,7 @@ def test_a_picture_is_sliced_as_an_array_is(rows, columns, mirrored):
 def test_a_padded_frame_is_decoded_on_the_device(caplog, jpeg, padding):
     library = Library()
     decoder = DeviceDecoder(CPU, JpegLibrary("fake", library))
-    plain, mirrored = decoder([Jpeg(jpeg + padding), Jpeg(FRAME, mirrored=True)])
+    plain, mirrored = decoder([Jpeg(jpeg + padding), Jpeg(FRAME, mirrored=True)])()
     assert library.given == [jpeg, FRAME] and decoder.fallbacks == 0 and not caplog.text
     np.testing.assert_array_equal(plain[:, :], PIXELS)
     np.testing.assert_array_equal(mirrored[:, :], PIXELS[:, ::-1])
@@ -64,15 +64,15 @@ def test_a_padded_frame_is_decoded_on_the_device(caplog, jpeg, padding):
 @pytest.mark.parametrize("jpeg", [FRAME[:9000], with_thumbnail(FRAME)[:9000], FRAME[:100], b""], ids=len)
 def test_a_frame_that_is_cut_short_is_named_and_never_reaches_the_device(caplog, jpeg):
     library = Library()
-    with pytest.raises(CorruptJpeg) as raised:
-        DeviceDecoder(CPU, JpegLibrary("fake", library))([Jpeg(FRAME), Jpeg(jpeg)])
-    assert raised.value.index == 1 and library.given == [] and not caplog.text
+    whole, cut = DeviceDecoder(CPU, JpegLibrary("fake", library))([Jpeg(FRAME), Jpeg(jpeg)])()
+    np.testing.assert_array_equal(whole[:, :], PIXELS)
+    assert "corrupt" in cut.problem and library.given == [FRAME] and not caplog.text
 
 
 def test_the_cpu_takes_what_the_device_refuses_and_says_so_without_flooding_the_log(caplog):
     decoder = DeviceDecoder(CPU, JpegLibrary("fake", Library(RuntimeError("nvjpegDecodeBatched failed"))))
     for _ in range(12):
-        np.testing.assert_array_equal(decoder([Jpeg(FRAME)])[0][:, :], PIXELS)
+        np.testing.assert_array_equal(decoder([Jpeg(FRAME)])()[0][:, :], PIXELS)
     assert decoder.fallbacks == 12
     assert [message.partition("(")[2] for message in caplog.messages] == [
         f"{count} so far): nvjpegDecodeBatched failed" for count in (1, 10)

@@ -12,6 +12,7 @@ from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.state import object_filter
 from aratlive.models.state.object_estimator import ObjectEstimator
+from tests.plain import object_filter as plain
 from tests.support import camera_at
 
 CAMERAS = tuple(camera_at(place_m) for place_m in ([0, 1.8, 0.1], [0, -1.8, 0.1], [0.4, 0, 1.9]))
@@ -46,18 +47,17 @@ def test_it_follows_a_fall_from_a_hand_that_stays():
     assert abs(displacements_m(path_m, grips_m)[13, 2]) < 0.01
 
 
-def test_a_slots_result_is_the_same_alone_and_among_others():
-    origins_m = np.tile([camera.position_m for camera in CAMERAS], (2, 1, 1))
-    rays = -origins_m / lengths(origins_m)[..., None]
+def test_the_compiled_update_equals_the_plain_one_and_one_view_leaves_the_depth_open():
+    origins_m = np.array([camera.position_m for camera in CAMERAS])
+    rays, prior = -origins_m / lengths(origins_m)[:, None], Points(np.full(3, 0.02), 0.05**2 * np.eye(3))
     sigma_m = np.array([[0.01, 0.01, 0.01], [np.inf, np.inf, 0.01]])
-    prior = Points(np.full((2, 3), 0.02), np.tile(0.05**2 * np.eye(3), (2, 1, 1)))
-    both = object_filter.updated(prior, origins_m, rays, sigma_m)
-    alone = object_filter.updated(
-        Points(prior.position_m[1:], prior.covariance_m2[1:]),
-        origins_m[1:, 2:],
-        rays[1:, 2:],
-        sigma_m[1:, 2:],
+    twice = Points(np.array([prior.position_m] * 2), np.array([prior.covariance_m2] * 2))
+    expected = plain.updated(twice, origins_m[None], rays[None], sigma_m)
+    by_three, by_one = (
+        object_filter.updated(prior.position_m, prior.covariance_m2, origins_m[first:], rays[first:], 0.01)
+        for first in (0, 2)
     )
-    np.testing.assert_allclose(both.position_m[1], alone.position_m[0])
-    assert lengths(both.position_m[0]) < 0.003
-    assert both.covariance_m2[1, 2, 2] > 20 * both.covariance_m2[0, 2, 2]
+    np.testing.assert_allclose([by_three[0], by_one[0]], expected.position_m, atol=1e-12)
+    np.testing.assert_allclose([by_three[1], by_one[1]], expected.covariance_m2, atol=1e-12)
+    assert lengths(by_three[0]) < 0.003
+    assert by_one[1][2, 2] > 20 * by_three[1][2, 2]

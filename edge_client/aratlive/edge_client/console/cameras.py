@@ -65,7 +65,7 @@ class LiveCameras:
         return live.cameras, frames
 
     def take(self, item: str, side: str) -> Stoppable:
-        return self._opened().take()
+        return self._opened().take(pass_through=True)
 
     def label(self, name: str, side: str) -> str:
         view = self._rig.view(name, side)

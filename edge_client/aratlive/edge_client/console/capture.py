@@ -9,6 +9,7 @@ from typing import Any
 from aratlive.edge_client.console.cameras import Stoppable
 from aratlive.edge_client.console.viewfinder import Scene
 from aratlive.edge_client.sources.source import Step
+from aratlive.models.runtime.decoding import JpegCopier
 from aratlive.v1 import assessment_pb2 as pb
 
 _RECENT_FRAME_SETS = 30
@@ -28,10 +29,11 @@ class Capture:
         self.ended_s: float | None = None  # on `time.monotonic`
 
     def steps(self) -> Iterator[Step]:
+        copier = JpegCopier()
         try:
             for count, step in enumerate(self._take.steps(), 1):
                 if isinstance(step, pb.FrameSet):
-                    self._recent.append((count, step))
+                    self._recent.append((count, copier.copy(step)))
                     self._first_s = min(self._first_s, step.time_s)
                     self.recorded_s = step.time_s - self._first_s
                 else:

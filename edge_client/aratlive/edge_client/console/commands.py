@@ -23,7 +23,7 @@ from aratlive.edge_client.console.web import MAX_REQUEST_BYTES, create_app
 from aratlive.edge_client.demo import DEMO_TRIAL
 from aratlive.edge_client.local_server import given_or_local
 from aratlive.edge_client.options import TIME_RULES, rig_option, server_option, time_rule_option
-from aratlive.edge_client.sources.landmarks_only import tracker
+from aratlive.edge_client.sources.preparation import preparation
 from aratlive.edge_client.sources.rig_config import load_rig
 from aratlive.edge_client.spool import spool_folder
 from aratlive.edge_client.spool_folders import folder_for
@@ -112,7 +112,7 @@ def console(
             folder = folder_for(server)
         journal = Journal.first_free(folder)
         outbox = Outbox(client, journal, folder)
-        track = tracker(bool(rig and rig.landmarks_only))
+        track = preparation(bool(rig and rig.landmarks_only), bool(rig and rig.encode_h264))
         station = Station(client, cameras, journal, outbox, folder, track, TIME_RULES[time_rule])
         viewfinder = stack.enter_context(closing(Viewfinder(cameras)))
         stack.callback(station.close)

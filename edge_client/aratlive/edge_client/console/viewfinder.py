@@ -15,7 +15,6 @@ import numpy as np
 import simplejpeg
 
 from aratlive.edge_client.console.cameras import Cameras
-from aratlive.edge_client.sources.source import encode_jpeg
 from aratlive.models.errors import AratliveError
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.detectors import Detectors
@@ -25,7 +24,7 @@ from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Side
-from aratlive.models.runtime.network import Jpeg
+from aratlive.models.runtime.frames import Jpeg, encode_jpeg
 from aratlive.v1 import assessment_pb2 as pb
 
 _PERIOD_S, _UNWATCHED_S = 0.4, 2.0
@@ -37,7 +36,7 @@ Points = list[list[float]]  # x and y as shares of the picture, and visibility
 
 def small_jpeg(jpeg: bytes, mirrored: bool = False, width_px: int = _SHOWN_PX) -> str:
     """Decoded at a reduced size, which costs little, and given in base 64."""
-    image = simplejpeg.decode_jpeg(jpeg, min_width=width_px, min_height=1)
+    image = simplejpeg.decode_jpeg(jpeg, min_width=width_px, min_height=1, strict=False)
     return base64.b64encode(
         encode_jpeg(np.ascontiguousarray(image[:, ::-1] if mirrored else image), "RGB")
     ).decode()
@@ -142,9 +141,7 @@ class _Look:
             self._reset()
         self._thumbnails, self.count, cameras = thumbnails, self.count + 1, self._setup.cameras
         jpegs = [Jpeg(frame.jpeg, cameras[frame.camera].mirrored) for frame in frames.frames]
-        images = dict(
-            zip((frame.camera for frame in frames.frames), _detectors().backend.decode(jpegs), strict=True)
-        )
+        images = dict(zip((frame.camera for frame in frames.frames), _detectors().answer(jpegs), strict=True))
         views = _detectors().run(self._tracker.step(time_s := 0.3 * self.count, images, self._pose))
         self._pose = self._triangulator.step(time_s, views)
         bodies = {

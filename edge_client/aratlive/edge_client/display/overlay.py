@@ -7,7 +7,6 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-import simplejpeg
 
 from aratlive.edge_client.display.terminal import PHASE_TITLES, headline, score_text
 from aratlive.edge_client.sources.source import Source, Step
@@ -17,10 +16,12 @@ from aratlive.models.folders import private_draft
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.landmarks import HAND_BONES, UPPER_BODY_BONES
 from aratlive.models.protocol.items import TRIAL_LIMIT_S
+from aratlive.models.runtime.decoding import decode_on_host
+from aratlive.models.runtime.frames import VideoStream, encoded_frame
 from aratlive.v1 import assessment_pb2 as pb
 
 _VIEW_HEIGHT_PX, _CAPTION_HEIGHT_PX, _MIN_WIDTH_PX = 480, 72, 640
-_BODY_HOLD_S = 0.15  # the body network runs on every third frame
+_BODY_HOLD_S = 0.25  # the body network runs 5 to 10 times a second
 _BODY_RGB, _HAND_RGB, _OBJECT_RGB, _TEXT_RGB = (255, 255, 255), (0, 230, 120), (255, 60, 200), (240, 240, 240)
 _PHASE_RGB = {
     pb.PHASE_IP: (86, 180, 233),
@@ -72,6 +73,7 @@ class Overlay:
         canvas = np.zeros(
             (_VIEW_HEIGHT_PX + _CAPTION_HEIGHT_PX, max(lefts_px[-1], _MIN_WIDTH_PX), 3), np.uint8
         )
+        streams = [VideoStream(camera.size_px) for camera in self.cameras]
         bodies: dict[int, tuple[float, Sequence[pb.Point]]] = {}
         with (
             private_draft(self._path.resolve()) as draft,
@@ -83,11 +85,15 @@ class Overlay:
             for frame_set, ack in zip(self._frame_sets, acks, strict=True):
                 for frame in frame_set.frames:
                     view = frame.camera
+                    if not isinstance(
+                        pixels := decode_on_host(encoded_frame(frame, streams[view])), np.ndarray
+                    ):
+                        continue
                     seen = ack.views[view] if ack.views else pb.ViewLandmarks()
                     if seen.body:
                         bodies[view] = ack.time_s, seen.body
                     body_s, body = bodies.get(view, (0.0, ()))
-                    image = cv2.resize(simplejpeg.decode_jpeg(frame.jpeg), (widths_px[view], _VIEW_HEIGHT_PX))
+                    image = cv2.resize(pixels, (widths_px[view], _VIEW_HEIGHT_PX))
                     tile = np.asarray(image, np.uint8)
                     _draw_landmarks(
                         tile, body if ack.time_s - body_s < _BODY_HOLD_S else (), seen, scales[view]

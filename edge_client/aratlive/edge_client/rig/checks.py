@@ -10,13 +10,12 @@ import numpy as np
 from aratlive.edge_client.client import Client, ServerError
 from aratlive.edge_client.rig.calibrate import grey_of
 from aratlive.edge_client.rig.scenery import scenery_file, shift_px
-from aratlive.edge_client.sources.landmarks_only import track
+from aratlive.edge_client.sources.landmarks_only import LocalTracker
 from aratlive.edge_client.sources.synchronize import MAX_SKEW_S, Shot, synchronize
 from aratlive.models.assessment.rig_check import RigCheck
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.detectors import MAX_DISAGREEMENT_PX, Detectors
-from aratlive.models.perception.frame_tracker import FrameTracker
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import ITEMS
 from aratlive.models.protocol.vocabulary import Side
@@ -80,9 +79,9 @@ def check_framing(
 ) -> Iterator[Check]:
     """Tracked here, so that no picture is sent. `views` says what each camera is to this arm."""
     setup, detectors = TrialSetup(ITEMS[0], side, tuple(cameras)), Detectors.on("cpu")
-    frame_tracker, rig = FrameTracker(setup, Bundle.load()), RigCheck(setup)
+    tracker, rig = LocalTracker(setup, detectors, Bundle.load()), RigCheck(setup)
     sets = list(synchronize([iter(footage[camera.name]) for camera in cameras]))[:45]
-    tracked = [track(detectors, frame_tracker, setup, frames, sets[0].time_s) for frames in sets]
+    tracked = [step for step in map(tracker.track, sets) if step.observation.views]
     for step in tracked:
         rig.observe(step.pose, step.observation.disagreements)
     poses = [step.pose for step in tracked[len(tracked) // 3 :] if step.pose and step.pose.bodies]

@@ -1,10 +1,8 @@
 """Tracks in the room, so that only points are sent and no pixel leaves it."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 from aratlive.edge_client.sources.source import SideName, Source, Step
-from aratlive.models.experts.bundle import Bundle
 from aratlive.models.perception.detectors import Detectors
 from aratlive.models.perception.frame_tracker import FrameSet, FrameTracker, Tracked
 from aratlive.models.perception.observation import Observation
@@ -13,18 +11,29 @@ from aratlive.models.perception.view_state import ViewState
 from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Side
 from aratlive.models.runtime.bundle import Networks
-from aratlive.models.runtime.network import Jpeg
+from aratlive.models.runtime.frames import VideoStream, encoded_frame
 from aratlive.v1 import assessment_pb2 as pb
 
 
-def track(
-    detectors: Detectors, frame_tracker: FrameTracker, setup: TrialSetup, frames: pb.FrameSet, first_s: float
-) -> Tracked:
-    jpegs = [Jpeg(frame.jpeg, setup.cameras[frame.camera].mirrored) for frame in frames.frames]
-    images = dict(
-        zip((frame.camera for frame in frames.frames), detectors.backend.decode(jpegs), strict=True)
-    )
-    return detectors.run(frame_tracker.track(FrameSet(round(frames.time_s - first_s, 5), images)))
+class LocalTracker:
+    """One trial's frame sets, tracked on this machine."""
+
+    def __init__(self, setup: TrialSetup, detectors: Detectors, networks: Networks) -> None:
+        self._cameras, self._detectors = setup.cameras, detectors
+        self._streams = [VideoStream(camera.size_px) for camera in setup.cameras]
+        self.frame_tracker = FrameTracker(setup, networks)
+        self._first_s: float | None = None
+
+    def track(self, frame_set: pb.FrameSet) -> Tracked:
+        self._first_s = frame_set.time_s if self._first_s is None else self._first_s
+        frames = {
+            frame.camera: encoded_frame(
+                frame, self._streams[frame.camera], self._cameras[frame.camera].mirrored
+            )
+            for frame in frame_set.frames
+        }
+        time_s = round(frame_set.time_s - self._first_s, 5)
+        return self._detectors.run(self.frame_tracker.track(FrameSet(time_s, frames)))
 
 
 class LandmarksOnly:
@@ -32,19 +41,14 @@ class LandmarksOnly:
         self, source: Source, item: str, side: SideName, detectors: Detectors, bundle: Networks
     ) -> None:
         self.cameras, self.task_completed = source.cameras, source.task_completed
-        self._source, self._detectors = source, detectors
-        self._setup = TrialSetup(find_item(item), Side(side), tuple(source.cameras))
-        self._frame_tracker = FrameTracker(self._setup, bundle)
+        self._source = source
+        setup = TrialSetup(find_item(item), Side(side), tuple(source.cameras))
+        self._tracker = LocalTracker(setup, detectors, bundle)
 
     def steps(self) -> Iterator[Step]:
-        first_s = None
         for step in self._source.steps():
             if isinstance(step, pb.FrameSet):
-                first_s = step.time_s if first_s is None else first_s
-                seen = self._frame_tracker.inspect(
-                    track(self._detectors, self._frame_tracker, self._setup, step, first_s)
-                )
-                yield point_set(seen)
+                yield point_set(self._tracker.frame_tracker.inspect(self._tracker.track(step)))
             else:
                 yield step
 
@@ -53,6 +57,7 @@ def point_set(seen: Observation) -> pb.PointSet:
     detection = seen.detection
     message = pb.PointSet(
         time_s=seen.time_s,
+        unread_cameras=[] if seen.views else sorted(seen.present),
         object_at_home=bool(detection and detection.at_home),
         object_confirmed=bool(detection and detection.confirmed),
         grasp_logits=None if seen.grasp_logits is None else seen.grasp_logits.tolist(),
@@ -84,10 +89,3 @@ def _describe(view: pb.ViewPoints, state: ViewState) -> None:
     if state.motion:
         (a, _, x_px), (b, _, y_px) = state.motion.matrix.tolist()
         view.camera_motion.extend([a, b, x_px, y_px])
-
-
-def tracker(landmarks_only: bool) -> Callable[[Source, str, SideName], Source]:
-    """Loads the networks now, so that the patient does not wait for them."""
-    if not landmarks_only:
-        return lambda source, item, side: source
-    return partial(LandmarksOnly, detectors=Detectors.on("auto"), bundle=Bundle.load())

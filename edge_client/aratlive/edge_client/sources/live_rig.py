@@ -43,16 +43,16 @@ class LiveRig:
     def close(self) -> None:
         self._opened.close()
 
-    def take(self, limit_s: float = TRIAL_LIMIT_S + 0.5) -> "Take":
-        return Take(self, limit_s)
+    def take(self, limit_s: float = TRIAL_LIMIT_S + 0.5, pass_through: bool = False) -> "Take":
+        return Take(self, limit_s, pass_through)
 
 
 class Take:
     """A source that starts at once. Frames wait in memory rather than being dropped; `limit_s` bounds
     them."""
 
-    def __init__(self, rig: LiveRig, limit_s: float) -> None:
-        self.cameras, self._feeds = rig.cameras, {feed: feed.listen() for feed in rig.feeds}
+    def __init__(self, rig: LiveRig, limit_s: float, pass_through: bool) -> None:
+        self.cameras, self._feeds = rig.cameras, {feed: feed.listen(pass_through) for feed in rig.feeds}
         self._stopped, self._interrupted = threading.Event(), False
         threading.Thread(
             target=self._watch, args=(time.perf_counter() + limit_s,), name="take", daemon=True

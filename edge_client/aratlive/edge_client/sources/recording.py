@@ -16,7 +16,10 @@ _MAX_NAME_CHARACTERS = 64
 
 
 class Recording:
-    """The views must start at the same moment. With `realtime`, frames come at their recorded pace."""
+    """The views must start at the same moment. With `realtime`, frames come at their recorded pace.
+
+    Frames are JPEGs, unless `pass_through` lets a file's own H.264 or HEVC through.
+    """
 
     def __init__(
         self,
@@ -24,11 +27,12 @@ class Recording:
         realtime: bool = False,
         mirrored: Collection[str] = (),
         use_calibration: bool = True,
+        pass_through: bool = False,
     ) -> None:
         path = Path(path)
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        self._realtime = realtime
+        self._realtime, self._pass_through = realtime, pass_through
         self.videos, calibration = _list_folder(path) if path.is_dir() else ([path], None)
         names = [video.stem[:_MAX_NAME_CHARACTERS] for video in self.videos]
         if len({name.casefold() for name in names}) < len(names):
@@ -40,7 +44,7 @@ class Recording:
         )
 
     def frame_sets(self) -> Iterator[pb.FrameSet]:
-        return synchronize([read_shots(video) for video in self.videos])
+        return synchronize([read_shots(video, self._pass_through) for video in self.videos])
 
     def steps(self) -> Iterator[pb.FrameSet | pb.End]:
         yield from paced(self.frame_sets(), time.perf_counter()) if self._realtime else self.frame_sets()

@@ -33,6 +33,7 @@ class Rig(BaseModel):
     cameras: dict[str, RigCamera] = Field(min_length=1, max_length=6)
     calibration: Path | None = None
     landmarks_only: bool = False
+    encode_h264: bool = False
 
     def view(self, name: str, side: str) -> str:
         """What a camera is to the tested arm."""

@@ -3,13 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, Protocol
 
-import simplejpeg
-
-from aratlive.models.arrays import Pixels
 from aratlive.models.geometry.camera import Camera
 from aratlive.v1 import assessment_pb2 as pb
-
-_JPEG_QUALITY = 90
 
 SideName = Literal["left", "right"]
 Step = pb.FrameSet | pb.PointSet | pb.End
@@ -24,7 +19,3 @@ class Source(Protocol):
 
     def task_completed(self) -> None:
         """Called from another thread when the server has seen enough. A live source should then end."""
-
-
-def encode_jpeg(image: Pixels, colour_order: str) -> bytes:
-    return bytes(simplejpeg.encode_jpeg(image, _JPEG_QUALITY, colour_order, "420"))

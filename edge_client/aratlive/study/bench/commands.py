@@ -1,6 +1,7 @@
 """The benchmark command."""
 
 import json
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
@@ -18,16 +19,18 @@ from aratlive.edge_client.sources.source import SideName
 from aratlive.models.errors import InputError, SetupError
 from aratlive.models.runtime.backends import BACKEND_NAMES
 from aratlive.study.bench.measure import MOST_ROOMS, Report, find_most_rooms, measure, server_options
-from aratlive.study.bench.room import load_room
+from aratlive.study.bench.room import Sends, load_room
+from aratlive.study.bench.usage import read_metrics
 
 
 def _show(report: Report) -> None:
     console = Console(markup=False, highlight=False)
     views = " + ".join(report["views"])
     console.print(
-        f"Rooms: {report['rooms']}, each {views} ({report['recording']}); {report['backend']} back end"
+        f"Rooms: {report['rooms']}, each {views} ({report['recording']}), sent as {report['sends']} at "
+        f"{report['mbit_per_s_a_room']} Mbit/s; {report['backend']} back end"
     )
-    latencies = Table("Latency, ms", "count", "p50", "p95", "p99", box=box.SIMPLE)
+    latencies = Table("Latency, ms", "count", "p50", "p95", "p99", "max", box=box.SIMPLE)
     for name, figures in report["latency_ms"].items():
         latencies.add_row(name.replace("_", " "), *(str("-" if x is None else x) for x in figures.values()))
     stages = Table("Stage", "Wall ms a frame set", box=box.SIMPLE)
@@ -60,7 +63,10 @@ def _show(report: Report) -> None:
 @click.option(
     "--runs", type=click.IntRange(1, 1000), default=5, show_default=True, help="Trials in each room."
 )
+@click.option("--landmarks-only", is_flag=True, help="Track beforehand, and send only the points.")
+@click.option("--h264", is_flag=True, help="Send H.264, or a file's own HEVC, instead of JPEG.")
 @server_option
+@click.option("--metrics", metavar="HOST:PORT", help="Of that server, for its CPU time and memory.")
 @click.option(
     "--backend", type=click.Choice(BACKEND_NAMES), default="auto", help="For the server that is started."
 )
@@ -75,24 +81,33 @@ def bench(
     find_rooms: bool,
     limit_ms: float,
     runs: int,
+    landmarks_only: bool,
+    h264: bool,
     server: Access | None,
+    metrics: str | None,
     backend: str,
     as_json: bool,
     out: IO[str] | None,
     plot: Path | None,
 ) -> None:
     """Replay PATH (by default the demo, at 1280x720) from some rooms, and report latency, CPU time and
-    memory."""
+    memory. It fails if the server does not keep up."""
+    if landmarks_only and h264:
+        raise click.UsageError("Give --landmarks-only or --h264, not both.")
+    if metrics and not server:
+        raise click.UsageError("--metrics is for a running server. Give --server too.")
     if plot and not find_spec("matplotlib"):
         raise SetupError("--plot needs matplotlib: install aratlive's `evaluate` extra.")
     if plot and (plot.suffix != ".png" or not plot.parent.is_dir()):
         raise InputError(f"Cannot write the plot to {plot}: give a .png in a folder that exists.")
-    room = load_room(path, item, side, enlarge=path == DEMO_TRIAL)
+    sends: Sends = "landmarks" if landmarks_only else "h264" if h264 else "jpeg"
+    room = load_room(path, item, side, path == DEMO_TRIAL, sends)
+    meter = partial(read_metrics, metrics) if metrics else None
     with given_or_local(server, *server_options(backend)) as running:
         if find_rooms:
-            report = find_most_rooms(lambda count: measure(running, room, count, runs), limit_ms)
+            report = find_most_rooms(lambda count: measure(running, room, count, runs, meter), limit_ms)
         else:
-            report = measure(running, room, rooms, runs)
+            report = measure(running, room, rooms, runs, meter)
     loads, text = report.get("loads", [report]), json.dumps(report, indent=1)
     if out:
         click.echo(text, out)
@@ -102,8 +117,10 @@ def bench(
         write_plot(loads, limit_ms, plot)
     if as_json:
         click.echo(text)
-        return
-    for load in loads:
-        _show(load)
-    if find_rooms:
-        click.echo(f"The most rooms with a p99 within {limit_ms:g} ms: {report['most_rooms']}.")
+    else:
+        for load in loads:
+            _show(load)
+        if find_rooms:
+            click.echo(f"The most rooms with a p99 within {limit_ms:g} ms: {report['most_rooms']}.")
+    if not report["most_rooms" if find_rooms else "keeps_up"]:
+        raise click.ClickException("The server did not keep up.")

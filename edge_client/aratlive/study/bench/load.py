@@ -4,15 +4,13 @@ import math
 import multiprocessing
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 
 from aratlive.edge_client.access import Access
 from aratlive.edge_client.client import Client, ServerError
-from aratlive.edge_client.sources.recording import paced
-from aratlive.study.bench.room import Room
+from aratlive.study.bench.room import Replay, Room
 from aratlive.v1 import assessment_pb2 as pb
 
 _ROOMS_A_PROCESS = 8
@@ -25,20 +23,6 @@ class TrialTimes:
     stages_s: Counter[str] = field(default_factory=Counter)
     score: int | None = None
     error: str = ""
-
-
-class Replay:
-    """A room as a source. `start_s` is on `time.perf_counter`."""
-
-    def __init__(self, room: Room, start_s: float) -> None:
-        self.cameras, self._room, self._start_s = room.cameras, room, start_s
-
-    def steps(self) -> Iterator[pb.FrameSet | pb.End]:
-        yield from paced(map(pb.FrameSet.FromString, self._room.frame_sets), self._start_s)
-        yield pb.End(reason=pb.END_REASON_ATTEMPT_OVER)
-
-    def task_completed(self) -> None:
-        """Every run sends the same frames."""
 
 
 def _play(access: Access, room: Room, start_s: float, record: bool) -> TrialTimes:

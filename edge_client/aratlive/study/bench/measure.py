@@ -1,18 +1,21 @@
 """One load's figures, and the search for the most rooms that meet a limit."""
 
-import platform
-import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import psutil
 
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.local_server import RunningServer
+from aratlive.models.runtime.processor import family_usage, processor_name
 from aratlive.study.bench.load import run_rooms
 from aratlive.study.bench.room import Room
+from aratlive.study.bench.usage import Meter, watching
 
 LATENCIES = ("capture_to_ack", "phase_end_to_score", "end_to_assessment")
 MOST_ROOMS = 512
@@ -26,68 +29,82 @@ def server_options(backend: str) -> list[str]:
     return ["--backend", backend, "--processes", "0", "--max-trials", str(4 * MOST_ROOMS)]
 
 
-def measure(server: RunningServer, room: Room, rooms: int, runs: int) -> Report:
-    """Results are stored, as in real use, only on a server that we started."""
-    parent = psutil.Process(server.pid) if server.pid else None
-    processes = [parent, *parent.children(recursive=True)] if parent else []
-    with Client(server.access) as client:
-        backend = client.describe().provenance.backend
-    memory_mb, done = [0.0], threading.Event()
-
-    def watch_memory() -> None:
-        while not done.wait(0.25):
-            memory_mb.append(sum(process.memory_info().rss for process in processes) / 1e6)
-
-    def cpu_s() -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-    threading.Thread(target=watch_memory, daemon=True).start()
-    cpu_before_s = cpu_s()
-    trials = run_rooms(server.access, room, rooms, runs, record=parent is not None)
-    done.set()
+def measure(server: RunningServer, room: Room, rooms: int, runs: int, meter: Meter | None = None) -> Report:
+    """Results are stored, as in real use, only on a server that we started. Another needs a `meter`."""
+    conditions, meter = _conditions(server, room), partial(family_usage, server.pid) if server.pid else meter
+    with watching(meter) if meter else nullcontext() as usage:
+        trials = run_rooms(server.access, room, rooms, runs, record=conditions["results_stored"])
     delays_s = {
         name: [s for trial in trials for s in trial.delays_s[name]] for name in (*LATENCIES, "last_second")
     }
-    sent, answered = len(trials) * len(room.times_s), max(len(delays_s["capture_to_ack"]), 1)
-    stages_s = sum((trial.stages_s for trial in trials), Counter[str]())
+    sent, answered = len(trials) * len(room.times_s), len(delays_s["capture_to_ack"])
+    errors = sorted({trial.error for trial in trials if trial.error})
+    is_prompt = bool(1000 * np.median(delays_s["last_second"] or [np.inf]) < _KEEPS_UP_MS)
+    stages_s, ms_each = sum((trial.stages_s for trial in trials), Counter[str]()), 1000 / max(answered, 1)
     return {
-        "recording": room.name,
-        "views": [f"{width}x{height}" for width, height in (camera.size_px for camera in room.cameras)],
-        "kilobytes_per_frame_set": round(sum(map(len, room.frame_sets)) / len(room.frame_sets) / 1000),
+        **conditions,
         "rooms": rooms,
         "runs": runs,
         "frame_sets": sent,
-        "unanswered_frame_sets": sent - len(delays_s["capture_to_ack"]),
-        "errors": sorted({trial.error for trial in trials if trial.error}),
+        "unanswered_frame_sets": sent - answered,
+        "errors": errors,
         "scores": dict(
             Counter("deferred" if t.score is None else str(t.score) for t in trials if not t.error)
         ),
-        "backend": backend,
-        "client_machine": f"{platform.machine()}, {psutil.cpu_count()} cores",
+        "keeps_up": is_prompt and answered == sent and not errors,
+        "latency_ms": {name: percentiles_ms(delays_s[name]) for name in LATENCIES},
+        "server_cpu_ms_per_frame_set": usage and round(usage.cpu_s * ms_each, 2),
+        "server_memory_before_mb": usage and round(usage.memory_before_bytes / 1e6),
+        "server_peak_memory_mb": usage and round(usage.peak_memory_bytes / 1e6),
+        "stage_wall_ms_per_frame_set": {stage: round(s * ms_each, 2) for stage, s in stages_s.items()},
+        "samples_ms": {name: [round(1000 * s, 2) for s in delays_s[name]] for name in LATENCIES},
+    }
+
+
+def _conditions(server: RunningServer, room: Room) -> Report:
+    with Client(server.access) as client:
+        described = client.describe()
+    source, check = described.provenance, described.backend_check
+    return {
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "version": source.server_version,
+        "bundle": source.bundle_sha256,
+        "backend": source.backend,
+        "processor": check.processor or None,
+        "gpu": None if source.backend == "cpu" else check.device,
+        "tls": bool(server.access.ca_pem),
+        "results_stored": server.pid is not None,
+        "client_version": version("aratlive"),
+        "client_machine": processor_name(),
+        "recording": room.name,
+        "views": [f"{width}x{height}" for width, height in (camera.size_px for camera in room.cameras)],
+        "sends": room.sends,
+        "kilobytes_per_frame_set": round(sum(map(len, room.messages)) / len(room.messages) / 1000),
+        "mbit_per_s_a_room": round(room.mbit_per_s, 2),
         "phase_ends_from": "truth.json" if room.true_ends_s else "the server's own boundaries",
-        "keeps_up": bool(1000 * np.median(delays_s["last_second"] or [np.inf]) < _KEEPS_UP_MS),
-        "latency_ms": {name: _percentiles_ms(delays_s[name]) for name in LATENCIES},
-        "server_cpu_ms_per_frame_set": round(1000 * (cpu_s() - cpu_before_s) / answered, 1)
-        if parent
-        else None,
-        "server_peak_memory_mb": round(max(memory_mb)) if parent else None,
-        "stage_wall_ms_per_frame_set": {
-            stage: round(1000 * s / answered, 2) for stage, s in stages_s.items()
-        },
     }
 
 
-def _percentiles_ms(delays_s: list[float]) -> dict[str, float | None]:
-    percentiles = {
-        f"p{q}": round(1000 * float(np.percentile(delays_s, q)), 1) if delays_s else None
-        for q in (50, 95, 99)
-    }
-    return {"count": len(delays_s), **percentiles}
+def percentiles_ms(delays_s: list[float]) -> dict[str, float | None]:
+    """A percentile is given only if there are enough samples for one to lie beyond it: 100 for a p99."""
+    figures: dict[str, float | None] = {"count": len(delays_s)}
+    for percent in (50, 95, 99):
+        are_enough = len(delays_s) * (100 - percent) >= 100
+        figures[f"p{percent}"] = (
+            round(1000 * float(np.percentile(delays_s, percent)), 1) if are_enough else None
+        )
+    return figures | {"max": round(1000 * max(delays_s), 1) if delays_s else None}
+
+
+def without_samples(report: Report) -> Report:
+    return {key: value for key, value in report.items() if key != "samples_ms"}
 
 
 def meets(report: Report, limit_ms: float) -> bool:
+    """With too few samples for a p99, every one must."""
+    delays_ms = report["latency_ms"]["capture_to_ack"]
     complete = not report["errors"] and not report["unanswered_frame_sets"]
-    return bool(complete and report["latency_ms"]["capture_to_ack"]["p99"] <= limit_ms)
+    return bool(complete and (delays_ms["p99"] or delays_ms["max"]) <= limit_ms)
 
 
 def find_most_rooms(

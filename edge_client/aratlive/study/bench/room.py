@@ -1,21 +1,28 @@
 """A recording, encoded beforehand so that playing it takes little from a server on the same cores."""
 
 import json
-from collections.abc import Iterable
+import math
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
 import simplejpeg
 
+from aratlive.edge_client.sources.preparation import preparation
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.edge_client.sources.source import SideName, encode_jpeg
+from aratlive.edge_client.sources.source import SideName, Step
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.camera import Camera
+from aratlive.models.runtime.frames import encode_jpeg
 from aratlive.v1 import assessment_pb2 as pb
 
 ROOM_SIZE_PX = (1280, 720)
+
+Sends = Literal["jpeg", "h264", "landmarks"]
 
 
 @dataclass(frozen=True)
@@ -24,15 +31,46 @@ class Room:
     item: str
     side: SideName
     cameras: list[Camera]
-    frame_sets: list[bytes]  # serialised, so that a room can be sent to another process
+    messages: list[bytes]  # frame sets or point sets, serialised so that they can go to another process
     times_s: list[float]
     true_ends_s: dict[str, float]  # by phase, if the recording has a truth.json
+    sends: Sends = "jpeg"
+
+    @property
+    def mbit_per_s(self) -> float:
+        duration_s = self.times_s[-1] * len(self.times_s) / max(len(self.times_s) - 1, 1)
+        return 8e-6 * sum(map(len, self.messages)) / duration_s if duration_s else 0.0
 
 
-def load_room(path: Path, item: str, side: SideName, enlarge: bool) -> Room:
-    recording = Recording(path)
+class Replay:
+    """A room as a source. `start_s` is on `time.perf_counter`; by default nothing waits for its time."""
+
+    def __init__(self, room: Room, start_s: float = -math.inf) -> None:
+        self.cameras, self._room, self._start_s = room.cameras, room, start_s
+
+    def steps(self) -> Iterator[Step]:
+        kind = pb.PointSet if self._room.sends == "landmarks" else pb.FrameSet
+        for time_s, message in zip(self._room.times_s, self._room.messages, strict=True):
+            step = kind.FromString(message)
+            time.sleep(max(self._start_s + time_s - time.perf_counter(), 0))
+            yield step
+        yield pb.End(reason=pb.END_REASON_ATTEMPT_OVER)
+
+    def task_completed(self) -> None:
+        """Every run sends the same frames."""
+
+
+def load_room(path: Path, item: str, side: SideName, enlarge: bool, sends: Sends = "jpeg") -> Room:
+    """For `h264`, a file's own H.264 or HEVC is passed through, and anything else is encoded."""
+    recording = Recording(path, pass_through=sends != "jpeg" and not enlarge)
     room = room_of(path, item, side, recording.cameras, recording.frame_sets())
-    return enlarged(room) if enlarge else room
+    return sent_as(enlarged(room) if enlarge else room, sends)
+
+
+def sent_as(room: Room, sends: Sends) -> Room:
+    prepare = preparation(landmarks_only=sends == "landmarks", encode_h264=sends == "h264")
+    *steps, _ = prepare(Replay(room), room.item, room.side).steps()
+    return replace(room, messages=[step.SerializeToString() for step in steps], sends=sends)
 
 
 def room_of(
@@ -53,7 +91,7 @@ def enlarged(room: Room) -> Room:
         for camera, scaling in zip(room.cameras, scalings, strict=True)
     ]
     encoded = []
-    for frame_set in map(pb.FrameSet.FromString, room.frame_sets):
+    for frame_set in map(pb.FrameSet.FromString, room.messages):
         for frame in frame_set.frames:
             image = simplejpeg.decode_jpeg(frame.jpeg)
             image = cv2.warpAffine(
@@ -61,7 +99,7 @@ def enlarged(room: Room) -> Room:
             )
             frame.jpeg = encode_jpeg(np.asarray(image, np.uint8), "RGB")
         encoded.append(frame_set.SerializeToString())
-    return replace(room, cameras=cameras, frame_sets=encoded)
+    return replace(room, cameras=cameras, messages=encoded)
 
 
 def _scaling(camera: Camera) -> np.ndarray:

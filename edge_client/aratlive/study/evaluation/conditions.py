@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from aratlive.edge_client.sources.recording import Recording
-from aratlive.edge_client.sources.source import encode_jpeg
+from aratlive.models.runtime.frames import encode_jpeg
 from aratlive.v1 import assessment_pb2 as pb
 
 _LOST_SHARE = 0.1

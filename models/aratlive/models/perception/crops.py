@@ -30,8 +30,13 @@ class Crop:
 
     @property
     def unit_to_image(self) -> Floats:
-        linear = self.axes.T * self.side_px
-        return np.column_stack([linear, self.centre_px - linear @ [0.5, 0.5]])
+        (x_px, y_px), (up_x_px, up_y_px) = self.centre_px.tolist(), (self.side_px * self.up).tolist()
+        return np.array(
+            [
+                [-up_y_px, -up_x_px, x_px + (up_y_px + up_x_px) / 2],
+                [up_x_px, -up_y_px, y_px + (up_y_px - up_x_px) / 2],
+            ]
+        )
 
     def to_image(self, points: Floats) -> Floats:
         """From the crop's own coordinates, 0 to 1, to pixels."""

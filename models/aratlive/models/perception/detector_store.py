@@ -1,6 +1,7 @@
 """Fetches MediaPipe's networks once, and keeps them as ONNX."""
 
 import hashlib
+import json
 import logging
 import subprocess
 import sys
@@ -9,11 +10,13 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnx
 from filelock import FileLock
 
 from aratlive.models.errors import SetupError
 from aratlive.models.folders import cache_dir
 from aratlive.models.runtime.network import Detector
+from aratlive.models.runtime.quantising import quantised
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,8 @@ _PIP_DOWNLOAD = (
     f"--platform manylinux_2_28_x86_64 {WHEEL_REQUIREMENT}"
 )
 _CONVERTER_VERSION = 1  # raise it when the converter's output changes
+# By detector: the tensors that a CPU keeps in eight bits. benchmarks/fit_ranges.py writes it.
+RANGES_FILE = Path(__file__).with_name("eight_bit_ranges.json")
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,12 @@ class MediaPipeDetector(Detector):
     def graph(self, half: bool = False) -> bytes:
         fetch_detectors()
         return _graph_path(self, half).read_bytes()
+
+    def quick_graph(self) -> bytes:
+        ranges = json.loads(RANGES_FILE.read_bytes()).get(self.name)
+        if ranges is None:
+            return self.graph()
+        return bytes(quantised(onnx.load_from_string(self.graph()), ranges).SerializeToString())
 
 
 _BOXES = {"boxes": "Identity", "logits": "Identity_1"}

@@ -126,7 +126,7 @@ def _compared(samples: Levels, patches: Buffer2, pull_of_error: Buffer3) -> tupl
     """Each patch's correlation with its samples, and its pull."""
     correlations, pulls = np.empty(len(patches)), np.empty((len(patches), 2))
     for patch, levels in enumerate(samples):
-        total = squares = 0
+        total = squares = np.intp(0)
         for level in levels:
             total += np.intp(level)
             squares += np.intp(level) ** 2

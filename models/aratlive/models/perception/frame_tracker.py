@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from aratlive.models.arrays import Picture
+from aratlive.models.errors import InputError
 from aratlive.models.perception.objects.grasp import read_grasp
 from aratlive.models.perception.objects.tracker import ObjectTracker
 from aratlive.models.perception.observation import Observation
@@ -14,6 +15,7 @@ from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.models.runtime.bundle import Networks
+from aratlive.models.runtime.frames import BadFrame, Encoded, VideoFrame
 from aratlive.models.steps import Steps
 
 _GRASP_PERIOD_S = 0.12
@@ -24,7 +26,7 @@ _OVERTIME_INTERVAL_S = 0.19  # past the time limit, all that is asked is whether
 @dataclass(frozen=True)
 class FrameSet:
     time_s: float  # since the trial's first frame set
-    images: Mapping[int, Picture]  # by camera index; a view may be missing
+    frames: Mapping[int, Encoded]  # by camera index; a view may be missing
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,17 @@ class FrameTracker:
     def track(self, frames: FrameSet) -> Steps[Tracked]:
         """Finds the patient. This is the half that is batched across trials."""
         time_s = frames.time_s
-        if time_s < self._due_s:
-            return Tracked(Observation(time_s), {})
-        self._due_s = time_s + (_MIN_FRAME_INTERVAL_S if time_s <= TRIAL_LIMIT_S else _OVERTIME_INTERVAL_S)
-        states = self._pictures.step(time_s, frames.images)
-        images = usable_pictures(frames.images, states)
+        counts = time_s >= self._due_s
+        if counts:
+            self._due_s = time_s + (
+                _MIN_FRAME_INTERVAL_S if time_s <= TRIAL_LIMIT_S else _OVERTIME_INTERVAL_S
+            )
+        is_needed = counts and self._patient.needs_a_look(time_s, self._pose)
+        pictures = yield from self._decoded(frames.frames, is_needed)
+        if not is_needed:
+            return Tracked(Observation(time_s, present=frozenset(frames.frames if counts else ())), {})
+        states = self._pictures.step(time_s, pictures)
+        images = usable_pictures(pictures, states)
         found = yield from self._patient.step(time_s, images, self._pose)
         self._pictures.note_patient(found)
         views = [
@@ -61,14 +69,25 @@ class FrameTracker:
         ]
         self._pose = self._triangulator.step(time_s, views)
         observation = Observation(
-            time_s, views, frozenset(frames.images), disagreements=self._patient.disagreements, states=states
+            time_s, views, frozenset(pictures), disagreements=self._patient.disagreements, states=states
         )
         return Tracked(observation, images if time_s <= TRIAL_LIMIT_S else {}, self._pose)
+
+    def _decoded(self, frames: Mapping[int, Encoded], is_needed: bool) -> Steps[dict[int, Picture]]:
+        """A JPEG that is not needed is left as it is. Video must be decoded for the frames after it."""
+        if not is_needed:
+            videos = {view: frame for view, frame in frames.items() if isinstance(frame, VideoFrame)}
+            frames = {view: frame._replace(is_wanted=False) for view, frame in videos.items()}
+        results = (yield list(frames.values())) if frames else []
+        for view, result in zip(frames, results, strict=True):
+            if isinstance(result, BadFrame):
+                raise InputError(f"camera {self._setup.cameras[view].name!r}: {result.problem}.")
+        return {view: picture for view, picture in zip(frames, results, strict=True) if picture is not None}
 
     def inspect(self, tracked: Tracked) -> Observation:
         """Adds the object and the grasp."""
         time_s, pose, item = tracked.observation.time_s, tracked.pose, self._setup.item
-        if item.object is None or time_s > TRIAL_LIMIT_S:
+        if item.object is None or time_s > TRIAL_LIMIT_S or not tracked.observation.views:
             return tracked.observation
         grasp_logits = None
         if pose is not None and time_s >= self._grasp_due_s and item.object.grasp == "pads":

@@ -50,18 +50,25 @@ class HandTracker:
         self._crops: dict[int, Crop] = {}
         self._strikes: Counter[int] = Counter()
         self._trail, self._looked_s = HandTrail(), 0.0
+        self._expected_m: Floats | None = None
         self._retries = [Retry() for _ in setup.cameras]
         self.disagreements = 0  # looks in which two views did not put the hand in the same place
+
+    def surprise_m(self, pose: Pose) -> float:
+        """How far the last look, which gave this pose, found the hand from where it was expected."""
+        return math.inf if self._expected_m is None else length(pose.palm_m - self._expected_m)
 
     def step(self, time_s: float, images: Mapping[int, Picture], pose: Pose | None) -> Steps[dict[int, Hand]]:
         if pose is None:
             return {}
         self._trail.note(self._looked_s, pose)
         self._looked_s = time_s
+        step_m = self._trail.expected_step_m(time_s) if len(pose.hands) > 1 else np.zeros(3)
+        self._expected_m = pose.palm_m + step_m
         tracked = [view for view in self._crops if view in images]
         searched = self._views_to_search(time_s, images, pose)
         results = yield from together(
-            [self._follow(view, images[view], pose) for view in tracked]
+            [self._follow(view, images[view], pose, step_m) for view in tracked]
             + [self._search(view, images[view], pose) for view in searched]
         )
         looks = {
@@ -114,8 +121,14 @@ class HandTracker:
         palm_px = self._setup.cameras[view].project(pose.palm_m[None])
         return view in pose.bodies or bool(in_picture(palm_px, image)[0])
 
-    def _follow(self, view: int, image: Picture, pose: Pose) -> Steps[Found | None]:
-        found = yield from look_at_hand(image, self._crops[view])
+    def _follow(self, view: int, image: Picture, pose: Pose, step_m: Floats) -> Steps[Found | None]:
+        last_px, expected_px = self._setup.cameras[view].project(
+            np.array([pose.palm_m, pose.palm_m + step_m])
+        )
+        crop = self._crops[view]
+        found = yield from look_at_hand(
+            image, Crop(crop.centre_px + expected_px - last_px, crop.side_px, crop.up)
+        )
         if found is None:
             return None
         doubted = bool(pose.bodies) and not self._is_tested(view, found[0].points_px, pose)

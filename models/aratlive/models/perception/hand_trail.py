@@ -2,6 +2,8 @@
 
 from collections import deque
 
+import numpy as np
+
 from aratlive.models.arrays import Floats, length
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.landmarks import (
@@ -11,7 +13,8 @@ from aratlive.models.perception.landmarks import (
 from aratlive.models.perception.pose import Pose
 
 _SLACK_M, _WITHOUT_DEPTH_M, _SWERVE_M_S = 0.06, 0.15, 1.0
-_MEMORY = 4  # frames, over which its speed is taken
+_MEMORY = 4  # looks, over which its speed is taken
+_LONGEST_LEAD_S = 0.11
 
 
 class HandTrail:
@@ -29,6 +32,13 @@ class HandTrail:
         if pose.hands and (pose.depth_known or self._palms_m):
             self._palms_m.append((time_s, pose.palm_m))
             self._slack_m = _SLACK_M if pose.depth_known else _WITHOUT_DEPTH_M
+
+    def expected_step_m(self, time_s: float) -> Floats:
+        """From where it last was, if it keeps its speed."""
+        if len(self._palms_m) < 2 or time_s - self._palms_m[-1][0] > _LONGEST_LEAD_S:
+            return np.zeros(3)
+        (before_s, before_m), (last_s, last_m) = self._palms_m[-2], self._palms_m[-1]
+        return (last_m - before_m) * (time_s - last_s) / (last_s - before_s)
 
     def could_be(self, time_s: float, camera: Camera, hand: Hand) -> bool:
         if not self.has_begun:

@@ -35,7 +35,7 @@ _ANCHORS = {
 def _run(detector: Detector, image: Picture, crop: Crop) -> Steps[Outputs]:
     """A back end reads only its own pictures, so for a moved camera it is the crop that is steadied."""
     if not isinstance(image, SteadiedPicture):
-        outputs: Outputs = (yield [Request(detector, image, crop)])[0]
+        outputs: Outputs = (yield [Request(detector, image, crop.unit_to_image)])[0]
         return outputs
     motion = image.motion
     outputs = yield from _run(detector, image.sent, crop.in_present_frame(motion))

@@ -13,7 +13,9 @@ from aratlive.models.perception.view_state import ViewState
 class Observation:
     time_s: float  # since the trial's first frame set
     views: list[ViewLandmarks] = field(default_factory=list)  # empty for a frame set that was not looked at
-    present: frozenset[int] = frozenset()  # the cameras that had a frame
+    present: frozenset[int] = (
+        frozenset()
+    )  # the cameras that had a frame, unless the set came too soon to count
     detection: ObjectDetection | None = None
     grasp_logits: Floats | None = None  # see objects.grasp
     disagreements: int = 0  # looks so far in which the views did not show the same person or hand

@@ -16,7 +16,8 @@ from aratlive.kernels.heatmaps import sigmoid
 from aratlive.models.arrays import Floats, Picture, lengths
 from aratlive.models.perception.crops import Crop
 from aratlive.models.perception.detector_store import BODY, HAND, PALM, PERSON
-from aratlive.models.runtime.network import Detector, Jpeg, Network, Outputs, Region
+from aratlive.models.runtime.frames import Jpeg
+from aratlive.models.runtime.network import Detector, Network, Outputs, Region
 
 
 @dataclass(frozen=True)

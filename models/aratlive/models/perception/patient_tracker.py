@@ -15,9 +15,10 @@ from aratlive.models.steps import Steps, together
 
 _BODY_PERIOD_S = 0.09  # every third frame at 30 frames/s: the trunk moves slowly
 _POSTURE_PERIOD_S = 0.12  # every fourth, where the hand and the object tell all but the posture
-# While the hand moves under 10 cm a second, both networks run about half as often.
-_SLOW_BODY_PERIOD_S, _SLOW_HAND_PERIOD_S = 0.19, 0.05
-_SLOW_FRAMES, _SLOW_M, _BASELINE_S = 4, 0.01, 0.35
+_SLOW_BODY_PERIOD_S = 0.19  # while the hand moves under 10 cm a second
+_SLOW_M_S, _SLOW_SPAN_S, _BASELINE_S = 0.1, 0.09, 0.35
+_LOOK_PERIOD_S = 0.05
+_SURPRISE_M = float(__import__("os").environ.get("SURPRISE", 0.02))
 _WAIT_FOR_BODY_S = 0.2  # among several views, one usually shows the body, and it then says which is best
 
 
@@ -27,18 +28,23 @@ class PatientTracker:
         self._body, self._hand = BodyTracker(setup), HandTracker(setup)
         self._lone_hands = [LoneHandTracker(setup) for _ in setup.cameras]
         self._only_view = 0 if len(setup.cameras) == 1 else None  # views that cannot be combined leave one
-        self._body_s = self._hand_s = 0.0
-        self._recent_m: deque[Floats] = deque(maxlen=_SLOW_FRAMES)
+        self._body_s = self._looked_s = 0.0
+        self._recent_m: deque[tuple[float, Floats]] = deque(maxlen=4)
 
     @property
     def disagreements(self) -> int:
         return self._body.disagreements + self._hand.disagreements
 
+    def needs_a_look(self, time_s: float, pose: Pose | None) -> bool:
+        """While two views follow a hand that goes as expected, every second frame at 30 Hz is enough."""
+        is_followed = pose is not None and len(pose.hands) > 1 and self._hand.surprise_m(pose) < _SURPRISE_M
+        return not is_followed or time_s - self._looked_s >= _LOOK_PERIOD_S
+
     def step(
         self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
     ) -> Steps[list[ViewLandmarks]]:
         """`pose` is the previous frame's."""
-        setup = self._setup
+        setup, self._looked_s = self._setup, time_s
         if self._only_view is not None:
             images = {view: image for view, image in images.items() if view == self._only_view}
         if (setup.item.has_object and self._only_view is not None) or (
@@ -54,16 +60,14 @@ class PatientTracker:
     def _led_by_body(
         self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
     ) -> Steps[tuple[Mapping[int, Body], Mapping[int, Hand]]]:
-        slow = self._is_slow(pose) and time_s > _BASELINE_S
-        tasks: dict[str, Steps[Any]] = {}
-        if not (slow and time_s - self._hand_s < _SLOW_HAND_PERIOD_S):
-            self._hand_s, tasks["hand"] = time_s, self._hand.step(time_s, images, pose)
+        slow = self._is_slow(time_s, pose) and time_s > _BASELINE_S
+        tasks: dict[str, Steps[Any]] = {"hand": self._hand.step(time_s, images, pose)}
         # While the hand is lost, the body's wrist stands in for it.
         due = time_s - self._body_s >= self._body_period_s(time_s, slow, pose)
         if due or self._body.view_count < 2 or pose is None or not pose.hands:
             self._body_s, tasks["body"] = time_s, self._body.step(time_s, images, pose)
         found = dict(zip(tasks, (yield from together(list(tasks.values()))), strict=True))
-        return found.get("body", {}), found.get("hand", pose.hands if pose else {})
+        return found.get("body", {}), found["hand"]
 
     def _body_period_s(self, time_s: float, slow: bool, pose: Pose | None) -> float:
         if slow:
@@ -90,10 +94,13 @@ class PatientTracker:
                 return bodies, {view: hand}
         return bodies, {}
 
-    def _is_slow(self, pose: Pose | None) -> bool:
+    def _is_slow(self, time_s: float, pose: Pose | None) -> bool:
         if pose is None or len(pose.hands) < 2:
             self._recent_m.clear()
             return False
-        self._recent_m.append(pose.hand.position_m)
-        full = len(self._recent_m) == _SLOW_FRAMES
-        return full and bool(lengths(self._recent_m[-1] - self._recent_m[0]).mean() < _SLOW_M)
+        self._recent_m.append((time_s, pose.hand.position_m))
+        earlier = [entry for entry in self._recent_m if entry[0] <= time_s - _SLOW_SPAN_S]
+        if not earlier:
+            return False
+        earlier_s, earlier_m = earlier[-1]
+        return bool(lengths(pose.hand.position_m - earlier_m).mean() < _SLOW_M_S * (time_s - earlier_s))

@@ -4,7 +4,7 @@ from aratlive.models.errors import InputError, SetupError
 from aratlive.models.runtime.network import Backend
 from aratlive.models.runtime.nvidia import gpu_name
 
-_GPU_BACKENDS = ("torch", "tensorrt", "cuda")  # in the order that `auto` tries them
+_GPU_BACKENDS = ("torch", "tensorrt")  # in the order that `auto` tries them
 BACKEND_NAMES = ("auto", "cpu", *_GPU_BACKENDS)
 
 
@@ -24,14 +24,16 @@ def open_backend(name: str, half_precision: bool = True) -> Backend:
         return CpuBackend()
     if not gpu_name():
         raise SetupError(f"The {name} back end needs an NVIDIA GPU and its driver, and none was found.")
-    if name == "torch":
-        try:
-            from aratlive.models.runtime.torch_backend import TorchBackend
-        except ImportError as error:
-            raise SetupError(
-                f"The torch back end needs {error.name}: install aratlive's `triton` extra."
-            ) from error
-        return TorchBackend(half_precision)
-    from aratlive.models.runtime.ort_gpu_backend import OrtGpuBackend
+    try:
+        from aratlive.models.runtime.torch_backend import TorchBackend
 
-    return OrtGpuBackend(name, half_precision)
+        if name == "torch":
+            return TorchBackend(half_precision)
+        from aratlive.models.runtime.tensorrt_backend import TensorRtBackend
+
+        return TensorRtBackend(half_precision)
+    except ImportError as error:
+        extra = "triton" if name == "torch" else "gpu"
+        raise SetupError(
+            f"The {name} back end needs {error.name}: install aratlive's `{extra}` extra."
+        ) from error

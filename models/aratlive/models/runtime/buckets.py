@@ -9,7 +9,6 @@ from aratlive.models.arrays import Floats
 from aratlive.models.errors import SetupError
 
 BUCKET_SIZES = (1, 2, 4, 8, 16, 32)
-BATCH_WAIT_S = 0.002
 
 T = TypeVar("T")
 

@@ -1,34 +1,54 @@
 """ONNX Runtime on the CPU."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import psutil
 
-from aratlive.models.runtime.host import HostBackend, decoded, network_input
-from aratlive.models.runtime.network import Detector, Network, Outputs, Pending, Region
+from aratlive.kernels.crop import warp_crop
+from aratlive.kernels.landmarks import decode_landmarks
+from aratlive.models.runtime.decoding import decode_on_host
+from aratlive.models.runtime.frames import Decoded, Encoded
+from aratlive.models.runtime.network import Detector, Network, Outputs, Region
 from aratlive.models.runtime.ort import open_session, run_named
 
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
-class CpuBackend(HostBackend):
-    """One crop to a core: batching gains nothing here, and a crop's result never depends on its batch."""
 
-    name, half_precision, batch_wait_s = "cpu", False, 0.0
+def on_pool(
+    pool: ThreadPoolExecutor, work: Callable[[Job], Result], jobs: Sequence[Job]
+) -> Callable[[], list[Result]]:
+    futures = [pool.submit(work, job) for job in jobs]
+    return lambda: [future.result() for future in futures]
 
-    def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(psutil.cpu_count(), thread_name_prefix="network")
+
+class CpuBackend:
+    """One crop to a core: batching gains nothing here, and a crop's result never depends on its batch.
+
+    With `exact`, every layer is in fp32, as the reference for other back ends.
+    """
+
+    name, half_precision = "cpu", False
+
+    def __init__(self, exact: bool = False) -> None:
+        self._exact, self._pool = exact, ThreadPoolExecutor(psutil.cpu_count(), thread_name_prefix="network")
+
+    def decode(self, frames: Sequence[Encoded]) -> Callable[[], list[Decoded]]:
+        return on_pool(self._pool, decode_on_host, frames)
 
     def load(self, detector: Detector) -> Network:
-        session = open_session(detector.graph())
+        session = open_session(detector.graph() if self._exact else detector.quick_graph())
 
         def run(region: Region) -> Outputs:
-            outputs = run_named(session, {"crops": network_input(detector, region)[None]})
-            return decoded(detector, region, {name: values[0] for name, values in outputs.items()})
+            crop = warp_crop(region.image[:, :], region.unit_to_image, detector.size_px, detector.pad_black)
+            outputs = {name: values[0] for name, values in run_named(session, {"crops": crop[None]}).items()}
+            if not detector.gives_landmarks:
+                return outputs
+            height_px, width_px, _ = region.image.shape
+            return decode_landmarks(outputs, region.unit_to_image, detector.size_px, (width_px, height_px))
 
-        def start(regions: Sequence[Region]) -> Pending:
-            futures = [self._pool.submit(run, region) for region in regions]
-            return lambda: [future.result() for future in futures]
-
-        start([Region(np.zeros((8, 8, 3), np.uint8), np.eye(2, 3))] * 2)()
-        return start
+        on_pool(self._pool, run, [Region(np.zeros((8, 8, 3), np.uint8), np.eye(2, 3))] * 2)()
+        return lambda regions: on_pool(self._pool, run, regions)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from aratlive.models.arrays import Floats, Picture
+from aratlive.models.runtime.frames import Decoded, Encoded
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,14 @@ class Detector(ABC):
     def graph(self, half: bool = False) -> bytes:
         """As ONNX, in fp32 or fp16."""
 
-
-class Jpeg(NamedTuple):
-    data: bytes
-    mirrored: bool = False  # it is flipped back as it is decoded
+    def quick_graph(self) -> bytes:
+        """For a CPU: with the layers that bear it in eight bits."""
+        return self.graph()
 
 
 class Region(NamedTuple):
     image: Picture
     unit_to_image: Floats
-
-
-class CorruptJpeg(ValueError):
-    def __init__(self, index: int, cause: Exception) -> None:
-        super().__init__(str(cause))
-        self.index = index
 
 
 # One region's, without a batch axis. Landmarks are decoded, as `kernels.landmarks` gives them.
@@ -52,11 +46,9 @@ Network = Callable[[Sequence[Region]], Pending]  # starts a batch of any size, f
 class Backend(Protocol):
     name: str
     half_precision: bool
-    torch_device: str | None  # where other networks may run beside the detectors, if they are in torch
-    batch_wait_s: float  # how long other rooms are worth waiting for
 
     def load(self, detector: Detector) -> Network:
         """Returns a warmed-up network, or raises SetupError if it would not run on this device."""
 
-    def decode(self, jpegs: Sequence[Jpeg]) -> Sequence[Picture]:
-        """From any thread. Raises CorruptJpeg."""
+    def decode(self, frames: Sequence[Encoded]) -> Callable[[], list[Decoded]]:
+        """Starts a batch, which has at most one frame of each stream, and gives what waits for it."""

@@ -9,7 +9,8 @@ from onnx import helper, numpy_helper
 
 Ranges = Mapping[str, tuple[float, float]]  # by tensor: its lowest and highest value
 
-_MOST_WEIGHT, _LEVELS = 127, 255
+_LEVELS = 255
+_MOST_WEIGHT = 64  # not 127: a CPU without VNNI adds two products in 16 bits, which must not overflow
 
 
 def quantised(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:

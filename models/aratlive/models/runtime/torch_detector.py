@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -23,13 +24,20 @@ _LARGEST_SEARCH = 4  # the person and palm detectors run only when a track is lo
 _FUSED_TOLERANCE = 0.01  # of a block's largest output; rounding in fp16 stays well below it
 
 
+class DeviceGraph(Protocol):
+    """A detector's layers, whatever runs them."""
+
+    def from_normalised(self, crops: Tensor) -> dict[str, Tensor]:
+        """Takes batch x height x width x RGB, in the network's range and precision."""
+
+
 def frames_to_outputs(
-    detector: Detector, model: TorchGraph, half_precision: bool
+    detector: Detector, model: DeviceGraph, half_precision: bool
 ) -> Callable[[Tensor, Tensor], list[Tensor]]:
     """What is captured. It takes the table of frames and each crop's matrix."""
 
     def run(frames: Tensor, matrices: Tensor) -> list[Tensor]:
-        shape = (len(frames), *model.crop_shape)
+        shape = (len(frames), detector.size_px, detector.size_px, 3)
         crops = torch.empty(shape, dtype=_dtype(half_precision), device=frames.device)
         warp_crops(frames, matrices, crops, detector.input_range, detector.pad_black)
         outputs = model.from_normalised(crops)
@@ -62,6 +70,10 @@ def _dtype(half_precision: bool) -> torch.dtype:
     return torch.float16 if half_precision else torch.float32
 
 
+def batch_sizes(detector: Detector, sizes: Sequence[int]) -> list[int]:
+    return [size for size in sizes if detector.gives_landmarks or size <= _LARGEST_SEARCH]
+
+
 def _tables(regions: Sequence[Region]) -> Arrays:
     images = [region.image for region in regions if isinstance(region.image, DevicePicture)]
     assert len(images) == len(regions), "pictures must come from this back end's `decode`"
@@ -75,23 +87,22 @@ class TorchDetector:
     def __init__(
         self,
         detector: Detector,
+        model: DeviceGraph,
         half_precision: bool,
         device: torch.device,
         sizes: Sequence[int],
-        fused_block: Callable[..., Tensor] | None,
+        fused_block: Callable[..., Tensor] | None = None,
     ) -> None:
         self._detector, self._half_precision, self._device = detector, half_precision, device
-        self._sizes = [size for size in sizes if detector.gives_landmarks or size <= _LARGEST_SEARCH]
+        self._sizes = batch_sizes(detector, sizes)
         self._stream = new_stream(device)
         self._blank = DevicePicture(torch.zeros((8, 8, 3), dtype=torch.uint8, device=device))
         # By batch size, the time that each form took. Empty where there was no choice.
         self.timings_s: dict[int, dict[str, float]] = {}
-        graph = detector.graph(half_precision)
-        plain = TorchGraph(graph, device)
-        self._captured = {size: self._capture(plain, size) for size in self._sizes}
+        self._captured = {size: self._capture(model, size) for size in self._sizes}
         if fused_block is not None and detector.gives_landmarks:
             try:
-                self._offer(graph, fused_block)
+                self._offer(detector.graph(half_precision), fused_block)
             except Exception as error:  # compilers and drivers fail in many ways
                 log.warning(
                     "The %s network uses cuDNN, since its fused blocks failed: %s", detector.name, error
@@ -100,7 +111,7 @@ class TorchDetector:
     def _example(self, size: int) -> Arrays:
         return _tables([Region(self._blank, np.eye(2, 3))] * size)
 
-    def _capture(self, model: TorchGraph, size: int) -> Captured:
+    def _capture(self, model: DeviceGraph, size: int) -> Captured:
         run = frames_to_outputs(self._detector, model, self._half_precision)
         return Captured(run, self._example(size), self._device, self._stream)
 

@@ -1,17 +1,18 @@
 """A decoded frame that stays in the device's memory."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from aratlive.models.arrays import Pixels
+from aratlive.models.runtime.distant_picture import DistantPicture, thumbnail_stride
 
 
-@dataclass(frozen=True)
-class DevicePicture:
-    pixels: Tensor  # height x width x RGB, as it arrived
-    mirrored: bool = False
+class DevicePicture(DistantPicture):
+    def __init__(self, pixels: Tensor, mirrored: bool = False) -> None:
+        self.pixels, self.mirrored = pixels, mirrored  # height x width x RGB, as it arrived
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -34,3 +35,14 @@ def _ascending(indices: range) -> tuple[slice, int]:
     order = 1 if indices.step > 0 else -1
     forwards = indices[::order]
     return slice(forwards[0], forwards[-1] + 1, forwards.step), order
+
+
+def fetch_thumbnails(pictures: Sequence[DevicePicture]) -> None:
+    """In one copy for each size of picture."""
+    for shape, mirrored in {(picture.shape, picture.mirrored) for picture in pictures}:
+        alike = [picture for picture in pictures if (picture.shape, picture.mirrored) == (shape, mirrored)]
+        stride = thumbnail_stride(alike[0])
+        columns, order = _ascending(range(shape[1])[:: -stride if mirrored else stride])
+        fetched = torch.stack([picture.pixels[::stride, columns, 1] for picture in alike]).cpu().numpy()
+        for picture, thumbnail in zip(alike, fetched, strict=True):
+            picture.thumbnail = thumbnail[:, ::order].copy()

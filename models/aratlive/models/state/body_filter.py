@@ -185,7 +185,8 @@ def _add_image_rows(
     for view, landmark, axis in np.ndindex(misses_m.shape):
         if math.isfinite(looks.sigma_m[view, landmark]):
             rotation = looks.rotation[view]
-            sideways = minus(row(rotation, axis), times(expected[view, landmark, axis], row(rotation, 2)))
+            slope = float(expected[view, landmark, axis])
+            sideways = minus(row(rotation, axis), times(slope, row(rotation, 2)))
             _add_gradient(rows.gradient[count], sideways, jacobian[LANDMARK_POINTS[landmark]])
             rows.misses[count] = misses_m[view, landmark, axis]
             rows.sigmas[count] = looks.sigma_m[view, landmark]

@@ -1,93 +1,115 @@
-"""Tracks every waiting trial in shared batches, away from the event loop.
+"""Steps every room that has a frame set, on one thread, away from the event loop.
 
-Each round answers what every trial in progress has asked for. A trial leaves as soon as its own frame set is
-done, and new ones join between rounds, so a room that is searching for its patient holds nobody back.
+Each round gives the device one batch with all that the rooms have asked for. While the device works, the
+rooms whose tracking is over are measured. A room leaves as soon as its own set is done, and others join
+between rounds. Nothing waits to fill a batch: batches grow by themselves when the device is busy.
 """
 
+import asyncio
 import queue
 import threading
 import time
-from concurrent.futures import Future
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
+from typing import Any, Generic, TypeVar
 
-from aratlive.models.geometry.triangulation import RayBundle
-from aratlive.models.perception.detectors import Detectors
-from aratlive.models.perception.frame_tracker import Tracked
+from aratlive.models.perception.detectors import Request, without_failures
 from aratlive.models.steps import Steps
 from aratlive.models.stopwatch import Stopwatch
+from aratlive.server.engine.device import Device
+
+Result = TypeVar("Result")
+# One frame set: its tracking, which ends by giving the work of measuring it.
+Task = Steps[Callable[[], Result]]
 
 
-@dataclass
-class _Task:
-    steps: Steps[Tracked]
-    stopwatch: Stopwatch
-    future: Future[Tracked] = field(default_factory=Future)
-    jobs: list[Any] = field(default_factory=list)
+class Room(Generic[Result]):
+    """One trial's place. Results come in the order of their tasks, and a failure is the last."""
 
-    def advance(self, results: Any) -> None:
-        try:
-            with self.stopwatch.timing("tracking"):
-                self.jobs = self.steps.send(results)
-        except StopIteration as finished:
-            self.future.set_result(finished.value)
-        except Exception as error:  # one trial's failure is its own
-            self.future.set_exception(error)
+    def __init__(self) -> None:
+        self.results: asyncio.Queue[Result | Exception] = asyncio.Queue()
+        self.stopwatch = Stopwatch()
+        self.is_closed = False  # then nothing more is done for it
+        self.tasks: deque[Task[Result]] = deque()  # the first is being tracked
+        self.jobs: list[Any] = []  # what that one waits for
 
 
 class Engine:
-    """A trial has at most one frame set here, so a greedy client gets no more than its turn."""
+    """A room tracks one frame set at a time, so a greedy client gets no more than its turn."""
 
-    def __init__(self, detectors: Detectors) -> None:
-        self._detectors, self.rooms = detectors, 0
-        self._waiting: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
-        self._closed = False
+    def __init__(self, device: Device) -> None:
+        self._device, self._loop = device, asyncio.get_running_loop()
+        self._arrivals: queue.SimpleQueue[tuple[Room[Any], Task[Any]] | None] = queue.SimpleQueue()
+        self._rooms: list[Room[Any]] = []  # those that have a task
+        self._tracked: list[tuple[Room[Any], Callable[[], Any] | Exception]] = []
         threading.Thread(target=self._run, name="engine", daemon=True).start()
 
-    def track(self, steps: Steps[Tracked], stopwatch: Stopwatch) -> Future[Tracked]:
-        task = _Task(steps, stopwatch)
-        task.future.set_running_or_notify_cancel()
-        self._waiting.put(task)
-        return task.future
+    def submit(self, room: Room[Result], task: Task[Result]) -> None:
+        self._arrivals.put((room, task))
 
     def close(self) -> None:
-        self._waiting.put(None)
+        self._arrivals.put(None)
 
     def _run(self) -> None:
-        tasks: list[_Task] = []
-        while not self._closed:
-            for task in self._arrivals(idle=not tasks):
-                task.advance(None)
-                tasks.append(task)
-            while ready := [t for t in tasks if not t.future.done() and isinstance(t.jobs[0], RayBundle)]:
-                self._answer(ready, "triangulation")
-            self._answer([task for task in tasks if not task.future.done()], "networks")
-            tasks = [task for task in tasks if not task.future.done()]
+        while self._take_arrivals():
+            self._round()
 
-    def _arrivals(self, idle: bool) -> list[_Task]:
-        """An idle engine gives the other rooms until a deadline to join the first that comes."""
-        arrived = [self._waiting.get()] if idle else []
-        deadline_s = time.perf_counter() + self._detectors.backend.batch_wait_s * idle
-        with suppress(queue.Empty):
-            while True:
-                wait_s = max(deadline_s - time.perf_counter(), 0) * (len(arrived) < self.rooms)
-                arrived.append(self._waiting.get(timeout=wait_s))
-        self._closed = None in arrived
-        return [task for task in arrived if task is not None]
+    def _take_arrivals(self) -> bool:
+        """False once the engine is closed."""
+        while not (self._rooms or self._tracked) or not self._arrivals.empty():
+            if (arrival := self._arrivals.get()) is None:
+                return False
+            room, task = arrival
+            if not room.tasks:
+                self._rooms.append(room)
+            room.tasks.append(task)
+        return True
 
-    def _answer(self, tasks: list[_Task], stage: str) -> None:
+    def _round(self) -> None:
+        self._rooms = [room for room in self._rooms if not room.is_closed]
+        for room in self._rooms:
+            if not room.jobs:
+                self._advance(room, None)
+        asking = [room for room in self._rooms if room.jobs]
         started_s = time.perf_counter()
+        wait = self._device.start([job for room in asking for job in room.jobs]) if asking else list
+        self._measure()
+        results, elapsed_s = iter(wait()), time.perf_counter() - started_s
+        for room in asking:
+            room.stopwatch.add("networks" if isinstance(room.jobs[0], Request) else "decode", elapsed_s)
+            self._advance(room, list(islice(results, len(room.jobs))))
+        self._rooms = [room for room in self._rooms if room.tasks]
+
+    def _advance(self, room: Room[Any], results: list[Any] | None) -> None:
+        room.jobs = []
         try:
-            results = iter(self._detectors.answer([job for task in tasks for job in task.jobs]))
-        except Exception as error:
-            for task in tasks:
-                if len(tasks) == 1:
-                    task.future.set_exception(error)
-                else:  # alone, so that only the trial at fault fails
-                    self._answer([task], stage)
-            return
-        elapsed_s = time.perf_counter() - started_s
-        for task in tasks:
-            task.stopwatch.add(stage, elapsed_s)
-            task.advance([next(results) for _ in task.jobs])
+            with room.stopwatch.timing("tracking"):
+                task = room.tasks[0]
+                room.jobs = next(task) if results is None else task.send(without_failures(results))
+        except StopIteration as finished:
+            room.tasks.popleft()
+            self._tracked.append((room, finished.value))
+        except Exception as error:  # one trial's failure is its own
+            self._tracked.append((room, error))
+            room.tasks.popleft()
+
+    def _measure(self) -> None:
+        tracked, self._tracked, results = self._tracked, [], []
+        for room, measure in tracked:
+            if not room.is_closed:
+                try:
+                    result = measure if isinstance(measure, Exception) else measure()
+                except Exception as error:
+                    result = error
+                room.is_closed |= isinstance(result, Exception)
+                results.append((room, result))
+        if results:
+            with suppress(RuntimeError):  # the server has stopped
+                self._loop.call_soon_threadsafe(_hand_over, results)
+
+
+def _hand_over(results: list[tuple[Room[Any], Any]]) -> None:
+    for room, result in results:
+        room.results.put_nowait(result)

@@ -9,7 +9,7 @@ from aratlive.server.records.schema import frame_sets, trials, visits
 from aratlive.server.records.session import Session
 from aratlive.v1 import records_pb2 as rpb
 
-_BATCH_BYTES, _PAGE_ROWS, _DELETED_ROWS = 3 * 2**20, 30, 500
+BATCH_BYTES, _PAGE_ROWS, _DELETED_ROWS = 3 * 2**20, 30, 500
 _SIZES = select(frame_sets.c.seq, func.length(frame_sets.c.frames).label("size_bytes"))
 
 
@@ -18,7 +18,7 @@ def _fitting(sizes_bytes: Iterable[int]) -> int:
     count = total_bytes = 0
     for size_bytes in sizes_bytes:
         total_bytes += size_bytes
-        if count and total_bytes > _BATCH_BYTES:
+        if count and total_bytes > BATCH_BYTES:
             break
         count += 1
     return count

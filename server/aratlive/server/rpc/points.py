@@ -1,19 +1,19 @@
 """Checks a landmarks-only message and turns it into an observation."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, length
+from aratlive.models.arrays import Floats
+from aratlive.models.compiling import Doubles1, Doubles2, compiled
 from aratlive.models.errors import InputError
 from aratlive.models.geometry.camera import Camera
 from aratlive.models.perception.landmarks import (
     BODY_POINTS,
     HAND_POINTS,
     HIPS,
-    MID_HIPS,
-    MID_SHOULDERS,
     SHOULDERS,
     Body,
     Hand,
@@ -24,18 +24,49 @@ from aratlive.models.perception.objects.grasp import GRASP_OUTPUTS
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.picture_check import with_camera_shift
 from aratlive.models.perception.view_state import CameraMotion, PictureFault, ViewState
+from aratlive.models.small_algebra import cross, minus, norm, plus, row, times
 from aratlive.v1 import assessment_pb2 as pb
 
 _PICTURES_AWAY = 50  # a hidden foot may be guessed far outside the picture
 _MAX_SHAPE_M, _MAX_LOGIT = 10.0, 1e3
 _MIN_PART_M, _MIN_PART_PX = 0.02, 1.0
+_TRUNK = np.array([*SHOULDERS, *HIPS])
 _MAX_ZOOM, _MAX_TILT_DEG, _MAX_FAULT_S = 10.0, 360.0, 1e6
 _FAULTS = {pb.PictureFault.Value(f"PICTURE_FAULT_{fault.name}"): fault for fault in PictureFault}
 
 
+@compiled
+def _are_within(values: Doubles1, low: float, high: float) -> bool:
+    count = 0
+    for value in values:
+        count += low <= value <= high
+    return count == len(values)
+
+
+@compiled
+def _extent_px(points_px: Doubles2) -> float:
+    """Along the axis on which they spread furthest."""
+    extent_px = 0.0
+    for axis in range(2):
+        low_px, high_px = math.inf, -math.inf
+        for place_px in points_px[:, axis]:
+            low_px, high_px = min(low_px, place_px), max(high_px, place_px)
+        extent_px = max(extent_px, high_px - low_px)
+    return extent_px
+
+
+@compiled
+def _trunk_area_m2(corners_m: Doubles2) -> float:
+    """Of the shoulders and then the hips."""
+    left_m, right_m = row(corners_m, 0), row(corners_m, 1)
+    spine_m = times(0.5, minus(plus(left_m, right_m), plus(row(corners_m, 2), row(corners_m, 3))))
+    return norm(cross(spine_m, minus(left_m, right_m)))
+
+
 def _array(values: Sequence[float], name: str, shape: tuple[int, ...], low: float, high: float) -> Floats:
-    if len(values) != np.prod(shape) or not ((low <= (array := np.array(values))) & (array <= high)).all():
-        raise InputError(f"`{name}` needs {np.prod(shape)} numbers from {low:g} to {high:g}.")
+    count = math.prod(shape)
+    if len(values) != count or not _are_within(array := np.array(values, float), low, high):
+        raise InputError(f"`{name}` needs {count} numbers from {low:g} to {high:g}.")
     return array.reshape(shape)
 
 
@@ -53,14 +84,8 @@ def _body(view: pb.ViewPoints, camera: Camera) -> Body | None:
         _array(view.body_visibility, "body_visibility", (BODY_POINTS,), 0, 1),
         _array(view.body_shape_m, "body_shape_m", (BODY_POINTS, 3), -_MAX_SHAPE_M, _MAX_SHAPE_M),
     )
-    spine_m = (MID_SHOULDERS @ body.shape_m) - (MID_HIPS @ body.shape_m)
-    across_m = body.shape_m[SHOULDERS[0]] - body.shape_m[SHOULDERS[1]]
-    has_size = length(np.cross(spine_m, across_m)) > _MIN_PART_M**2
-    return (
-        body
-        if has_size and np.ptp(body.points_px[[*SHOULDERS, *HIPS]], axis=0).max() > _MIN_PART_PX
-        else None
-    )
+    has_size = _trunk_area_m2(body.shape_m.take(_TRUNK, axis=0)) > _MIN_PART_M**2
+    return body if has_size and _extent_px(body.points_px.take(_TRUNK, axis=0)) > _MIN_PART_PX else None
 
 
 def _hand(view: pb.ViewPoints, camera: Camera) -> Hand | None:
@@ -68,7 +93,7 @@ def _hand(view: pb.ViewPoints, camera: Camera) -> Hand | None:
         return None
     shape_m = _array(view.hand_shape_m, "hand_shape_m", (HAND_POINTS, 3), -_MAX_SHAPE_M, _MAX_SHAPE_M)
     hand = Hand(_pixels(view, "hand_px", camera, HAND_POINTS), shape_m)
-    return hand if np.ptp(hand.points_px, axis=0).max() > _MIN_PART_PX else None
+    return hand if _extent_px(hand.points_px) > _MIN_PART_PX else None
 
 
 def _state(view: pb.ViewPoints, camera: Camera) -> ViewState:
@@ -101,6 +126,9 @@ def parse_points(message: pb.PointSet, time_s: float, cameras: Sequence[Camera])
     given = {view.camera: view for view in message.views[: len(cameras) + 1]}
     if len(given) < len(message.views) or any(index >= len(cameras) for index in given):
         raise InputError("It has an unknown or repeated camera.")
+    unread = message.unread_cameras
+    if len(unread) > len(cameras) or any(index >= len(cameras) for index in unread) or (unread and given):
+        raise InputError("`unread_cameras` must be known cameras, in a set with no `views`.")
     views = [ViewLandmarks() for _ in cameras]
     home_px, now_px = {}, {}
     states = {index: _state(view, cameras[index]) for index, view in given.items() if not view.no_frame}
@@ -124,7 +152,7 @@ def parse_points(message: pb.PointSet, time_s: float, cameras: Sequence[Camera])
     return Observation(
         time_s,
         views if given else [],
-        frozenset(index for index, view in given.items() if not view.no_frame),
+        frozenset(states if given else message.unread_cameras),
         ObjectDetection(home_px, now_px, message.object_at_home, message.object_confirmed, size_m, tilt_deg)
         if home_px
         else None,

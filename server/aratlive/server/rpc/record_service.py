@@ -10,7 +10,15 @@ from google.protobuf.message_factory import GetMessageClass
 from aratlive.models.errors import InputError
 from aratlive.models.text import NOTE_CHARACTERS
 from aratlive.server.access.gate import Gate
-from aratlive.server.records import erasure, patients, ratings, trials, video, visit_changes, visits
+from aratlive.server.records import (
+    erasure,
+    patients,
+    ratings,
+    trials,
+    video_as_jpeg,
+    visit_changes,
+    visits,
+)
 from aratlive.server.records.database import Database
 from aratlive.server.records.session import Caller, Role, Session, list_audit
 from aratlive.server.rpc.calls import Context, admitted, with_status
@@ -57,7 +65,7 @@ _CALLS = {
     "WithdrawConsent": _Call(erasure.withdraw_consent, _STAFF),
     "ListTrials": _Call(_reading(trials.list_all), tuple(Role)),
     "GetTrial": _Call(_reading(trials.get), tuple(Role)),
-    "GetVideo": _Call(_writing(video.get), (*_STAFF, Role.BLINDED)),  # it writes to the audit trail
+    "GetVideo": _Call(video_as_jpeg.get, (*_STAFF, Role.BLINDED)),
     "RateTrial": _Call(_writing(ratings.rate), (Role.RATER, Role.BLINDED)),
     "EraseTrial": _Call(erasure.erase_trial, (Role.ADMINISTRATOR,)),
     "ListAudit": _Call(_reading(list_audit), (Role.ADMINISTRATOR,)),

@@ -13,7 +13,15 @@ from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import TimeRule
-from aratlive.models.runtime.network import Backend, CorruptJpeg, Jpeg
+from aratlive.models.runtime.frames import (
+    Encoded,
+    Jpeg,
+    VideoFrame,
+    VideoStream,
+    corrupt_jpeg,
+    encoded_frame,
+    without_padding,
+)
 from aratlive.server.limits import Limits
 from aratlive.server.records.sheets import SIDES
 from aratlive.server.rpc.points import parse_points
@@ -26,6 +34,7 @@ _TIME_RULES = {
 }
 _MAX_NAME_CHARACTERS = 64
 _MIN_SIDE_PX = 32
+_MAX_PACKETS, _MAX_PACKET_TIME_S = 128, 1e12
 
 
 def parse_start(start: pb.Start, limits: Limits) -> TrialSetup:
@@ -73,24 +82,33 @@ def is_interrupted(end: pb.End) -> bool:
 
 
 class FrameReader:
-    """Decodes one trial's frame sets, in order."""
+    """Checks one trial's frame sets, in order, as far as that can be done without decoding them."""
 
-    def __init__(self, setup: TrialSetup, limits: Limits, backend: Backend) -> None:
-        self._cameras, self._limits, self._backend = setup.cameras, limits, backend
+    def __init__(self, setup: TrialSetup, limits: Limits) -> None:
+        self._cameras, self._limits = setup.cameras, limits
+        self._streams = [VideoStream(camera.size_px) for camera in setup.cameras]
+        self._packet_counts = [0] * len(setup.cameras)
         self._first_s, self._last_s = 0.0, -math.inf
         self.count = 0
 
     def read(self, message: pb.FrameSet) -> FrameSet:
         time_s = self._trial_time_s(message.time_s)
-        jpegs: dict[int, Jpeg] = {}
+        frames: dict[int, Encoded] = {}
         for frame in message.frames:
-            if frame.camera >= len(self._cameras) or frame.camera in jpegs:
-                raise InputError(f"Frame set {self.count} has an unknown or repeated camera, {frame.camera}.")
-            jpegs[frame.camera] = self._checked(frame.jpeg, self._cameras[frame.camera])
-        try:
-            return FrameSet(time_s, dict(zip(jpegs, self._backend.decode(list(jpegs.values())), strict=True)))
-        except CorruptJpeg as error:
-            raise self._corrupt(self._cameras[list(jpegs)[error.index]], error) from error
+            if (view := frame.camera) >= len(self._cameras) or view in frames:
+                raise InputError(f"Frame set {self.count} has an unknown or repeated camera, {view}.")
+            camera = self._cameras[view]
+            frames[view] = encoded = encoded_frame(frame, self._streams[view], camera.mirrored)
+            if isinstance(encoded, Jpeg):
+                problem = _jpeg_problem(encoded.data, camera)
+            elif frame.jpeg:
+                problem = "the frame is both a JPEG and video"
+            else:
+                self._packet_counts[view] += len(encoded.packets)
+                problem = self._video_problem(encoded, self._packet_counts[view], time_s)
+            if problem:
+                raise InputError(f"Frame set {self.count}, camera {camera.name!r}: {problem}.")
+        return FrameSet(time_s, frames)
 
     def read_points(self, message: pb.PointSet) -> Observation:
         time_s = self._trial_time_s(message.time_s)
@@ -123,18 +141,24 @@ class FrameReader:
             )
         return elapsed_s
 
-    def _checked(self, jpeg: bytes, camera: Camera) -> Jpeg:
-        """The header is read first, so that a small file cannot claim a huge picture."""
-        try:
-            height_px, width_px, *_ = simplejpeg.decode_jpeg_header(jpeg)
-        except ValueError as error:
-            raise self._corrupt(camera, error) from error
-        if (width_px, height_px) != camera.size_px:
-            raise InputError(
-                f"Frame set {self.count}, camera {camera.name!r}: the frame is {width_px}x{height_px}, "
-                f"not the declared {camera.size_px[0]}x{camera.size_px[1]}."
-            )
-        return Jpeg(jpeg, camera.mirrored)
+    def _video_problem(self, frame: VideoFrame, packets_so_far: int, elapsed_s: float) -> str | None:
+        if len(frame.packets) > _MAX_PACKETS:
+            return f"the frame has over {_MAX_PACKETS} packets"
+        if packets_so_far > self._limits.max_frame_rate_hz * (elapsed_s + 1):
+            return f"the stream has over {self._limits.max_frame_rate_hz} packets a second"
+        times_s = [frame.picture_time_s, *(time_s for _, time_s in frame.packets)]
+        if not all(abs(time_s) < _MAX_PACKET_TIME_S for time_s in times_s):
+            return f"a packet's time is not a number of seconds under {_MAX_PACKET_TIME_S:g}"
+        return None
 
-    def _corrupt(self, camera: Camera, error: Exception) -> InputError:
-        return InputError(f"Frame set {self.count}, camera {camera.name!r}: the JPEG is corrupt ({error}).")
+
+def _jpeg_problem(jpeg: bytes, camera: Camera) -> str | None:
+    """The header is read first, so that a small file cannot claim a huge picture."""
+    try:
+        height_px, width_px, *_ = simplejpeg.decode_jpeg_header(jpeg)
+        if (width_px, height_px) == camera.size_px:
+            without_padding(jpeg)  # a frame that the tracker does not need is never decoded
+            return None
+    except ValueError as error:
+        return corrupt_jpeg(error).problem
+    return f"the frame is {width_px}x{height_px}, not the declared {camera.size_px[0]}x{camera.size_px[1]}"

@@ -10,7 +10,7 @@ from aratlive.models.assessment import results
 from aratlive.models.experts.bundle import Bundle
 from aratlive.models.experts.panel import Reliance
 from aratlive.models.perception.detector_store import WHEEL_REQUIREMENT
-from aratlive.models.perception.detectors import Detectors
+from aratlive.models.perception.detectors import BackendFacts
 from aratlive.models.perception.observation import Observation
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.pipeline import Outcome, Trajectories
@@ -18,6 +18,7 @@ from aratlive.models.protocol.elements import TITLES
 from aratlive.models.protocol.items import ITEMS
 from aratlive.models.protocol.vocabulary import Phase
 from aratlive.models.runtime.nvidia import gpu_name
+from aratlive.models.runtime.processor import processor_name
 from aratlive.models.state.record import BODY_JOINTS, JOINTS, RATE_HZ
 from aratlive.server.limits import Limits
 from aratlive.server.records.session import Caller
@@ -37,7 +38,7 @@ def provenance(bundle: Bundle, backend_name: str) -> pb.Provenance:
 
 
 def description(
-    source: pb.Provenance, limits: Limits, detectors: Detectors, caller: Caller
+    source: pb.Provenance, limits: Limits, backend: BackendFacts, caller: Caller
 ) -> pb.DescribeResponse:
     items = [
         pb.Item(
@@ -50,8 +51,9 @@ def description(
     ]
     check = pb.BackendCheck(
         device="CPU" if source.backend == "cpu" else gpu_name() or "",
-        half_precision=detectors.backend.half_precision,
-        disagreement_px=detectors.error_px,
+        half_precision=backend.half_precision,
+        disagreement_px=backend.error_px,
+        processor=processor_name(),
     )
     return pb.DescribeResponse(
         items=items,

@@ -40,17 +40,40 @@ class TrialStore:
             consent = trials.admit(Session(connection, caller), self._start, bundle_sha256)
         # Nameless, so that it goes even if the server is killed.
         self._video = tempfile.TemporaryFile(dir=folder) if consent else None  # noqa: SIM115
+        self._first_s: float | None = None
         self._offsets: list[int] = []
         self._sizes_bytes: list[int] = []
 
-    def note(self, request: pb.AssessRequest, time_s: float = 0.0) -> None:
-        self._checksum.update(request.SerializeToString(deterministic=True))
-        if self._video and request.HasField("frames") and time_s <= TRIAL_LIMIT_S:
-            frames = pb.FrameSet(time_s=time_s, frames=request.frames.frames).SerializeToString()
-            self._room_bytes -= len(frames)
-            if self._room_bytes >= 0:
-                self._offsets.append(self._video.tell())
-                self._sizes_bytes.append(self._video.write(frames))
+    def add_to_checksum(self, message: bytes) -> None:
+        """Each message after the start, as it was sent."""
+        self._checksum.update(message)
+
+    @property
+    def keeps_video(self) -> bool:
+        return self._video is not None
+
+    def keep_video(self, sent: pb.FrameSet, time_s: float) -> None:
+        """`time_s` is the set's, from the trial's start."""
+        if self._video is None or time_s > TRIAL_LIMIT_S:
+            return
+        frames = self._from_the_start(sent, time_s).SerializeToString()
+        self._room_bytes -= len(frames)
+        if self._room_bytes >= 0:
+            self._offsets.append(self._video.tell())
+            self._sizes_bytes.append(self._video.write(frames))
+
+    def _from_the_start(self, sent: pb.FrameSet, time_s: float) -> pb.FrameSet:
+        # One origin for the whole trial, because a picture names its packet by their times being equal.
+        self._first_s = sent.time_s if self._first_s is None else self._first_s
+        kept = pb.FrameSet(time_s=time_s, frames=sent.frames)
+        for frame in kept.frames:
+            if codec := frame.WhichOneof("video"):
+                packets: pb.Video = getattr(frame, codec)
+                for packet in packets.packets:
+                    packet.time_s -= self._first_s
+                if packets.HasField("picture_time_s"):
+                    packets.picture_time_s -= self._first_s
+        return kept
 
     def store(self, result: pb.Assessment, motion: pb.Assessment) -> pb.Assessment:
         result.trial_id = self._start.trial_id

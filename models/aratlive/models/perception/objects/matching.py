@@ -170,7 +170,7 @@ def _vote(sources: Buffer2, targets: Buffer2, low: Indices1, counts: Singles2) -
                 distances[target] += (others[target] - own) * (others[target] - own)
         alike = 0
         for distance in distances:
-            alike += distance < 1
+            alike += 1 if distance < 1 else 0
         chances[source] = alike * _CHANCE_CELLS / area_cells2
         weight = _weight(chances[source])
         for target in range(len(targets)):

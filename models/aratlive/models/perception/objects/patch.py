@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from aratlive.models.arrays import Floats, Mask, Picture
+from aratlive.models.arrays import Floats, Ints, Mask, Picture
 from aratlive.models.compiling import (
     Buffer2,
     Doubles1,
@@ -87,13 +87,16 @@ class Patch:
     def edges(self) -> Edges:
         if self.is_empty:
             return Edges(np.zeros((0, COLUMNS)))
-        across, down = (cv2.Sobel(self._colours, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+        across, down = (
+            np.asarray(cv2.Sobel(self._colours, cv2.CV_32F, *order), np.float32) for order in ((1, 0), (0, 1))
+        )
         ridges = cv2.Canny(
             across.astype(np.int16), down.astype(np.int16), _WEAK_GRADIENT, _STRONG_GRADIENT, L2gradient=True
         )
-        rows, steps = _on_ridges(self._colours, self.low, across, down, ridges)
+        rows, steps = _on_ridges(self._colours, self.low, across, down, np.asarray(ridges, np.uint8))
         # Compression puts faint echoes beside a strong edge.
-        return Edges(rows)[_is_plain(rows, self.low, steps, cv2.dilate(steps, _ECHO_REACH))]
+        nearby_steps = np.asarray(cv2.dilate(steps, _ECHO_REACH), np.float32)
+        return Edges(rows)[_is_plain(rows, self.low, steps, nearby_steps)]
 
 
 @helper
@@ -102,13 +105,13 @@ def _index(place: float, count: int) -> int:
 
 
 @helper
-def _colour(colours: Floats, low: Floats, x: float, y: float) -> Triple:
+def _colour(colours: Floats, low: Ints, x: float, y: float) -> Triple:
     i, j = _index(y - low[1], colours.shape[0]), _index(x - low[0], colours.shape[1])
     return np.float64(colours[i, j, 0]), np.float64(colours[i, j, 1]), np.float64(colours[i, j, 2])
 
 
 @helper
-def _sides(colours: Floats, low: Floats, edge: Floats) -> tuple[Triple, Triple]:
+def _sides(colours: Floats, low: Ints, edge: Floats) -> tuple[Triple, Triple]:
     """The colours that are here on an edge's inner and outer sides."""
     across, down = _SIDE_CELLS * edge[NORMAL_X], _SIDE_CELLS * edge[NORMAL_Y]
     return (
@@ -118,7 +121,7 @@ def _sides(colours: Floats, low: Floats, edge: Floats) -> tuple[Triple, Triple]:
 
 
 @helper
-def _is_inside(colours: Floats, low: Floats, x: float, y: float) -> bool:
+def _is_inside(colours: Floats, low: Ints, x: float, y: float) -> bool:
     return bool(2 <= x - low[0] <= colours.shape[1] - 3 and 2 <= y - low[1] <= colours.shape[0] - 3)
 
 
@@ -187,7 +190,7 @@ def _on_ridges(
     height, width = ridges.shape
     count = 0
     for level in ridges.reshape(-1):
-        count += level > 0
+        count += 1 if level else 0
     edges, steps, count = np.empty((count, COLUMNS)), np.zeros((height, width), np.float32), 0
     for i in range(2, height - 2):
         for j in range(2, width - 2):
