@@ -26,6 +26,7 @@ from aratlive.models.stopwatch import Stopwatch
 
 # How long a boundary must have stood before it is announced. The newest labels are provisional.
 _CONFIRM_FRAMES = 4
+_RESTING_FRAMES = 4  # after the last phase, before the task is said to be over
 _SECOND_LOOK_FRAMES = frames(0.8)
 _HELD_TOUCH_FRAMES = frames(1.0)
 _COMPLETION_PERIOD_FRAMES = 5
@@ -50,6 +51,7 @@ class LiveScorer:
         self._features, self._decoder = FeatureStream(item), PhaseDecoder(item.phases)
         self._motion = Motion.blank(0)
         self.segments: list[Segment] = []
+        self._attempts: list[Attempt] | None = None  # of the movement as it is now, once asked for
         self._started: set[Key] = set()
         self._sent: dict[Key, PhaseScore] = {}
         self._settled: set[Segment] = set()  # scored again once their aftermath had arrived
@@ -60,6 +62,7 @@ class LiveScorer:
         known, self._motion = len(self._motion), motion
         if len(motion) == known and revised_frame is None:
             return []
+        self._attempts = None
         with self._stopwatch.timing("phases"):
             if revised_frame is None:
                 update = self._segmenter.put(known, self._features.push(motion))
@@ -87,8 +90,8 @@ class LiveScorer:
 
     def assess(self, blockers: list[Reason], filled: Motion, missing_evidence: EvidenceCheck) -> Assessment:
         """`filled` has its short gaps imputed. It serves the measures, and never the score."""
-        motion = self._motion if len(self._motion) else Motion.blank(1)
-        attempt = opinions.best_attempt(self._attempts(motion))
+        motion = self._motion = self._motion if len(self._motion) else Motion.blank(1)
+        attempt = opinions.best_attempt(self._attempts_so_far())
         verdict = self._panel.task(attempt)
         phases = [self._final_score(attempt, phase, verdict) for phase in self._item.phases]
         assessment = decide(motion, attempt, verdict, phases, blockers, missing_evidence)
@@ -130,10 +133,14 @@ class LiveScorer:
         return [score]
 
     def _attempt_with(self, segment: Segment) -> Attempt:
-        return next(attempt for attempt in self._attempts(self._motion) if segment in attempt.segments)
+        return next(attempt for attempt in self._attempts_so_far() if segment in attempt.segments)
 
-    def _attempts(self, motion: Motion) -> list[Attempt]:
-        return split_attempts(self._item, self._time_limit_s, motion, self.segments, self._corrections)
+    def _attempts_so_far(self) -> list[Attempt]:
+        if self._attempts is None:
+            self._attempts = split_attempts(
+                self._item, self._time_limit_s, self._motion, self.segments, self._corrections
+            )
+        return self._attempts
 
     def _as_score(self, attempt: Attempt, segment: Segment, verdict: PhaseVerdict) -> PhaseScore:
         estimate = phase_estimate(verdict, self._deferral)
@@ -157,11 +164,13 @@ class LiveScorer:
     def _task_is_over(self) -> bool:
         if not self.segments:
             return False
-        attempt, last = self._attempt_with(self.segments[-1]), self.segments[-1]
+        has_ended = len(self._motion) - self.segments[-1].stop >= _RESTING_FRAMES
+        if self._item.has_object and not has_ended:
+            return False
+        attempt = self._attempt_with(self.segments[-1])
         finish = attempt.finish_frame
         # A bearing is never seen, so there the hand leaving the shelf must do.
         needed = 0.4 if self._item.object_is_unseeable else 0.7
         if finish is None or attempt.progress.finished < needed:
             return False
-        held = not self._item.has_object and len(attempt.motion) - finish >= _HELD_TOUCH_FRAMES
-        return held or len(self._motion) - last.stop >= _CONFIRM_FRAMES
+        return has_ended or len(attempt.motion) - finish >= _HELD_TOUCH_FRAMES

@@ -8,6 +8,7 @@ import numpy as np
 from aratlive.models.arrays import Floats
 from aratlive.models.experts.appearance import CropSequence
 from aratlive.models.experts.evidence import Beliefs, Evidence
+from aratlive.models.experts.kinematic_tokens import with_aftermath
 from aratlive.models.experts.table import SOURCES, EndedPhase
 from aratlive.models.phases.segments import Segment
 from aratlive.models.protocol.elements import Element
@@ -20,13 +21,14 @@ from aratlive.models.runtime.bundle import Networks
 @dataclass(frozen=True)
 class _PhaseEvidence:
     version: object  # of the attempt that it was read from
+    movement: bytes  # of the phase and its aftermath, as it then was
     tokens: Mapping[str, Floats | list[float] | None]
     opinion: Floats
     elements: Floats
 
 
 class Gatherer:
-    """One trial's state, which is only a cache. `crops` may still be growing."""
+    """One trial's state, which is what it has read of each phase. `crops` may still be growing."""
 
     def __init__(self, networks: Networks, groups: Sequence[str], crops: Mapping[str, CropSequence]) -> None:
         self._networks, self._crops = networks, crops
@@ -37,7 +39,8 @@ class Gatherer:
         self._phases: dict[Segment, _PhaseEvidence] = {}
 
     def whole(self, attempt: Attempt) -> Evidence:
-        evidence = self._evidence(attempt, [s for phase in SCORED_PHASES if (s := attempt.last(phase))])
+        segments = [segment for phase in SCORED_PHASES if (segment := attempt.last(phase))]
+        evidence = self._evidence(attempt, {segment: self._phase(attempt, segment) for segment in segments})
         evidence.rules.task[0] = opinions.task_opinion(attempt)
         for phase in attempt.item.phases:
             if not attempt.last(phase):
@@ -47,19 +50,19 @@ class Gatherer:
         return evidence
 
     def up_to(self, attempt: Attempt, segment: Segment) -> Evidence:
-        """A phase that has just ended, and those that led to it."""
-        chain = [segment]
+        """A phase that has just ended, and those that led to it, each as it was last read."""
+        chain, later = {segment: self._phase(attempt, segment)}, segment
         for earlier in reversed(attempt.segments):
-            if earlier.start < chain[-1].start and Phase.REST < earlier.phase < chain[-1].phase:
-                chain.append(earlier)
+            if earlier.start < later.start and Phase.REST < earlier.phase < later.phase:
+                chain[earlier], later = self._phases.get(earlier) or self._phase(attempt, earlier), earlier
         return self._evidence(attempt, chain)
 
-    def _evidence(self, attempt: Attempt, segments: Sequence[Segment]) -> Evidence:
+    def _evidence(self, attempt: Attempt, phases: Mapping[Segment, _PhaseEvidence]) -> Evidence:
         shape = (1, len(SCORED_PHASES))
         tokens = {name: np.full((*shape, width), np.nan, np.float32) for name, width in self._widths.items()}
         rules = Beliefs.none(1)
-        for segment in segments:
-            found, at = self._phase(attempt, segment), (0, SCORED_PHASES.index(segment.phase))
+        for segment, found in phases.items():
+            at = 0, SCORED_PHASES.index(segment.phase)
             rules.phases[at], rules.elements[at] = found.opinion, found.elements
             for name, token in found.tokens.items():
                 if token is not None:
@@ -74,14 +77,16 @@ class Gatherer:
         if known and known.version == version:
             return known
         ended = EndedPhase(attempt, segment, self._networks, self._crops)
-        tokens = {
-            source.name: known.tokens[source.name]
-            if known and not source.reads_aftermath
-            else source.read(ended)
-            for source in self._sources
-        }
+        movement, tokens = with_aftermath(attempt, segment).values.tobytes(), {}
+        for source in self._sources:
+            if known and (
+                source.reads == "crops" or (source.reads == "phase" and movement == known.movement)
+            ):
+                tokens[source.name] = known.tokens[source.name]
+            else:
+                tokens[source.name] = source.read(ended)
         impaired = opinions.element_opinions(attempt, segment)
         elements = np.array([impaired.get(element, np.nan) for element in Element])
         opinion = opinions.phase_opinion(attempt, segment, impaired)
-        self._phases[segment] = _PhaseEvidence(version, tokens, opinion, elements)
+        self._phases[segment] = _PhaseEvidence(version, movement, tokens, opinion, elements)
         return self._phases[segment]

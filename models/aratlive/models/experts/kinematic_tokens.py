@@ -3,9 +3,11 @@
 They hold measurements, and never the rules' opinion of them, which fusion would then count twice.
 """
 
+import math
+
 import numpy as np
 
-from aratlive.models.arrays import Floats, lengths
+from aratlive.models.arrays import Floats, lengths, median
 from aratlive.models.perception.landmarks import PALM
 from aratlive.models.phases.segments import Segment
 from aratlive.models.protocol.vocabulary import Phase
@@ -35,7 +37,7 @@ def _limit(attempt: Attempt, fault: str, otherwise: float) -> float:
 
 def _near(value: float, scale: float) -> float:
     """Linear within `scale` of zero, where a score turns, and logarithmic beyond."""
-    return float(np.arcsinh(value / scale) / 2)
+    return math.asinh(value / scale) / 2
 
 
 def arm_token(attempt: Attempt, segment: Segment) -> Token:
@@ -84,8 +86,8 @@ def hand_token(attempt: Attempt, segment: Segment) -> Token:
         aperture.max() - aperture[-1],
         aperture.max() - aperture[0],
         10 * attempt.item.object_size_m,
-        _near(float(np.median(motion.thumb_nearer_m)), 0.02),
-        0 if attempt.item.has_object else float(np.median(facing_deg)) / 90,
+        _near(median(motion.thumb_nearer_m), 0.02),
+        0 if attempt.item.has_object else median(facing_deg) / 90,
     ]
 
 
@@ -99,9 +101,9 @@ def posture_token(attempt: Attempt, segment: Segment) -> Token:
         _near(_value(attempt, "shoulder_abduction", span) - _limit(attempt, "abduction", 120), 10),
         _near(_value(attempt, "elbow_flexion", span) - _limit(attempt, "bent_elbow", 150), 15),
         _near(angles.elbow_flexion_deg[span][-1] - angles.elbow_flexion_deg[span][0], 20),
-        _near(float(np.median(angles.forearm_rotation_deg[span])) - turned_deg, 15),
-        _near(float(np.median(angles.forearm_rotation_deg[end])) - turned_deg, 15),
-        _near(float(np.median(angles.wrist_flexion_deg[end])), 30) if has_object else 0,
+        _near(median(angles.forearm_rotation_deg[span]) - turned_deg, 15),
+        _near(median(angles.forearm_rotation_deg[end]) - turned_deg, 15),
+        _near(median(angles.wrist_flexion_deg[end]), 30) if has_object else 0,
         min(5 * angles.other_hand_gap_m[span].min(), 1),
         _near(_value(attempt, "shoulder_elevation", span) - _limit(attempt, "shoulder_hike", 0), 0.02),
         min(held_peak(angles.arm_raise_deg[span]) / 60, 2.5),

@@ -34,7 +34,8 @@ class Source:
     group: str
     read: Callable[[EndedPhase], Floats | list[float] | None]
     width: int | None = None  # None for that of the network that its group is named after
-    reads_aftermath: bool = True  # if not, a phase's token never changes
+    # A token is read again only if this has changed. "phase" is its movement, with its aftermath.
+    reads: Literal["attempt", "phase", "crops"] = "attempt"
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,12 @@ SOURCES = (
     _kinematic("trunk", kinematic_tokens.trunk_token, 4),
     _kinematic("object", kinematic_tokens.object_token, 11),
     _kinematic("head", kinematic_tokens.head_token, 9),
-    *(Source(f"{SKELETON}_{view}", SKELETON, partial(_skeleton_token, view)) for view in VIEWS),
     *(
-        Source(f"{APPEARANCE}_{view}", APPEARANCE, partial(_appearance_token, view), reads_aftermath=False)
+        Source(f"{SKELETON}_{view}", SKELETON, partial(_skeleton_token, view), reads="phase")
+        for view in VIEWS
+    ),
+    *(
+        Source(f"{APPEARANCE}_{view}", APPEARANCE, partial(_appearance_token, view), reads="crops")
         for view in VIEWS
     ),
 )

@@ -18,7 +18,7 @@ _POSTURE_PERIOD_S = 0.12  # every fourth, where the hand and the object tell all
 _SLOW_BODY_PERIOD_S = 0.19  # while the hand moves under 10 cm a second
 _SLOW_M_S, _SLOW_SPAN_S, _BASELINE_S = 0.1, 0.09, 0.35
 _LOOK_PERIOD_S = 0.05
-_SURPRISE_M = float(__import__("os").environ.get("SURPRISE", 0.02))
+_SURPRISE_M = 0.02  # from where the hand was expected
 _WAIT_FOR_BODY_S = 0.2  # among several views, one usually shows the body, and it then says which is best
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, lengths
+from aratlive.models.arrays import Floats, lengths, quantile
 from aratlive.models.phases.segments import Segment, attempt_starts
 from aratlive.models.protocol.items import SET_OUT_M, Item
 from aratlive.models.protocol.vocabulary import Phase
@@ -47,7 +47,17 @@ class Attempt:
     def progress(self) -> Progress:
         return self.progress_within(slice(0, None))
 
+    @cached_property
+    def _progress_by_span(self) -> dict[tuple[int, int, int], Progress]:
+        return {}
+
     def progress_within(self, span: slice) -> Progress:
+        key = span.indices(len(self.motion))
+        if key not in self._progress_by_span:
+            self._progress_by_span[key] = self._read_progress(span)
+        return self._progress_by_span[key]
+
+    def _read_progress(self, span: slice) -> Progress:
         motion = self.motion[span]
         if self.item.goal.touch and not self.item.has_object:
             return touch_progress(self.item.goal.touch, motion)
@@ -131,7 +141,7 @@ class Attempt:
         motion = self.motion[span]
         # Two views from opposite sides let the shoulders wander along the line between them.
         is_between_views = self.motion.depth_known.any() and not motion.body_depth_known.any()
-        sigma_m = max(float(np.quantile(motion.trunk_sigma_m, 0.8)), 2 * _ROUGH_TRUNK_M * is_between_views)
+        sigma_m = max(quantile(motion.trunk_sigma_m, 0.8), 2 * _ROUGH_TRUNK_M * is_between_views)
         return Reading(held_peak(motion.trunk_travel_m), sigma_m)
 
     @cached_property

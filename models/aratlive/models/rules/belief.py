@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from aratlive.models.arrays import Floats
 from aratlive.models.protocol.vocabulary import SCORES
@@ -29,8 +28,11 @@ class Reading:
 
 def sustained(values: Floats, count: int) -> Floats:
     """At each frame, the lowest of the last `count` values, so that a brief glitch is no peak."""
-    padded = np.concatenate([np.full(count - 1, values.min()), values])
-    return np.asarray(sliding_window_view(padded, count).min(axis=1))
+    lowest = values.copy()
+    for lag in range(1, count):
+        np.minimum(lowest[lag:], values[:-lag], out=lowest[lag:])
+    lowest[: count - 1] = values.min()
+    return lowest
 
 
 def poorly_seen(seen: Floats) -> bool:

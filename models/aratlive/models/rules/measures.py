@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, lengths
+from aratlive.models.arrays import Floats, lengths, median
 from aratlive.models.perception.landmarks import PALM
 from aratlive.models.protocol.items import LIFT_M
 from aratlive.models.rules.attempts import Attempt, held_peak
@@ -62,15 +62,13 @@ def reported_sigma(attempt: Attempt, name: str, reading: Reading) -> float:
 
 
 def _joint_sigma_m(attempt: Attempt, span: slice, joint: str) -> float:
-    return max(
-        float(np.median(attempt.motion.joint_sigma_m[span, JOINTS.index(joint)])), _LEAST_JOINT_SIGMA_M
-    )
+    return max(median(attempt.motion.joint_sigma_m[span, JOINTS.index(joint)]), _LEAST_JOINT_SIGMA_M)
 
 
 def _segment_sigma_deg(attempt: Attempt, span: slice, start: str, end: str) -> float:
     """Of the direction from one joint to another."""
     kinematics = attempt.kinematics
-    length_m = float(np.median(lengths(kinematics.joint_m(end)[span] - kinematics.joint_m(start)[span])))
+    length_m = median(lengths(kinematics.joint_m(end)[span] - kinematics.joint_m(start)[span]))
     sigma_m = math.hypot(_joint_sigma_m(attempt, span, start), _joint_sigma_m(attempt, span, end))
     return math.degrees(math.atan2(sigma_m, length_m))
 
@@ -116,11 +114,11 @@ def _head_bend(attempt: Attempt, span: slice) -> Reading | None:
         return None
     # The face's own turn, and the drop of the nose that goes with it, err in different ways.
     by_drop_deg = np.degrees(attempt.motion.head_drop_m[span] / _NECK_TO_NOSE_M)
-    return Reading(float(np.median(attempt.kinematics.head_bend_deg[span] + by_drop_deg) / 2), 6.0)
+    return Reading(median(attempt.kinematics.head_bend_deg[span] + by_drop_deg) / 2, 6.0)
 
 
 def _head_drop(attempt: Attempt, span: slice) -> Reading:
-    return Reading(float(np.median(attempt.motion.head_drop_m[span])), 0.013)
+    return Reading(median(attempt.motion.head_drop_m[span]), 0.013)
 
 
 def _other_hand_gap(attempt: Attempt, span: slice) -> Reading | None:
@@ -161,7 +159,7 @@ def _hand_angle(series: str, attempt: Attempt, span: slice) -> Reading | None:
     fingers_seen = attempt.motion.hand_seen[span] > 0
     if not attempt.has_depth(span) or fingers_seen.mean() <= 0.5:
         return None
-    return Reading(float(np.median(getattr(attempt.kinematics, series)[span][fingers_seen])), 9.0)
+    return Reading(median(getattr(attempt.kinematics, series)[span][fingers_seen]), 9.0)
 
 
 def _palm_turn(attempt: Attempt, span: slice) -> Reading | None:
@@ -202,7 +200,7 @@ def _movement_units(attempt: Attempt, span: slice) -> Reading | None:
     if (found := _palm_path(attempt, span)) is None:
         return None
     path_m, inside = found
-    jitter_m = float(np.median(lengths(path_m - smoothed(path_m, 3))[inside]))
+    jitter_m = median(lengths(path_m - smoothed(path_m, 3))[inside])
     speed_m_s = speeds(path_m, RATE_HZ, UNIT_SMOOTHING)[inside]
     units = movement_units(speed_m_s, RATE_HZ, jitter_m * RATE_HZ / 2 * _view_factor(attempt, span))
     return Reading(units, math.sqrt(0.5 + 0.25 * units))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aratlive.models.arrays import Floats, Mask, lengths
+from aratlive.models.arrays import Floats, Mask, lengths, median
 from aratlive.models.protocol.items import LIFT_M
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 from aratlive.models.state.smoothness import smoothed
@@ -147,9 +147,9 @@ def _landing(motion: Motion, lift_off: int, top: int, rest: slice) -> Lift | Non
     # A hand that was lost on the way is taken to have held it as it did at first.
     held = before if before.arm_seen.any() else motion[lift_off : lift_off + 1]
     has_withdrawn = (lengths(during.grip_m - during.grip_m[0]) > _WITHDRAWN_M) & (during.arm_seen > 0)
-    has_withdrawn &= during.object_gap_m > np.median(held.object_gap_m) + _LET_GO_M
+    has_withdrawn &= during.object_gap_m > median(held.object_gap_m) + _LET_GO_M
     # A hand may also open and stay, once it has brought the thing down on to something.
-    has_opened = during.aperture_m * during.hand_seen > np.median(before.aperture_m) + _OPENED_M
+    has_opened = during.aperture_m * during.hand_seen > median(before.aperture_m) + _OPENED_M
     has_opened &= motion.object_m[top, 2] - during.object_m[0, 2] > LIFT_M
     has_fallen = _has_fallen(before)
     is_let_go = has_withdrawn | has_opened

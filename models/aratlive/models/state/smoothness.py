@@ -1,11 +1,12 @@
 """How smooth a speed profile is. SPARC and LDLJ follow Balasubramanian's definitions."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from aratlive.models.arrays import Floats
+from aratlive.models.arrays import Floats, Ints, lengths
 
 _SPARC_PADDING, _SPARC_CUTOFF_HZ, _SPARC_FLOOR = 4, 10.0, 0.05
 _UNIT_RISE_M_S, _UNIT_SPACING_S = 0.02, 0.15
@@ -45,15 +46,22 @@ def movement_units(speed_m_s: Floats, rate_hz: float, noise_m_s: float = 0.0) ->
 
 def smoothed(values: Floats, frames: int) -> Floats:
     """A centred, bell-weighted mean along the first axis, over an odd number of frames."""
+    offsets, weights = _bell(frames)
+    neighbours = values.take(np.arange(len(values))[:, None] + offsets, axis=0, mode="clip")
+    return np.asarray(np.einsum("ij...,j->i...", neighbours, weights))
+
+
+@cache
+def _bell(frames: int) -> tuple[Ints, Floats]:
     weights = np.hanning(frames + 2)[1:-1]
-    neighbours = (np.arange(len(values))[:, None] + np.arange(frames) - frames // 2).clip(0, len(values) - 1)
-    return np.asarray(np.moveaxis(values[neighbours], 1, -1) @ (weights / weights.sum()))
+    return np.arange(frames) - frames // 2, weights / weights.sum()
 
 
 def speeds(positions_m: Floats, rate_hz: float, smoothing_frames: int = 7) -> Floats:
     """By central differences, after smoothing. Seven frames at 30 Hz remove what lies above about 4 Hz."""
-    padded = np.pad(smoothed(positions_m, smoothing_frames), ((1, 1), (0, 0)), mode="edge")
-    return np.asarray(np.linalg.norm(padded[2:] - padded[:-2], axis=1) * rate_hz / 2)
+    path_m = smoothed(positions_m, smoothing_frames)
+    padded_m = np.concatenate([path_m[:1], path_m, path_m[-1:]])
+    return lengths(padded_m[2:] - padded_m[:-2]) * (rate_hz / 2)
 
 
 def without_glitches(path_m: Floats, longest: int) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from aratlive.models.arrays import Floats, softmax
@@ -34,7 +35,11 @@ def product(opinions: Floats, weights: Floats, gated: bool = True) -> Floats:
     shares = weights * present * weights.sum() / np.where(total > 0, total, np.nan)
     if gated:
         shares = shares * (entropy(opinions) < ENTROPY_GATE)
-    return softmax((shares[..., None] * np.nan_to_num(log_of(opinions))).sum(-2))
+    return softmax((shares[..., None] * np.where(present[..., None], log_of(opinions), 0.0)).sum(-2))
+
+
+def _scaled(probabilities: Floats, sharpness: ArrayLike, bias: ArrayLike) -> Floats:
+    return softmax(np.multiply(sharpness, log_of(probabilities)) + np.asarray(bias))
 
 
 class Scaling(BaseModel):
@@ -44,7 +49,7 @@ class Scaling(BaseModel):
     bias: list[float]
 
     def apply(self, probabilities: Floats) -> Floats:
-        return softmax(self.sharpness * log_of(probabilities) + self.bias)
+        return _scaled(probabilities, self.sharpness, self.bias)
 
 
 class Pool(BaseModel):
@@ -58,7 +63,12 @@ class Pool(BaseModel):
 
     def fuse(self, opinions: Opinions, correct: bool = True) -> Floats:
         """Where no level reaches a half, the paper's correction step hears the gated-out experts too."""
-        stacked = np.stack(list(self.calibrated(opinions).values()), axis=-2)
+        scalings = [self.scalings[name] for name in self.weights]
+        sharpness, bias = (
+            [[scaling.sharpness] for scaling in scalings],
+            [scaling.bias for scaling in scalings],
+        )
+        stacked = _scaled(np.stack([opinions[name] for name in self.weights], axis=-2), sharpness, bias)
         weights = np.array(list(self.weights.values()))
         fused = product(stacked, weights)
         unsure = fused.max(-1, keepdims=True) < CORRECTION_BELOW + 1e-9
