@@ -11,13 +11,14 @@ from aratlive.models.perception.landmarks import Body, Hand, ViewLandmarks
 from aratlive.models.perception.lone_hand_tracker import LoneHandTracker
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.steps import Steps, together
+from aratlive.models.steps import Instalments, Steps, together
 
-_BODY_PERIOD_S = 0.09  # every third frame at 30 frames/s: the trunk moves slowly
-_POSTURE_PERIOD_S = 0.12  # every fourth, where the hand and the object tell all but the posture
-_SLOW_BODY_PERIOD_S = 0.19  # while the hand moves under 10 cm a second
+_BODY_PERIOD_S = 0.09  # the trunk moves slowly
+# While the hand moves under 10 cm a second, and where the hand and the object tell all but the posture.
+_POSTURE_PERIOD_S = 0.19
 _SLOW_M_S, _SLOW_SPAN_S, _BASELINE_S = 0.1, 0.09, 0.35
 _LOOK_PERIOD_S = 0.05
+_SEARCH_SPREAD_S, _SEARCH_STALE_S = 0.05, 0.15
 _SURPRISE_M = 0.02  # from where the hand was expected
 _WAIT_FOR_BODY_S = 0.2  # among several views, one usually shows the body, and it then says which is best
 
@@ -29,6 +30,7 @@ class PatientTracker:
         self._lone_hands = [LoneHandTracker(setup) for _ in setup.cameras]
         self._only_view = 0 if len(setup.cameras) == 1 else None  # views that cannot be combined leave one
         self._body_s = self._looked_s = 0.0
+        self._first_search: Instalments[dict[int, Body]] | None = None
         self._recent_m: deque[tuple[float, Floats]] = deque(maxlen=4)
 
     @property
@@ -47,7 +49,11 @@ class PatientTracker:
         setup, self._looked_s = self._setup, time_s
         if self._only_view is not None:
             images = {view: image for view, image in images.items() if view == self._only_view}
-        if (setup.item.has_object and self._only_view is not None) or (
+        if time_s == 0 and setup.is_rig:
+            self._first_search = Instalments(self._body.step(time_s, images, pose))
+        if self._first_search is not None and time_s < _SEARCH_STALE_S:
+            bodies, hands = yield from self._search_on(self._first_search, time_s)
+        elif (setup.item.has_object and self._only_view is not None) or (
             setup.item.has_object and pose is None and time_s >= _WAIT_FOR_BODY_S
         ):
             bodies, hands = yield from self._led_by_hand(time_s, images, pose)
@@ -57,23 +63,32 @@ class PatientTracker:
             self._only_view = next(iter([*bodies, *hands]), None)
         return [ViewLandmarks(bodies.get(view), hands.get(view)) for view in range(len(setup.cameras))]
 
+    def _search_on(
+        self, search: Instalments[dict[int, Body]], time_s: float
+    ) -> Steps[tuple[Mapping[int, Body], Mapping[int, Hand]]]:
+        """Searching every view takes longer than a frame lasts, so it is spread over three, at rest."""
+        bodies = yield from (search.next_round() if time_s < _SEARCH_SPREAD_S else search.rest())
+        if bodies is not None:
+            self._first_search = None
+        return bodies or {}, {}
+
     def _led_by_body(
         self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
     ) -> Steps[tuple[Mapping[int, Body], Mapping[int, Hand]]]:
-        slow = self._is_slow(time_s, pose) and time_s > _BASELINE_S
         tasks: dict[str, Steps[Any]] = {"hand": self._hand.step(time_s, images, pose)}
         # While the hand is lost, the body's wrist stands in for it.
-        due = time_s - self._body_s >= self._body_period_s(time_s, slow, pose)
+        due = time_s - self._body_s >= self._body_period_s(time_s, pose)
         if due or self._body.view_count < 2 or pose is None or not pose.hands:
             self._body_s, tasks["body"] = time_s, self._body.step(time_s, images, pose)
         found = dict(zip(tasks, (yield from together(list(tasks.values()))), strict=True))
         return found.get("body", {}), found["hand"]
 
-    def _body_period_s(self, time_s: float, slow: bool, pose: Pose | None) -> float:
-        if slow:
-            return _SLOW_BODY_PERIOD_S
-        is_hand_placed = pose is not None and len(pose.hands) > 1 and time_s > _BASELINE_S
-        return _POSTURE_PERIOD_S if is_hand_placed and self._setup.item.has_object else _BODY_PERIOD_S
+    def _body_period_s(self, time_s: float, pose: Pose | None) -> float:
+        if self._setup.item.has_object:
+            can_wait = pose is not None and len(pose.hands) > 1
+        else:
+            can_wait = self._is_slow(time_s, pose)
+        return _POSTURE_PERIOD_S if can_wait and time_s > _BASELINE_S else _BODY_PERIOD_S
 
     def _led_by_hand(
         self, time_s: float, images: Mapping[int, Picture], pose: Pose | None
