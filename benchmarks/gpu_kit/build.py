@@ -71,7 +71,9 @@ def _assemble(kit: Path, scratch: Path) -> None:
     _compress(scratch / "site", kit / "libraries.tar.xz", preset=3, aligned_bits=0)
     detectors = fetch_detectors()
     shutil.copytree(
-        detectors, scratch / "cache" / detectors.name, ignore=shutil.ignore_patterns("lock", "tmp*")
+        detectors,
+        scratch / "cache" / detectors.name,
+        ignore=shutil.ignore_patterns("lock", "tmp*", "*-int8-*"),
     )
     _compress(scratch / "cache", kit / "detectors.tar.xz", preset=1, aligned_bits=2)
 

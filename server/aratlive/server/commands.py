@@ -1,5 +1,6 @@
 """The server's commands."""
 
+import gc
 import importlib
 import os
 import signal
@@ -54,6 +55,7 @@ def serve(max_trials: int | None, processes: int, for_parent: bool, **given: Any
         given["owner_token"] = os.environ["ARATLIVE_LOCAL_TOKEN"]
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     settings = Settings(**given, for_parent=for_parent)
+    gc.disable()  # until it serves: loading makes many objects, and little garbage
     from aratlive.server.processes import run  # here, since importing it loads the compiled stages
 
     run(settings, lambda address: click.echo(f"Listening on {address}"), processes, max_trials)

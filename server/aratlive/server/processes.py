@@ -96,6 +96,7 @@ def run_here(
     async def serve() -> None:
         async with serving(settings, device, bundle, database, admission) as address:
             gc.freeze()  # or each full collection would walk the libraries' objects, in the middle of a trial
+            gc.enable()
             log.info("Back end: %s.", device.facts.name)
             announce(address)
             await asyncio.to_thread(stop.wait)
@@ -158,6 +159,8 @@ def run_several(
         _wait_until_ready(start(0))  # alone, since it fills the caches and migrates the database
         for ready in [start(index) for index in range(1, count)]:
             _wait_until_ready(ready)
+        gc.freeze()
+        gc.enable()
         announce(settings.listen)
         while not stop.wait(0.5):
             for index in [index for index, worker in workers.items() if not worker.is_alive()]:

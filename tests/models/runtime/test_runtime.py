@@ -2,6 +2,7 @@ import re
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -18,6 +19,7 @@ from aratlive.models.runtime.cpu_backend import CpuBackend
 from aratlive.models.runtime.frames import Jpeg
 from aratlive.models.runtime.ort import open_session, run_named
 from aratlive.models.runtime.torch_graph import TorchGraph
+from aratlive.models.runtime.weights import weights_of
 from tests.support import RENDERED, read_video
 
 
@@ -75,6 +77,12 @@ def test_the_hand_network_in_eight_bits_stays_near_its_exact_form(detectors):
         gaps_px.append(lengths(quick["points_px"] - expected["points_px"]) * HAND.size_px / crop.side_px)
         crop = crop_of(expected["square"])
     assert 0 < np.median(gaps_px) < 1
+
+
+def test_weights_are_read_as_onnx_reads_them(bundle):
+    graph = bundle.graphs["segmenter"]
+    expected = {w.name: onnx.numpy_helper.to_array(w) for w in onnx.load_from_string(graph).graph.initializer}
+    np.testing.assert_equal(weights_of(graph), {k: v for k, v in expected.items() if v.dtype == np.float32})
 
 
 def test_a_look_that_fails_costs_no_other_its_answer(detectors):

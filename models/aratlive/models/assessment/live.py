@@ -25,7 +25,7 @@ from aratlive.models.state.record import RATE_HZ, Motion, frames
 from aratlive.models.stopwatch import Stopwatch
 
 # How long a boundary must have stood before it is announced. The newest labels are provisional.
-_CONFIRM_FRAMES = 2
+_CONFIRM_FRAMES = 3
 _RESTING_FRAMES = 4  # after the last phase, before the task is said to be over
 _SECOND_LOOK_FRAMES = frames(0.8)
 _HELD_TOUCH_FRAMES = frames(1.0)

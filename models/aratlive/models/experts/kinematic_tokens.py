@@ -15,7 +15,7 @@ from aratlive.models.rules.attempts import Attempt, held_peak
 from aratlive.models.rules.measures import measure
 from aratlive.models.state.record import RATE_HZ, Motion
 
-AFTERMATH_FRAMES = 5  # as much as has arrived when a phase is first scored
+AFTERMATH_FRAMES = 5  # about as much as has arrived when a phase is first scored
 OUTCOME_FRAMES = 11  # how long a score waits for the lift or touch that shows its phase finished
 Token = list[float] | None
 

@@ -17,7 +17,7 @@ from aratlive.models.compiling import (
     helper,
 )
 from aratlive.models.runtime.bundle import WindowLayout
-from aratlive.models.runtime.ort import weights_of
+from aratlive.models.runtime.weights import weights_of
 from aratlive.models.state.record import MOST_FRAMES
 
 _QUERY, _KEY, _VALUE = range(3)

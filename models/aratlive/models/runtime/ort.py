@@ -6,7 +6,6 @@ from typing import Any
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
 
 import onnxruntime
-from onnx import load_from_string, numpy_helper
 
 onnxruntime.disable_telemetry_events()
 
@@ -22,9 +21,3 @@ def open_session(graph: bytes) -> Any:
 def run_named(session: Any, inputs: dict[str, Any]) -> dict[str, Any]:
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(names, inputs), strict=True))
-
-
-def weights_of(graph: bytes) -> dict[str, Any]:
-    return {
-        weight.name: numpy_helper.to_array(weight) for weight in load_from_string(graph).graph.initializer
-    }

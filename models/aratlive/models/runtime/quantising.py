@@ -13,9 +13,10 @@ _LEVELS = 255
 _MOST_WEIGHT = 64  # not 127: a CPU without VNNI adds two products in 16 bits, which must not overflow
 
 
-def quantised(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
+def quantised(exact: bytes, ranges: Ranges) -> bytes:
     """Each tensor in `ranges` is rounded to 256 levels, and so are the weights of a convolution between two
     of them. ONNX Runtime turns that pattern into its integer kernels."""
+    model = onnx.load_from_string(exact)
     graph = model.graph
     weights = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
     clipped = {node.input[0]: node.output[0] for node in graph.node if node.op_type == "Clip"}
@@ -56,4 +57,5 @@ def quantised(model: onnx.ModelProto, ranges: Ranges) -> onnx.ModelProto:
     used = {name for node in nodes for name in node.input}
     kept = [numpy_helper.from_array(values, name) for name, values in weights.items() if name in used]
     rewritten = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
-    return helper.make_model(rewritten, opset_imports=model.opset_import, ir_version=model.ir_version)
+    model = helper.make_model(rewritten, opset_imports=model.opset_import, ir_version=model.ir_version)
+    return bytes(model.SerializeToString())
