@@ -9,9 +9,10 @@ GPU_HOST ?= build/gpu-host
 demo: .venv/.plain
 	$(BIN)/aratlive demo
 
-# The tests start many processes, so they compile the sources once.
+# The tests start many processes, so they compile the sources and the stages once.
 test: lint
 	$(BIN)/python -m compileall -q $(SOURCES)
+	$(BIN)/aratlive fetch
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10 -m "not slow"
 
 test-slow: .venv/.dev

@@ -1,6 +1,8 @@
-"""Landmark parity with stock MediaPipe, and the server's cost beside MediaPipe Holistic's, in one run.
+"""Landmark parity with stock MediaPipe, and the server's cost beside MediaPipe's, in one run.
 
 python benchmarks/against_mediapipe.py MEDIAPIPE_PYTHON FOOTAGE_FOLDER > results.json
+
+Holistic is run on every frame. The other peer does our job: Pose, and one hand in two views, at our rates.
 """
 
 import json
@@ -25,7 +27,7 @@ from aratlive.models.perception.pose_triangulator import PoseTriangulator
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import find_item
 from aratlive.models.protocol.vocabulary import Side
-from aratlive.study.bench.measure import measure
+from aratlive.study.bench.measure import measure, without_samples
 from aratlive.study.bench.room import load_room
 from aratlive.v1 import assessment_pb2 as pb
 
@@ -36,6 +38,7 @@ PEOPLE = [
     "corsmal-seated-cup-NONCOMMERCIAL/c1.mp4",
     "hand-to-face-portrait/finger_to_lips.avi",
 ]
+POSE_PERIOD_SETS, HAND_PERIOD_SETS, HAND_VIEWS = 6, 2, (1, 2)
 HAND_ALONE = "hand-reference-landmarks/asl_hand.25fps.mp4"
 
 
@@ -95,12 +98,18 @@ def difference(ours: np.ndarray, theirs: np.ndarray, frames: np.ndarray) -> dict
 def main(python: str, footage: str) -> None:
     room = load_room(DEMO_TRIAL, DEMO_ITEM, DEMO_SIDE, enlarge=True)
     with local_server("--backend", "cpu") as running:
-        server = measure(running, room, rooms=1, runs=10)
+        server = without_samples(measure(running, room, rooms=1, runs=5))
     frame_sets = list(map(pb.FrameSet.FromString, room.messages))
-    views = (np.stack([simplejpeg.decode_jpeg(s.frames[view].jpeg) for s in frame_sets]) for view in range(3))
-    holistic_ms = sum(
-        1000 * float(stock(python, "holistic", frames)["cpu_s"]) / len(frames) for frames in views
-    )
+    views = [np.stack([simplejpeg.decode_jpeg(s.frames[view].jpeg) for s in frame_sets]) for view in range(3)]
+
+    def cpu_ms(solution: str, clips: list[np.ndarray]) -> float:
+        return sum(1000 * float(stock(python, solution, frames)["cpu_s"]) for frames in clips) / len(
+            frame_sets
+        )
+
+    holistic_ms = cpu_ms("holistic", views)
+    same_job_ms = cpu_ms("pose", [frames[::POSE_PERIOD_SETS] for frames in views])
+    same_job_ms += cpu_ms("hand", [views[view][::HAND_PERIOD_SETS] for view in HAND_VIEWS])
 
     detectors, parity = Detectors.on("cpu"), {}
     for clip in PEOPLE:
@@ -117,6 +126,7 @@ def main(python: str, footage: str) -> None:
         "server": server,
         "holistic_cpu_ms_per_frame_set": round(holistic_ms, 1),
         "cpu_share_of_holistic": round(server["server_cpu_ms_per_frame_set"] / holistic_ms, 2),
+        "pose_and_hand_cpu_ms_per_frame_set": round(same_job_ms, 1),
         "landmark_difference": parity,
     }
     print(json.dumps(report, indent=1))

@@ -4,7 +4,8 @@
 FROM python:3.11-slim
 ENV ARATLIVE_CACHE_DIR=/opt/aratlive ARATLIVE_DATA_DIR=/data
 COPY . /source
-RUN pip install --no-cache-dir '/source[postgres]' && aratlive fetch && useradd --uid 1000 aratlive
+RUN pip install --no-cache-dir '/source[postgres]' && aratlive fetch && useradd --uid 1000 aratlive \
+    && chown --recursive aratlive /opt/aratlive/compiled
 USER aratlive
 EXPOSE 50051
 # It refuses to start until /data/tls holds the files from `aratlive access init`.

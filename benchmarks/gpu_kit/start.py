@@ -18,7 +18,6 @@ from aratlive.models.perception.detectors import PROBE, Detectors
 from aratlive.models.perception.parity import decoder_gap, probe_frames
 from aratlive.models.runtime.backends import open_backend
 from aratlive.models.runtime.buckets import BUCKET_SIZES
-from aratlive.models.runtime.cpu_backend import CpuBackend
 from aratlive.models.runtime.torch_backend import TorchBackend
 from aratlive.models.runtime.torch_decoder import DeviceDecoder, find_library
 from aratlive.server.engine.warm_up import warm_up
@@ -57,8 +56,7 @@ def _start_here(options: Options, half_precision: bool, part: Part) -> None:
     part.record(load_s=round(time.perf_counter() - started_s, 1))
     if isinstance(backend, TorchBackend) and backend.networks:
         part.record(forms_s={name: network.timings_s for name, network in backend.networks.items()})
-    exact = Detectors(CpuBackend(exact=True))
-    gaps = detectors.gaps_from(exact, _REHEARSED_SIZES if options.rehearse else BUCKET_SIZES)
+    gaps = detectors.gaps_from(Detectors.on("cpu"), _REHEARSED_SIZES if options.rehearse else BUCKET_SIZES)
     gaps.sort(key=lambda gap: gap.share_of_limit, reverse=True)
     part.record(gaps_worst_first=list(map(str, gaps)))
     require(all(gap.allowed for gap in gaps), f"A server would refuse it. {gaps[0]}")

@@ -1,6 +1,6 @@
 """Scores all the real footage in ../shared/data/video, and the rendered mishaps, through a real server.
 
-python -m benchmarks.real_footage [--only PATTERN] [--out FILE]
+python -m benchmarks.real_footage [--only PATTERN] [--h264] [--out FILE]
 
 The contact sheets show third-party footage, so they go to a folder that git ignores. Never commit them.
 """
@@ -37,8 +37,9 @@ _TRIALS_AT_ONCE = 2
     type=click.Path(dir_okay=False, path_type=Path),
     help="Default: benchmarks/results/real_footage.json, or with --only, build/real_footage/partial.json.",
 )
+@click.option("--h264", is_flag=True, help="Encode every frame as `--encode-h264` does.")
 @listen_option
-def main(only: str | None, out: Path | None, listen: str) -> None:
+def main(only: str | None, out: Path | None, h264: bool, listen: str) -> None:
     cases = _chosen_cases(only)
     if out is None:
         out = SHEETS / "partial.json" if only else RESULTS / "real_footage.json"
@@ -50,12 +51,13 @@ def main(only: str | None, out: Path | None, listen: str) -> None:
         ThreadPoolExecutor(_TRIALS_AT_ONCE) as pool,
     ):
         provenance = client.describe().provenance
-        rows = list(pool.map(partial(_score, client), cases))
+        rows = list(pool.map(partial(_score, client, h264), cases))
     conditions = {
         "revision": revision,
         "backend": provenance.backend,
         "bundle_sha256": provenance.bundle_sha256,
         "only": only,
+        "sends": "h264" if h264 else "jpeg",
         "labels": "Real footage is model-labelled. Nobody in it is a patient, or performs an ARAT.",
         "event_tolerance_s": EVENT_TOLERANCE_S,
         "held_out_scenes": HELD_OUT_SCENES,
@@ -85,11 +87,11 @@ def _chosen_cases(only: str | None) -> list[Case]:
     return cases
 
 
-def _score(client: Client, case: Case) -> Row:
+def _score(client: Client, as_h264: bool, case: Case) -> Row:
     sheet = SHEETS / f"{case.name}.jpg"
     sheet.unlink(missing_ok=True)  # an earlier run's must not pass for this one's
     try:
-        run = run_case(client, case)
+        run = run_case(client, case, as_h264)
     except AratliveError as error:
         row = judge_error(case, str(error).replace(str(DATA), "shared/data"))
     else:

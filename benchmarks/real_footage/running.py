@@ -7,6 +7,7 @@ from pathlib import Path
 
 from aratlive.edge_client.client import Client, start_message
 from aratlive.edge_client.delivery import deliver, spool
+from aratlive.edge_client.sources.h264 import AsH264
 from aratlive.edge_client.sources.source import Source, Step
 from aratlive.v1 import assessment_pb2 as pb
 from benchmarks.real_footage.case import Case
@@ -38,11 +39,11 @@ class _Remembering:
         self._source.task_completed()
 
 
-def run_case(client: Client, case: Case) -> Run:
+def run_case(client: Client, case: Case, as_h264: bool = False) -> Run:
     source = _Remembering(case.open_source())
     start = start_message(source, case.item, case.side, landmarks=True)
     with tempfile.TemporaryDirectory() as scratch:
-        trial = spool(Path(scratch), start, source)
+        trial = spool(Path(scratch), start, AsH264(source) if as_h264 else source)
         try:
             # With no patience, since sending it again would hide a failure of the server.
             events = list(deliver(client, trial, patience_s=0, on_completed=source.task_completed))

@@ -10,8 +10,6 @@ import numpy as np
 import psutil
 import pytest
 
-from aratlive.study.bench.measure import find_most_rooms
-from aratlive.study.bench.plot import write_plot
 from tests.support import RENDERED, read_video, run_cli
 
 BLOCK = ["--item", "block-5cm", "--side", "right"]
@@ -130,33 +128,3 @@ def test_a_local_server_ends_when_its_parent_is_killed():
         if not psutil.wait_procs([child], timeout=0.2)[1] or child.status() == psutil.STATUS_ZOMBIE:
             return
     pytest.fail("The server outlived its parent.")
-
-
-def test_bench_counts_every_frame_set_and_phase():
-    report = json.loads(run_cli("bench", "--runs", 1, "--rooms", 2, "--backend", "cpu", "--json").stdout)
-    assert {name: figures["count"] for name, figures in report["latency_ms"].items()} == {
-        "capture_to_ack": 300,
-        "phase_end_to_score": 8,
-        "end_to_assessment": 2,
-    }
-    assert (report["views"], report["scores"]) == (["1280x720"] * 3, {"2": 2})
-    assert report["phase_ends_from"] == "truth.json"
-    assert {"decode", "networks", "object", "motion", "phases"} <= report[
-        "stage_wall_ms_per_frame_set"
-    ].keys()
-
-
-@pytest.mark.parametrize("capacity", [0, 1, 5, 37])
-def test_the_search_finds_the_most_rooms_that_meet_the_limit(capacity, tmp_path):
-    def load(rooms):
-        delays_ms = dict.fromkeys(("p50", "p95", "p99"), 20 if rooms <= capacity else 900)
-        report = {"rooms": rooms, "errors": [], "unanswered_frame_sets": 0, "backend": "cpu"}
-        return report | {
-            "latency_ms": {"capture_to_ack": delays_ms},
-            "stage_wall_ms_per_frame_set": {"decode": 1},
-        }
-
-    found = find_most_rooms(load, 50)
-    assert found["most_rooms"] == capacity
-    assert len(found["loads"]) <= 12
-    write_plot(found["loads"], 50, tmp_path / "plot.png")

@@ -213,6 +213,12 @@ def test_landmarks_alone_give_what_the_pictures_give(client, rendered_events, po
     assert json.loads(MessageToJson(without_id(send(client, points(name))))) == by_pictures
 
 
+def test_a_body_that_is_seen_only_once_is_deferred(client, points):
+    opening, steps = points("normal")
+    once = [steps[0], next(step for step in steps[40:] if step.views and step.views[0].body_px), steps[-1]]
+    assert send(client, (opening, once), item="pour").status == pb.STATUS_DEFERRED
+
+
 def test_a_camera_that_fell_silent_and_a_low_frame_rate_are_reported(client):
     opening, steps = black_trial(40)
     opening.cameras.add(name="top", width_px=64, height_px=48)

@@ -65,8 +65,9 @@ def compiled(function: Function) -> Function:
 
 def _fingerprint(function: Any) -> str:
     """Numba's cache notices a change to a function's own file, but not to what it takes from others."""
-    digest = hashlib.sha256(function.__code__.co_code + repr(function.__code__.co_consts).encode())
-    for name in function.__code__.co_names:
+    code = function.__code__
+    digest = hashlib.sha256(code.co_code + repr((code.co_consts, code.co_names)).encode())
+    for name in code.co_names:
         used = function.__globals__.get(name)
         if is_jitted(used):
             digest.update(_fingerprint(used.py_func).encode())
@@ -74,6 +75,8 @@ def _fingerprint(function: Any) -> str:
             digest.update(used.tobytes())
         elif isinstance(used, int | float | tuple):
             digest.update(repr(used).encode())
+        elif isinstance(used, type):  # an enumeration, or a named tuple
+            digest.update(repr(getattr(used, "__members__", None) or getattr(used, "_fields", "")).encode())
     return digest.hexdigest()[:8]
 
 

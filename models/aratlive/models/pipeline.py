@@ -89,6 +89,7 @@ class Trial:
         self._rig, self._feeds = RigCheck(setup), FeedCheck(setup)
         self._pictures, self._ending = PictureLog(setup), EndCheck()
         self._pose: Pose | None = None
+        self._counted_s = 0.0  # the last frame set's time
 
     def measure(self, tracked: Tracked) -> FrameResult:
         """Takes what `frame_tracker.track` gave."""
@@ -114,6 +115,7 @@ class Trial:
             return []
         if seen.views or seen.present:
             self._feeds.observe(seen)
+            self._counted_s = seen.time_s
         if not seen.views:
             return []
         with self.stopwatch.timing("motion"):
@@ -124,21 +126,25 @@ class Trial:
             revised_frame = self.resampler.push(seen.time_s, frame)
         return self.scorer.step(self.resampler.motion, revised_frame)
 
-    def _missing_evidence(self, interrupted: bool, attempt: Attempt, score: int) -> list[Reason]:
+    def _missing_evidence(
+        self, interrupted: bool, seen: Motion, attempt: Attempt, score: int
+    ) -> list[Reason]:
         unseen = self._pictures.blind_spots(attempt, score)
         # A picture that failed also makes the movement seem to break off, so then only the cause is given.
         if interrupted or (unseen and not self._ending.timed_out):
             return unseen
-        return [*self._ending.blind_spots(self.resampler.motion, attempt, score), *unseen]
+        return [*self._ending.blind_spots(seen, attempt, score), *unseen]
 
     def finish(self, interrupted: bool) -> Outcome:
         blockers = self._rig.mismatches()
         if interrupted:
             blockers.insert(0, Reason(ReasonCode.INTERRUPTED, "The trial was interrupted."))
+        missing_evidence = partial(self._missing_evidence, interrupted, self.resampler.motion)
+        self.resampler.hold_until(self._counted_s)
         filled, imputed = impute(self._bundle, self.resampler.motion)
         pose, origin_m = self._pose, self._motion_recorder.origin_m
         last_events = [] if interrupted else self.scorer.close_phases()
-        assessment = self.scorer.assess(blockers, filled, partial(self._missing_evidence, interrupted))
+        assessment = self.scorer.assess(blockers, filled, missing_evidence)
         notes = [note for note in self._pictures.notes() if note not in assessment.reasons]
         return Outcome(
             last_events,

@@ -1989,7 +1989,7 @@ class Provenance(_message.Message):
     server_version: _builtins.str
     """The server's version."""
     backend: _builtins.str
-    """What ran the detectors: "cpu", "cuda", "tensorrt" or "torch"."""
+    """What ran the detectors: "cpu", "tensorrt" or "torch". Older results may say "cuda"."""
     detectors: _builtins.str
     """Where the body and hand networks come from."""
     bundle: _builtins.str

@@ -46,7 +46,7 @@ def test_only_a_glass_is_placed_where_it_stood(item, is_placed):
 
 
 @pytest.mark.parametrize("item", ["block-5cm", "pour"])
-@pytest.mark.parametrize("first_frame", [0, 50, 170])
+@pytest.mark.parametrize("first_frame", [0, 50, 80])
 def test_the_compiled_evidence_equals_the_plain_one(item, first_frame):
     rng, home_m = np.random.default_rng(0), (0, 0, 0)
     motion = carried(

@@ -13,9 +13,8 @@ from aratlive.models.errors import SetupError
 from aratlive.models.experts.panel import load_checked
 from aratlive.models.perception.crops import IMAGE_UP, Crop, crop_of
 from aratlive.models.perception.detector_store import BODY, DETECTORS, HAND, fetch_detectors
-from aratlive.models.perception.detectors import Detectors, Request
+from aratlive.models.perception.detectors import Request
 from aratlive.models.runtime.bundle import DEFAULT_BUNDLE
-from aratlive.models.runtime.cpu_backend import CpuBackend
 from aratlive.models.runtime.frames import Jpeg
 from aratlive.models.runtime.ort import open_session, run_named
 from aratlive.models.runtime.torch_graph import TorchGraph
@@ -67,11 +66,10 @@ def test_fusing_blocks_leaves_the_network_unchanged(detector):
 
 def test_the_hand_network_in_eight_bits_stays_near_its_exact_form(detectors):
     """On a render that its ranges were not measured on. A pixel of the crop is about a millimetre."""
-    exact, gaps_px = Detectors(CpuBackend(exact=True)), []
-    crop = Crop(np.array([232.0, 265]), 130, -IMAGE_UP)
+    crop, gaps_px = Crop(np.array([232.0, 265]), 130, -IMAGE_UP), []
     for image in read_video(RENDERED["normal"] / "top.mp4")[:60:3]:
-        (quick,), (expected,) = (
-            d.answer([Request(HAND, image, crop.unit_to_image)]) for d in (detectors, exact)
+        quick, expected = detectors.answer(
+            [Request(HAND, image, crop.unit_to_image, x) for x in (True, False)]
         )
         assert expected["presence"][0] > 0.5
         gaps_px.append(lengths(quick["points_px"] - expected["points_px"]) * HAND.size_px / crop.side_px)

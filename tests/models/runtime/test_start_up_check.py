@@ -17,7 +17,7 @@ from aratlive.models.runtime.decoding import decode_on_host
 @pytest.fixture(scope="module")
 def remembered():
     """The real networks' answer for a region. Each is computed once, since the check repeats its crops."""
-    backend, networks, answers = CpuBackend(exact=True), {}, {}
+    backend, networks, answers = CpuBackend(), {}, {}
 
     def answer(detector, region):
         if detector.name not in networks:
@@ -55,7 +55,7 @@ def offer(monkeypatch, remembered):
             return Faulty(remembered, half, **(fp16 if half else fp32))
 
         monkeypatch.setattr(
-            "aratlive.models.perception.detectors.CpuBackend", lambda exact: Faulty(remembered, False)
+            "aratlive.models.perception.detectors.CpuBackend", lambda: Faulty(remembered, False)
         )
         monkeypatch.setattr("aratlive.models.perception.detectors.open_backend", opened)
         return Detectors.on("torch")

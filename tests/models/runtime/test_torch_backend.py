@@ -20,7 +20,6 @@ from aratlive.models.perception.detectors import PROBE, Detectors, Request
 from aratlive.models.perception.looks import find_people
 from aratlive.models.perception.parity import POSITIONS, probe_crops
 from aratlive.models.runtime.captured import Captured
-from aratlive.models.runtime.cpu_backend import CpuBackend
 from aratlive.models.runtime.distant_picture import thumbnail_of
 from aratlive.models.runtime.frames import Jpeg
 from aratlive.models.runtime.network import Region
@@ -43,13 +42,8 @@ def on_torch():
     return Detectors(TorchBackend(half_precision=True, device="cpu", sizes=(1, 2)))
 
 
-@pytest.fixture(scope="module")
-def exact():
-    return Detectors(CpuBackend(exact=True))
-
-
-def test_in_half_precision_it_passes_the_start_up_check(on_torch, exact):
-    gaps = on_torch.gaps_from(exact, sizes=(1,))
+def test_in_half_precision_it_passes_the_start_up_check(on_torch, detectors):
+    gaps = on_torch.gaps_from(detectors, sizes=(1,))
     assert [str(gap) for gap in gaps if not gap.allowed] == []
     assert 0 < max(gap.size for gap in gaps if gap.limit == POSITIONS) < 1
 
@@ -67,7 +61,7 @@ def without_the_residual(pixels, block, residual=None):
     [(separable_block, None), (out_of_shared_memory, "shared memory"), (without_the_residual, "differ")],
 )
 def test_fused_blocks_serve_when_faster_and_give_way_when_they_fail(
-    on_torch, exact, monkeypatch, caplog, fused_block, complaint
+    on_torch, detectors, monkeypatch, caplog, fused_block, complaint
 ):
     calls, timings_s = [], iter([2.0, 1.0])
     monkeypatch.setattr(Captured, "seconds", lambda *_: next(timings_s))
@@ -83,7 +77,7 @@ def test_fused_blocks_serve_when_faster_and_give_way_when_they_fail(
     calls.clear()
     (picture,), crop = on_torch.answer([Jpeg(PROBE.read_bytes())]), probe_crops(HAND)[2]
     (found,) = network([Region(picture, crop.unit_to_image)])()
-    (expected,) = exact.answer([Request(HAND, picture, crop.unit_to_image)])
+    (expected,) = detectors.answer([Request(HAND, picture, crop.unit_to_image)])
     np.testing.assert_allclose(found["points_px"], expected["points_px"], atol=0.3)
     assert bool(calls) == (complaint is None)
     assert ("uses cuDNN" in caplog.text and complaint in caplog.text) if complaint else not caplog.text
@@ -172,13 +166,13 @@ class ExecutionContext:
 
 
 def test_the_tensorrt_back_end_shares_the_frame_path_and_builds_each_engine_once(
-    exact, monkeypatch, tmp_path
+    detectors, monkeypatch, tmp_path
 ):
     library = TensorRt()
     monkeypatch.setitem(sys.modules, "tensorrt", library)
     monkeypatch.setattr("aratlive.models.runtime.tensorrt_plans.cache_dir", lambda: tmp_path)
     on_tensorrt = Detectors(TensorRtBackend(False, "cpu", (1, 2)))
-    gaps = on_tensorrt.gaps_from(exact, sizes=(2,))
+    gaps = on_tensorrt.gaps_from(detectors, sizes=(2,))
     assert [str(gap) for gap in gaps if not gap.allowed] == []
     on_tensorrt.backend.load(HAND)
     assert library.builds == 4

@@ -97,7 +97,9 @@ class _NetworkCapture:
         self._grabbed: av.VideoFrame | bytes = b""
         self.is_open = False
         with suppress(av.FFmpegError, IndexError):
-            options = {"rtsp_flags": "prefer_tcp", "analyzeduration": str(_PROBE_US)}
+            options = {"analyzeduration": str(_PROBE_US)}
+            if url.lower().startswith("rtsp"):
+                options["rtsp_flags"] = "prefer_tcp"
             self._container = av.open(url, container_options=options, timeout=_NETWORK_TIMEOUT_S)
             self._stream = self._container.streams.video[0]
             self._stream.codec_context.thread_count = 1  # threads would hold frames back, and make them late

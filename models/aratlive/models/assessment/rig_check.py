@@ -3,9 +3,7 @@
 import statistics
 
 from aratlive.models.arrays import length
-from aratlive.models.perception.landmarks import (
-    MID_SHOULDERS,
-)
+from aratlive.models.perception.landmarks import MID_SHOULDERS
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.reasons import Reason, ReasonCode

@@ -5,13 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Buffer2,
-    Doubles2,
-    Doubles3,
-    Indices2,
-    compiled,
-)
+from aratlive.models.compiling import Buffer2, Doubles2, Doubles3, Indices2, compiled
 from aratlive.models.geometry.triangulation import Points
 from aratlive.models.small_algebra import (
     cholesky,

@@ -9,13 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, length
-from aratlive.models.compiling import (
-    Doubles1,
-    Doubles2,
-    Doubles3,
-    compiled,
-    helper,
-)
+from aratlive.models.compiling import Doubles1, Doubles2, Doubles3, compiled, helper
 from aratlive.models.small_algebra import (
     Triple,
     across,

@@ -7,28 +7,10 @@ right way round from the side, and the points are good once they are named again
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Doubles1,
-    Doubles2,
-    compiled,
-)
-from aratlive.models.perception.landmarks import (
-    EARS,
-    NOSE,
-    SHOULDERS,
-    Body,
-)
+from aratlive.models.compiling import Doubles1, Doubles2, compiled
+from aratlive.models.perception.landmarks import EARS, NOSE, SHOULDERS, Body
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.small_algebra import (
-    cross,
-    direction,
-    minus,
-    plus,
-    row,
-    set_row,
-    times,
-    triple,
-)
+from aratlive.models.small_algebra import cross, direction, minus, plus, row, set_row, times, triple
 
 _FACE_VOTES = 2  # so that a view's face outvotes its own shoulders
 _SIDES = (*SHOULDERS, *EARS)

@@ -28,6 +28,7 @@ class Request(NamedTuple):
     detector: Detector
     image: Picture
     unit_to_image: Floats  # see Crop
+    may_be_rough: bool = False  # see Region
 
 
 Job = Request | Encoded
@@ -60,7 +61,7 @@ class Detectors:
         """Half precision can give plausible but wrong points, so it must earn its place."""
         if name == "cpu":
             return Detectors(open_backend(name))
-        reference = Detectors(CpuBackend(exact=True))
+        reference = Detectors(CpuBackend())
         for half in (True, False):
             detectors = Detectors(open_backend(name, half))
             try:
@@ -119,7 +120,7 @@ class Detectors:
 
         try:
             if isinstance(jobs[0], Request):
-                regions = [Region(job.image, job.unit_to_image) for job in jobs]
+                regions = [Region(job.image, job.unit_to_image, job.may_be_rough) for job in jobs]
                 pending: Callable[[], list[Any]] = self._networks[jobs[0].detector.name](regions)
             else:
                 pending = self.backend.decode(jobs)

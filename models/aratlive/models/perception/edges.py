@@ -11,12 +11,7 @@ import cv2
 import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Pixels, lengths
-from aratlive.models.compiling import (
-    Buffer2,
-    Buffer3,
-    Levels,
-    compiled,
-)
+from aratlive.models.compiling import Buffer2, Buffer3, Levels, compiled
 
 _RADIUS, _CELL, _MAX_PATCHES = 3, 16, 128
 _MIN_GRADIENT = 2.5  # levels a pixel; a camera's noise makes less

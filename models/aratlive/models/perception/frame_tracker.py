@@ -16,11 +16,14 @@ from aratlive.models.perception.trial_setup import TrialSetup
 from aratlive.models.protocol.items import TRIAL_LIMIT_S
 from aratlive.models.runtime.bundle import Networks
 from aratlive.models.runtime.frames import BadFrame, Encoded, VideoFrame
-from aratlive.models.steps import Steps
+from aratlive.models.steps import Instalments, Steps
 
 _GRASP_PERIOD_S = 0.12
 _MIN_FRAME_INTERVAL_S = 0.022  # motion is measured at 30 Hz, so a faster camera's extra frames add nothing
 _OVERTIME_INTERVAL_S = 0.19  # past the time limit, all that is asked is whether the hand moves
+# Searching all of a rig's views takes longer than a frame lasts. The patient is at rest then, so the first
+# pictures' search goes on through the next sets, and stands for them too, unless they are far apart.
+_FIRST_LOOK_S, _STALE_LOOK_S = 0.05, 0.15
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class FrameTracker:
         self._triangulator = PoseTriangulator(setup)
         self._pictures = PictureCheck()
         self._pose: Pose | None = None
+        self._first_look: Instalments[Tracked] | None = None
         self._due_s = self._grasp_due_s = 0.0
 
     def track(self, frames: FrameSet) -> Steps[Tracked]:
@@ -55,10 +59,21 @@ class FrameTracker:
             self._due_s = time_s + (
                 _MIN_FRAME_INTERVAL_S if time_s <= TRIAL_LIMIT_S else _OVERTIME_INTERVAL_S
             )
-        is_needed = counts and self._patient.needs_a_look(time_s, self._pose)
+        has_look_under_way = self._first_look is not None and time_s < _STALE_LOOK_S
+        is_needed = counts and not has_look_under_way and self._patient.needs_a_look(time_s, self._pose)
         pictures = yield from self._decoded(frames.frames, is_needed)
+        if time_s == 0 and self._setup.is_rig:
+            self._first_look = Instalments(self._look(time_s, pictures))
+        if counts and (look := self._first_look):
+            tracked = yield from (look.next_round() if time_s < _FIRST_LOOK_S else look.rest())
+            self._first_look, is_needed = None if tracked else look, time_s >= _STALE_LOOK_S
+            if tracked and not is_needed:
+                return replace(tracked, observation=replace(tracked.observation, time_s=time_s))
         if not is_needed:
             return Tracked(Observation(time_s, present=frozenset(frames.frames if counts else ())), {})
+        return (yield from self._look(time_s, pictures))
+
+    def _look(self, time_s: float, pictures: Mapping[int, Picture]) -> Steps[Tracked]:
         states = self._pictures.step(time_s, pictures)
         images = usable_pictures(pictures, states)
         found = yield from self._patient.step(time_s, images, self._pose)

@@ -5,13 +5,7 @@ import math
 import numpy as np
 
 from aratlive.models.arrays import unit
-from aratlive.models.perception.landmarks import (
-    FINGERTIPS,
-    MID_PALM,
-    PALM,
-    WRIST,
-    Hand,
-)
+from aratlive.models.perception.landmarks import FINGERTIPS, MID_PALM, PALM, WRIST, Hand
 from aratlive.models.protocol.vocabulary import Side
 
 # An adult's wrist and four knuckles, in the plane of the palm.

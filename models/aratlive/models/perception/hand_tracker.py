@@ -12,13 +12,7 @@ from aratlive.models.arrays import Floats, Picture, length, lengths, median, uni
 from aratlive.models.geometry.triangulation import ray_gaps
 from aratlive.models.perception.crops import IMAGE_UP, Crop, hand_crop
 from aratlive.models.perception.hand_trail import HandTrail
-from aratlive.models.perception.landmarks import (
-    MID_SHOULDERS,
-    SHOULDERS,
-    WRIST,
-    Arm,
-    Hand,
-)
+from aratlive.models.perception.landmarks import MID_SHOULDERS, SHOULDERS, WRIST, Arm, Hand
 from aratlive.models.perception.looks import find_palms, in_picture, look_at_hand
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.retry import Retry
@@ -126,9 +120,9 @@ class HandTracker:
             np.array([pose.palm_m, pose.palm_m + step_m])
         )
         crop = self._crops[view]
-        found = yield from look_at_hand(
-            image, Crop(crop.centre_px + expected_px - last_px, crop.side_px, crop.up)
-        )
+        ahead = Crop(crop.centre_px + expected_px - last_px, crop.side_px, crop.up)
+        # One view leans on the network's own 3D shape, which eight bits disturb. Two need only its points.
+        found = yield from look_at_hand(image, ahead, may_be_rough=len(pose.hands) > 1)
         if found is None:
             return None
         doubted = bool(pose.bodies) and not self._is_tested(view, found[0].points_px, pose)

@@ -6,10 +6,7 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, length
 from aratlive.models.geometry.camera import Camera
-from aratlive.models.perception.landmarks import (
-    MID_PALM,
-    Hand,
-)
+from aratlive.models.perception.landmarks import MID_PALM, Hand
 from aratlive.models.perception.pose import Pose
 
 _SLACK_M, _WITHOUT_DEPTH_M, _SWERVE_M_S = 0.06, 0.15, 1.0

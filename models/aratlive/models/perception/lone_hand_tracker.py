@@ -13,13 +13,7 @@ from aratlive.models.arrays import Floats, Picture, length
 from aratlive.models.perception.crops import IMAGE_UP, Crop
 from aratlive.models.perception.hand_shape import hand_px_per_m, side_likeness
 from aratlive.models.perception.hand_tracker import HAND_CROP_SIDE_M, SEARCH_SIDE_M, crop_at_wrist
-from aratlive.models.perception.landmarks import (
-    MID_PALM,
-    WRIST,
-    Arm,
-    Body,
-    Hand,
-)
+from aratlive.models.perception.landmarks import MID_PALM, WRIST, Arm, Body, Hand
 from aratlive.models.perception.looks import find_palms, look_at_hand
 from aratlive.models.perception.retry import Retry
 from aratlive.models.perception.trial_setup import TrialSetup

@@ -32,13 +32,13 @@ _ANCHORS = {
 }
 
 
-def _run(detector: Detector, image: Picture, crop: Crop) -> Steps[Outputs]:
+def _run(detector: Detector, image: Picture, crop: Crop, may_be_rough: bool = False) -> Steps[Outputs]:
     """A back end reads only its own pictures, so for a moved camera it is the crop that is steadied."""
     if not isinstance(image, SteadiedPicture):
-        outputs: Outputs = (yield [Request(detector, image, crop.unit_to_image)])[0]
+        outputs: Outputs = (yield [Request(detector, image, crop.unit_to_image, may_be_rough)])[0]
         return outputs
     motion = image.motion
-    outputs = yield from _run(detector, image.sent, crop.in_present_frame(motion))
+    outputs = yield from _run(detector, image.sent, crop.in_present_frame(motion), may_be_rough)
     if not detector.gives_landmarks:
         return outputs  # boxes are in the crop's own coordinates
     next_crop, shape_m = crop_of(outputs["square"]).in_first_frame(motion), outputs["shape_m"].copy()
@@ -97,10 +97,10 @@ def look_at_body(image: Picture, crop: Crop) -> Steps[tuple[Body, Crop] | None]:
     return body, crop_of(outputs["square"])
 
 
-def look_at_hand(image: Picture, crop: Crop) -> Steps[tuple[Hand, Crop] | None]:
+def look_at_hand(image: Picture, crop: Crop, may_be_rough: bool = False) -> Steps[tuple[Hand, Crop] | None]:
     if crop.side_px < _MIN_CROP_PX:
         return None
-    outputs = yield from _run(HAND, image, crop)
+    outputs = yield from _run(HAND, image, crop, may_be_rough)
     points_px = outputs["points_px"]
     collapsed = lengths(points_px - points_px[0]).max() < _MIN_CROP_PX / 2
     if outputs["presence"][0] < _MIN_PRESENCE or collapsed or outputs["visibility"].mean() < 0.5:

@@ -11,14 +11,13 @@ from aratlive.models.perception.landmarks import Body, Hand, ViewLandmarks
 from aratlive.models.perception.lone_hand_tracker import LoneHandTracker
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.steps import Instalments, Steps, together
+from aratlive.models.steps import Steps, together
 
 _BODY_PERIOD_S = 0.09  # the trunk moves slowly
 # While the hand moves under 10 cm a second, and where the hand and the object tell all but the posture.
 _POSTURE_PERIOD_S = 0.19
 _SLOW_M_S, _SLOW_SPAN_S, _BASELINE_S = 0.1, 0.09, 0.35
 _LOOK_PERIOD_S = 0.05
-_SEARCH_SPREAD_S, _SEARCH_STALE_S = 0.05, 0.15
 _SURPRISE_M = 0.02  # from where the hand was expected
 _WAIT_FOR_BODY_S = 0.2  # among several views, one usually shows the body, and it then says which is best
 
@@ -30,7 +29,6 @@ class PatientTracker:
         self._lone_hands = [LoneHandTracker(setup) for _ in setup.cameras]
         self._only_view = 0 if len(setup.cameras) == 1 else None  # views that cannot be combined leave one
         self._body_s = self._looked_s = 0.0
-        self._first_search: Instalments[dict[int, Body]] | None = None
         self._recent_m: deque[tuple[float, Floats]] = deque(maxlen=4)
 
     @property
@@ -49,11 +47,7 @@ class PatientTracker:
         setup, self._looked_s = self._setup, time_s
         if self._only_view is not None:
             images = {view: image for view, image in images.items() if view == self._only_view}
-        if time_s == 0 and setup.is_rig:
-            self._first_search = Instalments(self._body.step(time_s, images, pose))
-        if self._first_search is not None and time_s < _SEARCH_STALE_S:
-            bodies, hands = yield from self._search_on(self._first_search, time_s)
-        elif (setup.item.has_object and self._only_view is not None) or (
+        if (setup.item.has_object and self._only_view is not None) or (
             setup.item.has_object and pose is None and time_s >= _WAIT_FOR_BODY_S
         ):
             bodies, hands = yield from self._led_by_hand(time_s, images, pose)
@@ -62,15 +56,6 @@ class PatientTracker:
         if not setup.calibrated and self._only_view is None:
             self._only_view = next(iter([*bodies, *hands]), None)
         return [ViewLandmarks(bodies.get(view), hands.get(view)) for view in range(len(setup.cameras))]
-
-    def _search_on(
-        self, search: Instalments[dict[int, Body]], time_s: float
-    ) -> Steps[tuple[Mapping[int, Body], Mapping[int, Hand]]]:
-        """Searching every view takes longer than a frame lasts, so it is spread over three, at rest."""
-        bodies = yield from (search.next_round() if time_s < _SEARCH_SPREAD_S else search.rest())
-        if bodies is not None:
-            self._first_search = None
-        return bodies or {}, {}
 
     def _led_by_body(
         self, time_s: float, images: Mapping[int, Picture], pose: Pose | None

@@ -8,12 +8,7 @@ import numpy as np
 
 from aratlive.models.arrays import Floats, Mask
 from aratlive.models.geometry.triangulation import Points
-from aratlive.models.perception.landmarks import (
-    GRIP,
-    MID_PALM,
-    Body,
-    Hand,
-)
+from aratlive.models.perception.landmarks import GRIP, MID_PALM, Body, Hand
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from aratlive.models.arrays import Floats, mean_of, unit
-from aratlive.models.compiling import (
-    Doubles2,
-    compiled,
-)
+from aratlive.models.compiling import Doubles2, compiled
 from aratlive.models.geometry.bones import Bones
 from aratlive.models.geometry.triangulation import UNKNOWN_DEPTH_SIGMA_M, Points, triangulate
 from aratlive.models.perception.axes import axes_without_body, estimate_axes
@@ -35,10 +32,7 @@ from aratlive.models.perception.landmarks import (
 from aratlive.models.perception.pose import PatientAxes, Pose
 from aratlive.models.perception.stray_arms import stray_arms
 from aratlive.models.perception.trial_setup import TrialSetup
-from aratlive.models.small_algebra import (
-    minus,
-    row,
-)
+from aratlive.models.small_algebra import minus, row
 
 _BODY_LIFETIME_S = 0.25
 _MIN_VISIBILITY = 0.5

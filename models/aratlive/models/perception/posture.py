@@ -1,12 +1,7 @@
 """Whether a person is standing."""
 
 from aratlive.models.arrays import unit
-from aratlive.models.perception.landmarks import (
-    KNEES,
-    MID_HIPS,
-    MID_SHOULDERS,
-    Body,
-)
+from aratlive.models.perception.landmarks import KNEES, MID_HIPS, MID_SHOULDERS, Body
 
 
 def looks_standing(body: Body) -> bool:

@@ -5,22 +5,9 @@ import math
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Buffer1,
-    Buffer2,
-    Doubles1,
-    Doubles2,
-    compiled,
-    helper,
-)
+from aratlive.models.compiling import Buffer1, Buffer2, Doubles1, Doubles2, compiled, helper
 from aratlive.models.protocol.items import Item
-from aratlive.models.small_algebra import (
-    Triple,
-    minus,
-    norm,
-    row,
-    times,
-)
+from aratlive.models.small_algebra import Triple, minus, norm, row, times
 from aratlive.models.state.record import RATE_HZ, Motion, column_indices
 
 FEATURE_COUNT = 35

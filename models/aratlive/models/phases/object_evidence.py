@@ -6,21 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Buffer2,
-    Doubles1,
-    Doubles2,
-    compiled,
-    helper,
-)
+from aratlive.models.compiling import Buffer2, Doubles1, Doubles2, compiled, helper
 from aratlive.models.protocol.items import LIFT_M, Item
 from aratlive.models.protocol.vocabulary import Phase
-from aratlive.models.small_algebra import (
-    Triple,
-    minus,
-    norm,
-    row,
-)
+from aratlive.models.small_algebra import Triple, minus, norm, row
 from aratlive.models.state.object_events import NEAR_HOME_M
 from aratlive.models.state.record import RATE_HZ, Motion, frames
 

@@ -10,12 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Singles2,
-    Singles4,
-    compiled,
-    helper,
-)
+from aratlive.models.compiling import Singles2, Singles4, compiled, helper
 from aratlive.models.runtime.bundle import WindowLayout
 from aratlive.models.runtime.weights import weights_of
 from aratlive.models.state.record import MOST_FRAMES
@@ -65,7 +60,7 @@ class Segmenter:
             for name in (f"layers.{index}" for index in range(layout.layers))
         ]
         if any(layer.offset_bias.shape[1] != 2 * layout.window - 1 for layer in self.layers):
-            raise ValueError("its segmenter's windows are not those of its card")
+            raise ValueError("the segmenter's windows are not its card's, so it does not fit this release")
 
     def logits(self, features: Floats) -> Floats:
         """Of a whole sequence."""

@@ -23,6 +23,7 @@ from aratlive.models.state.record import RATE_HZ, Motion, frames
 _TIMING_SIGMA_S = 0.12
 _POSTURE_FRAMES = 7
 _ROUGH_TRUNK_M = 0.05
+_LEAST_SIGMA_M = 0.001  # at the first look, the travel is exactly nothing
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ class Attempt:
         # Two views from opposite sides let the shoulders wander along the line between them.
         is_between_views = self.motion.depth_known.any() and not motion.body_depth_known.any()
         sigma_m = max(quantile(motion.trunk_sigma_m, 0.8), 2 * _ROUGH_TRUNK_M * is_between_views)
-        return Reading(held_peak(motion.trunk_travel_m), sigma_m)
+        return Reading(held_peak(motion.trunk_travel_m), max(sigma_m, _LEAST_SIGMA_M))
 
     @cached_property
     def trunk_was_judged(self) -> bool:

@@ -27,14 +27,15 @@ class Detector(ABC):
     def graph(self, half: bool = False) -> bytes:
         """As ONNX, in fp32 or fp16."""
 
-    def quick_graph(self) -> bytes:
-        """For a CPU: with the layers that bear it in eight bits."""
-        return self.graph()
+    def rough_graph(self) -> bytes | None:
+        """For a CPU: with the layers that bear it in eight bits, if any do."""
+        return None
 
 
 class Region(NamedTuple):
     image: Picture
     unit_to_image: Floats
+    may_be_rough: bool = False  # then a back end may answer with the detector's rough graph
 
 
 # One region's, without a batch axis. Landmarks are decoded, as `kernels.landmarks` gives them.

@@ -7,10 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats, length, lengths, mean_of, unit
-from aratlive.models.compiling import (
-    Buffer3,
-    compiled,
-)
+from aratlive.models.compiling import Buffer3, compiled
 from aratlive.models.geometry.triangulation import total_sigma_m
 from aratlive.models.perception import landmarks
 from aratlive.models.perception.landmarks import BODY_POINTS, HAND_POINTS, Body

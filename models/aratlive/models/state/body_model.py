@@ -10,11 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Buffer1,
-    compiled,
-    helper,
-)
+from aratlive.models.compiling import Buffer1, compiled, helper
 from aratlive.models.small_algebra import (
     Triple,
     cross,

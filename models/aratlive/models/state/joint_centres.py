@@ -6,17 +6,8 @@ Each offset is linear in the directions of the segments near its joint. A bundle
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Doubles2,
-    compiled,
-)
-from aratlive.models.small_algebra import (
-    cross,
-    direction,
-    minus,
-    row,
-    set_row,
-)
+from aratlive.models.compiling import Doubles2, compiled
+from aratlive.models.small_algebra import cross, direction, minus, row, set_row
 from aratlive.models.state.detector_errors import DetectorErrors
 from aratlive.models.state.record import JOINTS
 

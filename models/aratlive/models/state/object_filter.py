@@ -3,21 +3,9 @@
 import numpy as np
 
 from aratlive.models.arrays import Floats
-from aratlive.models.compiling import (
-    Doubles1,
-    Doubles2,
-    compiled,
-)
+from aratlive.models.compiling import Doubles1, Doubles2, compiled
 from aratlive.models.geometry.triangulation import fuse_rays
-from aratlive.models.small_algebra import (
-    across,
-    dot,
-    invert,
-    minus,
-    product,
-    row,
-    triple,
-)
+from aratlive.models.small_algebra import across, dot, invert, minus, product, row, triple
 from aratlive.models.state.body_filter import widened
 
 

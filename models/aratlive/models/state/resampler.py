@@ -2,11 +2,7 @@
 
 import math
 
-from aratlive.models.compiling import (
-    Buffer1,
-    compiled,
-    helper,
-)
+from aratlive.models.compiling import Buffer1, compiled, helper
 from aratlive.models.state.object_path import revise_object_path
 from aratlive.models.state.record import MOST_FRAMES, RATE_HZ, SMOOTHED, Motion
 
@@ -49,12 +45,17 @@ class Resampler:
 
     @property
     def motion(self) -> Motion:
-        """Frame i is at i / 30 s after the first frame pushed."""
+        """Frame i is at i / 30 s after the trial's start."""
         return self._all[: self._count]
+
+    def hold_until(self, time_s: float) -> None:
+        """For a last frame set that came between two looks."""
+        if self._previous and 0 < time_s - self._previous[0] < _MAX_GAP_S:
+            self.push(time_s, self._previous[1])
 
     def push(self, time_s: float, frame: Motion) -> int | None:
         """Gives the first of the earlier frames that this one has caused to be rewritten, if any."""
-        before_s, before = self._previous or (time_s - 1, frame)
+        before_s, before = self._previous or (-_TOLERANCE_S, frame)
         revised = revise_object_path(self.motion, frame)
         if revised is not None:
             before = Motion(self.motion.values[-1].copy())

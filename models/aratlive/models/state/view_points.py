@@ -5,13 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats, mean_of, unit
-from aratlive.models.perception.landmarks import (
-    BODY_POINTS,
-    EARS,
-    HIPS,
-    MID_SHOULDERS,
-    NOSE,
-)
+from aratlive.models.perception.landmarks import BODY_POINTS, EARS, HIPS, MID_SHOULDERS, NOSE
 from aratlive.models.perception.objects.detection import ObjectDetection
 from aratlive.models.perception.pose import Pose
 from aratlive.models.perception.trial_setup import TrialSetup

@@ -83,7 +83,8 @@ class DeviceOwner:
 
 def _job(borrower: _Borrower, sent: Any) -> Job:
     if isinstance(sent, Look):
-        return Request(_DETECTORS[sent.detector], borrower.kept[sent.picture], np.array(sent.unit_to_image))
+        picture, unit_to_image = borrower.kept[sent.picture], np.array(sent.unit_to_image)
+        return Request(_DETECTORS[sent.detector], picture, unit_to_image, sent.may_be_rough)
     if isinstance(sent, StreamPart):
         return sent.frame._replace(stream=borrower.kept.setdefault(sent.stream, sent.frame.stream))
     job: Job = sent

@@ -29,6 +29,7 @@ class Look(NamedTuple):
     detector: str
     picture: int
     unit_to_image: list[list[float]]
+    may_be_rough: bool
 
 
 class StreamPart(NamedTuple):
@@ -100,7 +101,9 @@ class SharedDevice:
     def _sendable(self, job: Job) -> Any:
         if isinstance(job, Request):
             assert isinstance(job.image, _SharedPicture)
-            return Look(job.detector.name, job.image.claim.number, job.unit_to_image.tolist())
+            return Look(
+                job.detector.name, job.image.claim.number, job.unit_to_image.tolist(), job.may_be_rough
+            )
         if isinstance(job, VideoFrame):
             job.stream.decoder = job.stream.decoder or _Claim(next(self._stream_numbers), self._released)
             return StreamPart(job.stream.decoder.number, job._replace(stream=VideoStream(job.stream.size_px)))

@@ -10,15 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 from aratlive.models.errors import InputError
 from aratlive.models.text import NOTE_CHARACTERS
 from aratlive.server.access.gate import Gate
-from aratlive.server.records import (
-    erasure,
-    patients,
-    ratings,
-    trials,
-    video_as_jpeg,
-    visit_changes,
-    visits,
-)
+from aratlive.server.records import erasure, patients, ratings, trials, video_as_jpeg, visit_changes, visits
 from aratlive.server.records.database import Database
 from aratlive.server.records.session import Caller, Role, Session, list_audit
 from aratlive.server.rpc.calls import Context, admitted, with_status

@@ -7,20 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, length, unit
-from aratlive.models.compiling import (
-    Buffer2,
-    Doubles2,
-    compiled,
-)
-from aratlive.models.perception.landmarks import (
-    GRIP,
-    HAND_BONES,
-    HAND_POINTS,
-    NOSE,
-    PALM,
-    SHOULDERS,
-    WRIST,
-)
+from aratlive.models.compiling import Buffer2, Doubles2, compiled
+from aratlive.models.perception.landmarks import GRIP, HAND_BONES, HAND_POINTS, NOSE, PALM, SHOULDERS, WRIST
 from aratlive.models.perception.objects.colours import is_like_skin
 from aratlive.models.perception.objects.edges import Edges
 from aratlive.models.perception.objects.matching import least_squared_distances

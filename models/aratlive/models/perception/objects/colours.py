@@ -6,21 +6,8 @@ import cv2
 import numpy as np
 
 from aratlive.models.arrays import Floats, Mask, Pixels
-from aratlive.models.compiling import (
-    Doubles1,
-    Doubles2,
-    Levels,
-    compiled,
-    helper,
-)
-from aratlive.models.small_algebra import (
-    Triple,
-    minus,
-    norm,
-    row,
-    times,
-    triple,
-)
+from aratlive.models.compiling import Doubles1, Doubles2, Levels, compiled, helper
+from aratlive.models.small_algebra import Triple, minus, norm, row, times, triple
 
 SAME_COLOUR, CHANGED_COLOUR = 15.0, 5.0
 # Shading changes lightness far more than hue, so lightness counts for less.

@@ -16,11 +16,7 @@ from aratlive.models.perception.objects.arm import ArmOutline
 from aratlive.models.perception.objects.colours import is_shade_of
 from aratlive.models.perception.objects.edges import Edges
 from aratlive.models.perception.objects.grip_path import Pace
-from aratlive.models.perception.objects.matching import (
-    Ballot,
-    has_colour_of,
-    least_squared_distances,
-)
+from aratlive.models.perception.objects.matching import Ballot, has_colour_of, least_squared_distances
 from aratlive.models.perception.objects.patch import Patch
 from aratlive.models.perception.objects.places import FEWEST_EDGES, TOUCHING_M, Places
 from aratlive.models.perception.objects.scene import Scene

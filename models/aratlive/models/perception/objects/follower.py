@@ -7,10 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aratlive.models.arrays import Floats, Picture, length, lengths, unit
-from aratlive.models.compiling import (
-    Doubles2,
-    compiled,
-)
+from aratlive.models.compiling import Doubles2, compiled
 from aratlive.models.perception.objects.appearance import FirstLook, bounds
 from aratlive.models.perception.objects.arm import ArmOutline
 from aratlive.models.perception.objects.discovery import Departure

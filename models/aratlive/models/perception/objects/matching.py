@@ -23,13 +23,7 @@ from aratlive.models.compiling import (
 )
 from aratlive.models.perception.objects.colours import SAME_COLOUR
 from aratlive.models.perception.objects.edges import INNER, NORMAL_X, NORMAL_Y, OUTER, Edges, X, Y
-from aratlive.models.small_algebra import (
-    cholesky,
-    dot,
-    minus,
-    row,
-    solve,
-)
+from aratlive.models.small_algebra import cholesky, dot, minus, row, solve
 
 _SAME_DIRECTION = 0.6  # between unit normals: about 35 degrees
 _AGREEMENT_CELLS = 1.8

@@ -20,13 +20,7 @@ from aratlive.models.compiling import (
 )
 from aratlive.models.perception.objects.colours import CHANGED_COLOUR, apart, colours_of, is_lit_skin
 from aratlive.models.perception.objects.edges import COLUMNS, INNER, NORMAL_X, NORMAL_Y, OUTER, Edges, X, Y
-from aratlive.models.small_algebra import (
-    Triple,
-    minus,
-    norm,
-    set_row,
-    triple,
-)
+from aratlive.models.small_algebra import Triple, minus, norm, set_row, triple
 
 _LEAST_CELLS = 8
 _WEAK_GRADIENT, _STRONG_GRADIENT = 12, 20

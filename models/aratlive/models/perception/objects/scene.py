@@ -5,11 +5,7 @@ import math
 import numpy as np
 
 from aratlive.models.arrays import Floats, Ints, Mask, Picture, lengths, unit
-from aratlive.models.compiling import (
-    Doubles2,
-    Flags,
-    compiled,
-)
+from aratlive.models.compiling import Doubles2, Flags, compiled
 from aratlive.models.perception.landmarks import WRIST
 from aratlive.models.perception.objects.arm import ArmOutline
 from aratlive.models.perception.objects.colours import is_like_skin
