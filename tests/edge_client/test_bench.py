@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -33,10 +34,10 @@ def test_bench_counts_every_frame_set_and_phase_and_names_its_conditions(bundle)
 
 
 def test_a_remote_servers_use_is_read_from_its_metrics_and_falling_behind_is_a_failure(tmp_path, monkeypatch):
-    steps = black_trial(20)[1][:-1]
+    steps = black_trial(20, np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8))[1][:-1]
     times_s = [index / 30 for index in range(len(steps))]
     messages = [step.SerializeToString() for step in steps]
-    room = Room("black", "ball", "left", [Camera.uncalibrated("side", (64, 48))], messages, times_s, {})
+    room = Room("noise", "ball", "left", [Camera.uncalibrated("side", (64, 48))], messages, times_s, {})
     monkeypatch.setattr(commands, "load_room", lambda *_: room)
     with Server(tmp_path) as server:
         arguments = ["--runs", "1", "--server", server.address, "--metrics", server.metrics]
