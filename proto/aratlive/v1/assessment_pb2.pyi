@@ -1056,8 +1056,8 @@ class Ack(_message.Message):
     """This set's time, in seconds."""
     @_builtins.property
     def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewLandmarks]:
-        """One for each camera, if asked for, unless this set came under 22 ms after the last one that counted.
-        Between the tracker's looks, the hand and the object are carried on at their last speed.
+        """One for each camera, if asked for, unless this set came under 22 ms after the last one that counted,
+        or during a rig's first search. Between the tracker's looks, the hand and the object are carried on at their last speed.
         """
 
     @_builtins.property
