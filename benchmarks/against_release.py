@@ -88,13 +88,17 @@ def _loads() -> dict[str, Load]:
 
 
 def _measure_tree(tree: Path, loads: dict[str, Load], listen: str) -> tuple[dict[str, Report], float]:
-    """With a new server, so that its memory owes nothing to an earlier round."""
+    """With new servers, so that their memory owes nothing to an earlier round."""
     with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(str(tree / source) for source in _SOURCES)):
         _require_imports_from(tree)
-        with local_server(*server_options("cpu"), "--listen", listen) as server:
-            reports = {title: measure(server, *load[:3]) for title, load in loads.items()}
-            if has_imported_torch(psutil.Process(server.pid)):
-                raise click.ClickException("The server has loaded torch.")
+        reports = {}
+        for landmarks_only in (False, True):
+            with local_server(*server_options("cpu", landmarks_only), "--listen", listen) as server:
+                for title, load in loads.items():
+                    if (load.room.sends == "landmarks") == landmarks_only:
+                        reports[title] = measure(server, load.room, load.rooms, load.runs)
+                if has_imported_torch(psutil.Process(server.pid)):
+                    raise click.ClickException("The server has loaded torch.")
         return reports, _assess_s(tree)
 
 

@@ -103,7 +103,7 @@ def bench(
     sends: Sends = "landmarks" if landmarks_only else "h264" if h264 else "jpeg"
     room = load_room(path, item, side, path == DEMO_TRIAL, sends)
     meter = partial(read_metrics, metrics) if metrics else None
-    with given_or_local(server, *server_options(backend)) as running:
+    with given_or_local(server, *server_options(backend, landmarks_only)) as running:
         if find_rooms:
             report = find_most_rooms(lambda count: measure(running, room, count, runs, meter), limit_ms)
         else:

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import psutil
 
 from aratlive.edge_client.client import Client
 from aratlive.edge_client.local_server import RunningServer
@@ -18,15 +19,16 @@ from aratlive.study.bench.room import Room
 from aratlive.study.bench.usage import Meter, watching
 
 LATENCIES = ("capture_to_ack", "phase_end_to_score", "end_to_assessment")
-MOST_ROOMS = 512
+MOST_ROOMS, _MOST_PROCESSES = 512, 64
 _KEEPS_UP_MS = 100  # the median delay over a trial's last second; a backlog would have grown past it
 
 Report = dict[str, Any]
 
 
-def server_options(backend: str) -> list[str]:
-    """As `serve` runs by default, but never refusing a room."""
-    return ["--backend", backend, "--processes", "0", "--max-trials", str(4 * MOST_ROOMS)]
+def server_options(backend: str, landmarks_only: bool = False) -> list[str]:
+    """As `serve` runs by default, but never refusing a room. Points alone need a process for each core."""
+    processes = min(psutil.cpu_count() or 1, _MOST_PROCESSES) if landmarks_only else 0
+    return ["--backend", backend, "--processes", str(processes), "--max-trials", str(4 * MOST_ROOMS)]
 
 
 def measure(server: RunningServer, room: Room, rooms: int, runs: int, meter: Meter | None = None) -> Report:

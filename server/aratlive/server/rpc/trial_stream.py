@@ -9,7 +9,6 @@ from grpc import StatusCode
 
 from aratlive.models.errors import InputError
 from aratlive.models.perception.frame_tracker import Tracked
-from aratlive.models.perception.observation import Observation
 from aratlive.models.pipeline import FrameResult, Trial
 from aratlive.server import metrics
 from aratlive.server.engine.scheduler import Engine, Room, Task
@@ -85,7 +84,10 @@ class TrialStream:
                 if (kind := request.WhichOneof("step")) not in kinds:
                     break
                 kinds = {str(kind)}
-                self._engine.submit(self._room, self._step(request, time.perf_counter()))
+                if kind == "frames":
+                    self._engine.submit(self._room, self._step(request, time.perf_counter()))
+                else:
+                    self._room.results.put_nowait(self._follow(request, time.perf_counter()))
             if kind != "end":
                 raise InputError(
                     "After `start`, each message must be `frames` or `end`, or else `points` or `end`."
@@ -95,8 +97,6 @@ class TrialStream:
             self._engine.submit(self._room, _in_turn(error))
 
     def _step(self, request: pb.AssessRequest, read_s: float) -> Task[_Answer | pb.End]:
-        if request.HasField("points"):
-            return partial(self._follow, self._reader.read_points(request.points), request, read_s)
         frames = self._reader.read(request.frames)
         try:
             tracked = yield from self._trial.frame_tracker.track(frames)
@@ -104,8 +104,9 @@ class TrialStream:
             raise InputError(f"Frame set {self._reader.count}, {error}") from None
         return partial(self._measure, tracked, request, read_s)
 
-    def _follow(self, seen: Observation, request: pb.AssessRequest, read_s: float) -> _Answer:
-        return self._answer(self._trial.follow(seen), request, read_s)
+    def _follow(self, request: pb.AssessRequest, read_s: float) -> _Answer:
+        """Points wait for no device, and a second thread would only contend for the interpreter."""
+        return self._answer(self._trial.follow(self._reader.read_points(request.points)), request, read_s)
 
     def _measure(self, tracked: Tracked, request: pb.AssessRequest, read_s: float) -> _Answer:
         return self._answer(self._trial.measure(tracked), request, read_s)
