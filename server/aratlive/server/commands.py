@@ -59,6 +59,8 @@ def serve(max_trials: int | None, processes: int, for_parent: bool, **given: Any
     from aratlive.server.processes import run  # here, since importing it loads the compiled stages
 
     run(settings, lambda address: click.echo(f"Listening on {address}"), processes, max_trials)
+    if for_parent:
+        os._exit(0)  # all is closed, and the parent need not wait while the libraries are unloaded
 
 
 def _exit_with_parent() -> None:

@@ -102,6 +102,7 @@ def run_here(
             await asyncio.to_thread(stop.wait)
 
     asyncio.run(serve())
+    database.engine.dispose()
 
 
 def _worker(
