@@ -146,6 +146,7 @@ def _figures(report: Report) -> Report:
         "peak_memory_mb": report["server_peak_memory_mb"],
         "added_mb_a_room": round(added_mb / report["rooms"], 1),
         "keeps_up": report["keeps_up"],
+        "stolen_share": report["client_machine_stolen_share"],
     }
 
 

@@ -1,5 +1,6 @@
 """One load's figures, and the search for the most rooms that meet a limit."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -16,7 +17,7 @@ from aratlive.edge_client.local_server import RunningServer
 from aratlive.models.runtime.processor import family_usage, processor_name
 from aratlive.study.bench.load import run_rooms
 from aratlive.study.bench.room import Room
-from aratlive.study.bench.usage import Meter, watching
+from aratlive.study.bench.usage import Meter, stolen_s, watching
 
 LATENCIES = ("capture_to_ack", "phase_end_to_score", "end_to_assessment")
 MOST_ROOMS, _MOST_PROCESSES = 512, 64
@@ -34,6 +35,7 @@ def server_options(backend: str, landmarks_only: bool = False) -> list[str]:
 def measure(server: RunningServer, room: Room, rooms: int, runs: int, meter: Meter | None = None) -> Report:
     """Results are stored, as in real use, only on a server that we started. Another needs a `meter`."""
     conditions, meter = _conditions(server, room), partial(family_usage, server.pid) if server.pid else meter
+    started_s, stolen_before_s = time.perf_counter(), stolen_s()
     with watching(meter) if meter else nullcontext() as usage:
         trials = run_rooms(server.access, room, rooms, runs, record=conditions["results_stored"])
     delays_s = {
@@ -45,6 +47,9 @@ def measure(server: RunningServer, room: Room, rooms: int, runs: int, meter: Met
     stages_s, ms_each = sum((trial.stages_s for trial in trials), Counter[str]()), 1000 / max(answered, 1)
     return {
         **conditions,
+        "client_machine_stolen_share": round(
+            (stolen_s() - stolen_before_s) / (time.perf_counter() - started_s), 2
+        ),
         "rooms": rooms,
         "runs": runs,
         "frame_sets": sent,

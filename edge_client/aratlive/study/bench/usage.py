@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from aratlive.models.errors import InputError
@@ -34,6 +35,11 @@ def read_metrics(address: str) -> tuple[float, int]:
         raise InputError(f"Cannot read the metrics at {address}: {error}. Give HOST:PORT.") from error
     except (KeyError, ValueError) as error:
         raise InputError(f"{address} does not serve an aratlive server's CPU time and memory.") from error
+
+
+def stolen_s() -> float:
+    """How long a virtual machine's host has kept each of this machine's cores from it. Only Linux says."""
+    return float(getattr(psutil.cpu_times(), "steal", 0.0)) / (psutil.cpu_count() or 1)
 
 
 @contextmanager

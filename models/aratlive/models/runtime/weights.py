@@ -14,9 +14,8 @@ _FLOAT = 1
 
 
 def _values(message: bytes, number: int) -> list[Any]:
-    return [
-        field.data for field in UnknownFieldSet(Empty.FromString(message)) if field.field_number == number
-    ]
+    fields: Any = UnknownFieldSet(Empty.FromString(message))
+    return [field.data for field in fields if field.field_number == number]
 
 
 def weights_of(model: bytes) -> dict[str, Floats]:
