@@ -56,6 +56,12 @@ class Consensus:
         self._highest_m = max(self._highest_m, rise_m)
         return self._highest_m < _CARRIED_M and rise_m < -_CARRIED_M
 
+    def _is_under_table(self, last_m: Floats, place_m: Floats, pose: Pose) -> bool:
+        """A thing that was lifted and put back is the right one, so only the match can be wrong."""
+        assert self.home_m is not None
+        was_put_back = self._highest_m >= _CARRIED_M and length(last_m - self.home_m) < _AGREEMENT_M
+        return was_put_back and bool((place_m - self.home_m) @ pose.axes.up < -_CARRIED_M)
+
     def _start_again(self) -> None:
         for view in self._views.values():
             view.forget()
@@ -156,7 +162,8 @@ class Consensus:
             astray_m = min(length(place_m - last_m), length(place_m - pose.grip_m))
             # By itself, a view is believed only about where the thing was, is held, or could have fallen.
             has_fallen = length(place_m - last_m + length(place_m - last_m) * pose.axes.up) < _ASTRAY_M
-            is_possible = len(group) > 1 or len(self._views) == 1 or astray_m < _ASTRAY_M or has_fallen
+            is_near = (astray_m < _ASTRAY_M or has_fallen) and not self._is_under_table(last_m, place_m, pose)
+            is_possible = len(group) > 1 or len(self._views) == 1 or is_near
             merit = sum(1 + min(self.follower(index).surprise / 20, 1) for index in group) - 10 * astray_m
             if miss_m < _AGREEMENT_M + self._size_m / 4 and is_possible and merit > best_merit:
                 best_merit, best, self.last_m = merit, list(group), place_m
