@@ -15,6 +15,7 @@ import simplejpeg
 from aratlive.edge_client.client import Client, ServerError, start_message
 from aratlive.edge_client.sources.h264 import AsH264
 from aratlive.edge_client.sources.live_camera import LiveCamera
+from aratlive.edge_client.sources.packets import AnnexB, PacketChain
 from aratlive.edge_client.sources.recording import Recording
 from aratlive.edge_client.sources.synchronize import synchronize
 from aratlive.models.geometry.camera import Camera
@@ -110,6 +111,24 @@ def test_the_packets_of_a_fast_cameras_skipped_frames_still_arrive(tmp_path):
     assert [number_of(copier.copy(one).frames[0]) for one in steps[:-1]] == list(range(0, COUNT, 2))
 
 
+def test_a_stream_that_is_joined_names_no_picture_from_before_its_key_frame(tmp_path):
+    """As from a live camera, whose packets are timed as they arrive."""
+    chain, copier, numbers = PacketChain(), JpegCopier(), []
+    with av.open(str(write(tmp_path / "camera.ts", "hevc"))) as container:
+        stream = container.streams.video[0]
+        stream.codec_context.thread_count, annex_b = 1, AnnexB(stream)
+        for arrival, packet in enumerate(islice(container.demux(stream), 40)):
+            packet.pts = arrival
+            pictures = stream.decode(packet)
+            if arrival > 2:
+                chain.add("hevc", annex_b.rewrite(packet), arrival)
+            for picture in pictures:
+                chain.note_picture(picture.pts)
+                if frame := chain.take(picture.pts):
+                    numbers.append(number_of(copier.copy(pb.FrameSet(frames=[frame])).frames[0]))
+    assert numbers[:20] == list(range(12, 32))
+
+
 def without_its_key_frame(steps, folder):
     return steps[1:]
 
@@ -190,7 +209,9 @@ def test_a_network_cameras_packets_pass_through_from_its_next_key_frame(client, 
             listening.wait(30)
             for start in range(half, len(transport_stream), 188):
                 connection.sendall(transport_stream[start : start + 188])
-                time.sleep(0.005)
+                time.sleep(0.03)  # or the frames would come faster than they are taken
+            time.sleep(1)
+            camera.stop_listening(shots)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, args=(listener,), daemon=True).start()

@@ -92,8 +92,11 @@ class LiveCamera:
                 self._capture = open_capture(self._device, self.size_px)
                 continue
             now_s = time.perf_counter()  # monotonic, and finer than time.monotonic on Windows
+            if (video_time_s := self._capture.video_time_s(self.size_px)) is not None:
+                for chain in filter(None, self._listeners.values()):
+                    chain.note_picture(video_time_s)
             if self._listeners and now_s >= due_s:
-                if not self._hand_out(now_s):
+                if not self._hand_out(now_s, video_time_s):
                     continue
                 due_s = now_s + MIN_INTERVAL_S
             self._last_frame_s = now_s
@@ -103,9 +106,9 @@ class LiveCamera:
         for chain in filter(None, self._listeners.values()):
             chain.add(codec, packet, time_s)
 
-    def _hand_out(self, now_s: float) -> bool:
+    def _hand_out(self, now_s: float, video_time_s: float | None) -> bool:
         """False if the frame last grabbed is damaged, or of another size."""
-        video_time_s, jpeg = self._capture.video_time_s(self.size_px), None
+        jpeg = None
         if video_time_s is None:
             self._pass_on("", None, now_s)
         for shots, chain in self._listeners.items():

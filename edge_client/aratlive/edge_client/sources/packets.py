@@ -9,6 +9,7 @@ from aratlive.models.runtime.frames import CODECS, begins_a_stream
 from aratlive.v1 import assessment_pb2 as pb
 
 _MOST_WAITING = 32  # packets for one picture; well within the server's limit
+_SAME_TIME_S = 1e-6
 
 
 class AnnexB:
@@ -40,15 +41,19 @@ class PacketChain:
     def __init__(self) -> None:
         self._codec, self._waiting = "", list[pb.Packet]()
         self._key_s: float | None = None
-        self._has_sent = False
+        self._has_sent = self._has_shown_key = False
 
     def add(self, codec: str, data: bytes | None, time_s: float) -> None:
         if data is None or len(self._waiting) >= _MOST_WAITING:
             self.cut()
         if data and self._key_s is None and begins_a_stream(codec, data):
-            self._codec, self._key_s = codec, time_s
+            self._codec, self._key_s, self._has_shown_key = codec, time_s, False
         if data is not None and self._key_s is not None:
             self._waiting.append(pb.Packet(data=data, time_s=time_s))
+
+    def note_picture(self, time_s: float) -> None:
+        """Each one, in the order shown. Those before a key frame may arrive after it, and need older ones."""
+        self._has_shown_key |= self._key_s is not None and abs(time_s - self._key_s) < _SAME_TIME_S
 
     def cut(self) -> None:
         """After a loss. The server's decoder is told that its stream has ended."""
@@ -56,7 +61,7 @@ class PacketChain:
 
     def take(self, picture_time_s: float, origin_s: float = 0.0) -> pb.Frame | None:
         """None if the packets do not give that picture. The frame's times count from `origin_s`."""
-        if self._key_s is None or picture_time_s < self._key_s:
+        if self._key_s is None or not self._has_shown_key:
             return None
         frame = pb.Frame()
         video: pb.Video = getattr(frame, self._codec)

@@ -37,6 +37,8 @@ def read_shots(path: Path, pass_through: bool = False) -> Iterator[Shot]:
     for time_s, frame in _decode(path, chain):
         assert frame.time is not None
         origin_s = frame.time if math.isnan(origin_s) else origin_s
+        if chain:
+            chain.note_picture(frame.time)
         if time_s >= due_s:
             due_s = time_s + MIN_INTERVAL_S
             video = chain.take(frame.time, origin_s) if chain and not frame.rotation else None
