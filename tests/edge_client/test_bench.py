@@ -18,18 +18,27 @@ from tests.deployment import Server, free_address
 from tests.support import black_trial, run_cli
 
 
-def test_bench_counts_every_frame_set_and_phase_and_names_its_conditions(bundle):
-    result = run_cli("bench", "--runs", 1, "--rooms", 2, "--backend", "cpu", "--landmarks-only", "--json")
+@pytest.mark.parametrize(
+    ("options", "sends", "stages"),
+    [
+        ([], "jpeg", {"decode", "networks", "object", "motion", "phases"}),
+        (["--landmarks-only"], "landmarks", {"triangulation", "motion", "phases"}),
+    ],
+    ids=["pictures", "landmarks"],
+)
+def test_bench_counts_every_frame_set_and_phase_and_names_its_conditions(bundle, options, sends, stages):
+    result = run_cli("bench", "--runs", 1, "--rooms", 2, "--backend", "cpu", *options, "--json")
     report = json.loads(result.stdout)
     counts = {"capture_to_ack": 300, "phase_end_to_score": 8, "end_to_assessment": 2}
     assert {name: figures["count"] for name, figures in report["latency_ms"].items()} == counts
     assert {name: len(samples) for name, samples in report["samples_ms"].items()} == counts
     assert (report["views"], report["scores"]) == (["1280x720"] * 3, {"2": 2})
     assert report["phase_ends_from"] == "truth.json"
-    assert {"triangulation", "motion", "phases"} <= report["stage_wall_ms_per_frame_set"].keys()
+    assert stages <= report["stage_wall_ms_per_frame_set"].keys()
     assert (report["bundle"], report["gpu"], report["tls"]) == (bundle.digest, None, False)
     assert report["version"] and "cores" in report["processor"] and datetime.fromisoformat(report["date"])
-    assert report["sends"] == "landmarks" and report["mbit_per_s_a_room"] < 1 and report["results_stored"]
+    assert report["sends"] == sends and report["results_stored"]
+    assert (report["mbit_per_s_a_room"] < 1) == (sends == "landmarks")
     assert result.returncode == (not report["keeps_up"])
 
 
